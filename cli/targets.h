@@ -1,0 +1,26 @@
+/* What to tune: the flags that `shapes`, `tune`, `export` and `report` share. */
+#pragma once
+
+#include "cli/options.h"
+
+#include <jansson.h>
+
+/* --model --tp --ep --quant --dtype --shape --moe-shape --from-log --kernel --batch-sizes
+ * --max-num-batched-tokens --routing --platform --vllm --python */
+extern const struct option_spec target_options[];
+
+bool targets_given(const struct options *options);
+
+/* Resolves the flags, refusing what cannot be tuned (ERROR_INPUT) and logging warnings. Gives
+ *   {"models": [{"name", "argument", "tp", "ep", "quant", "serve_flags": [words]}],
+ *    "device_names": [names that --from-log found],
+ *    "jobs": [{"kernel": name, "source": what `kernel_open` takes,
+ *              "problems": [{"problem": {...}, "batches": [ascending],
+ *                            "uses": [{"model", "tp", "layer", "count": layers of it}]}]}]}
+ * with each problem once. `backend` ("xpu", "cuda", "rocm"; NULL: --platform, else unknown) is
+ * for saying whether vLLM can reach each layer's kernel. */
+json_t *targets_resolve(const struct options *options, const char *backend, struct error *error);
+
+/* Adds the given target flags, shell-quoted, for a command that the user can paste. */
+struct text;
+void targets_add_flags(const struct options *options, struct text *command);

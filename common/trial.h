@@ -1,0 +1,28 @@
+/* How a trial can end, and the one rule that says whether an output is right. */
+#pragma once
+
+#include "common/error.h"
+
+#include <jansson.h>
+
+/* The names (lower case, without the prefix) are what runners, the wire and the database use. */
+enum trial_status {
+    TRIAL_OK,
+    TRIAL_COMPILE_ERROR,
+    TRIAL_COMPILE_TIMEOUT,
+    TRIAL_OUT_OF_RESOURCES, /* compiles, cannot launch */
+    TRIAL_OUT_OF_MEMORY,
+    TRIAL_WRONG,
+    TRIAL_CRASH,
+    TRIAL_HANG,
+    TRIAL_DEVICE_LOST,
+    TRIAL_UNSUPPORTED,
+    TRIAL_SKIPPED, /* not run: far too slow on a smaller batch */
+};
+
+const char *trial_status_name(enum trial_status status);
+MUST_CHECK bool trial_status_parse(const char *name, enum trial_status *status);
+
+/* Judges the `check` object of a runner's answer (docs/runners.md). On failure `why` names the
+ * bound that was broken. A missing figure fails. */
+MUST_CHECK bool trial_check_passes(const json_t *check, struct error *why);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "db/db.h"
+
+#include <stdint.h>
+
+/* Makes the current release of the campaign's device model and channel, plus the campaign's
+ * decisions, the new current release, with its files, and sets `campaigns.release`. Where nothing
+ * changes, `*release` is the current one (0: none). Safe to repeat, and to nest in a transaction.
+ */
+MUST_CHECK bool release_publish(struct db *db, int64_t campaign, int64_t *release,
+                                struct error *error);

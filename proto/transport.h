@@ -1,0 +1,61 @@
+/* Envelopes over ZeroMQ: framing, limits and keys. Nothing here blocks but the waits. */
+#pragma once
+
+#include "common/error.h"
+#include "proto/tunefleet.pb-c.h"
+
+#include <zmq.h>
+
+enum {
+    PROTOCOL_VERSION = 1,
+    MESSAGE_MAX_BYTES = 32 << 20,
+};
+
+/* The address of a connection. It is no proof of who is there. */
+struct peer {
+    uint8_t length;
+    uint8_t id[255];
+};
+
+/* A decoded envelope that passed `message_validate`: the version matches, strings are UTF-8,
+ * numbers are finite, *_json fields are objects, indices are in range and statuses are known. */
+struct message {
+    Wire__Envelope *envelope;
+    struct peer peer;   /* on a listener */
+    char key_name[128]; /* on a listener: the allow-list's name for the sender, or "local" */
+    void *memory;
+};
+
+void message_free(struct message *message);
+
+struct listener;
+
+/* With `keys_folder` (see `keygen`), CURVE and its allow-list, which is read again for each
+ * connection and each second. Without, only loopback and ipc:// endpoints are accepted. */
+struct listener *listener_open(const char *endpoint, const char *keys_folder, struct error *error);
+/* The checks of `listener_open`, without binding. */
+MUST_CHECK bool listener_check(const char *endpoint, const char *keys_folder, struct error *error);
+void listener_close(struct listener *listener);
+/* With the port filled in, if it was "*". */
+const char *listener_endpoint(const struct listener *listener);
+/* Waits for a message, for `fd` (-1: none) to be readable, for a signal, or `seconds`. */
+void listener_wait(struct listener *listener, int fd, double seconds);
+/* False when no message is waiting. Malformed messages and those that the sender's key has no
+ * right to are logged and refused here. */
+bool listener_receive(struct listener *listener, struct message *message);
+/* Sets the version. False when the peer is gone or its queue is full. */
+bool listener_send(struct listener *listener, const struct peer *peer, Wire__Envelope *envelope);
+
+struct link;
+
+/* Connects, and reconnects, in the background. `key_file` may be NULL. */
+struct link *link_open(const char *endpoint, const char *key_file, struct error *error);
+/* Waits briefly for what was sent to leave. */
+void link_close(struct link *link);
+/* For zmq_poll beside the caller's own descriptors. */
+zmq_pollitem_t link_poll_item(const struct link *link);
+bool link_receive(struct link *link, struct message *message);
+/* Sets the version. False while not connected: nothing is queued to arrive stale. */
+bool link_send(struct link *link, Wire__Envelope *envelope);
+/* Why the coordinator turned the last connection away (a wrong or missing key), or NULL. */
+const char *link_denial(struct link *link);
