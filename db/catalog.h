@@ -1,0 +1,13 @@
+/* The ids of problems, cells and configs. Each row is made on first use, and never removed. */
+#pragma once
+
+#include "db/db.h"
+
+#include <jansson.h>
+
+MUST_CHECK bool db_intern_problem(struct db *db, const char *kernel, const json_t *problem,
+                                  int64_t *id, struct error *error);
+MUST_CHECK bool db_intern_cell(struct db *db, int64_t problem_id, int64_t batch, int64_t *id,
+                               struct error *error);
+MUST_CHECK bool db_intern_config(struct db *db, const json_t *config, int64_t *id,
+                                 struct error *error);
