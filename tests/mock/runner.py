@@ -1,0 +1,229 @@
+#!/usr/bin/env python3
+"""Stands in for Python and the Triton runner: `TRITON_INTERPRET=1 tunefleet ... --python THIS`.
+
+It speaks docs/runners.md over a synthetic landscape, and marks its results as simulated.
+MOCK_RUNNER holds a JSON script, or the path of a file that is read again for each request:
+
+    {"log": PATH,                 every request is appended, with "pid", "role" and "at"
+     "compile_seconds": 0, "trial_seconds": 0, "noise": 0.002, "vendor": false,
+     "version": "1",              of the toolchain
+     "landscape": 0,              another number moves every optimum
+     "faults": [{"op": "measure", "do": ACTION, "role": ROLE, "when": {NAME: value}, "times": n}]}
+
+`op` is a request's, or "inputs" or "plan trial". `when` matches the config, the problem and
+"batch". `times` counts across processes, in files beside the log.
+ACTION is "crash", "hang", "garbage", "sleep" (with "seconds"), "leak" (with
+"megabytes") or a trial status (with "message" and "fatal"); for a candidate also "wrong" (and
+fast), "slow" (with "factor") and "corrupt".
+"""
+
+import hashlib
+import json
+import math
+import os
+import random
+import signal
+import sys
+import time
+from pathlib import Path
+
+ROLE = sys.argv[-1]
+DEFAULT = {
+    "BLOCK_SIZE_M": 64,
+    "BLOCK_SIZE_N": 128,
+    "BLOCK_SIZE_K": 128,
+    "GROUP_SIZE_M": 32,
+    "num_warps": 4,
+    "num_stages": 2,
+}
+script = {}
+leaked = []
+
+
+class Failure(Exception):
+    """Its argument is the answer."""
+
+
+def read_script():
+    text = os.environ.get("MOCK_RUNNER", "{}")
+    return json.loads(text if text.startswith("{") else Path(text).read_text())
+
+
+def say(answer):
+    print(json.dumps(answer), flush=True)
+
+
+def digest(*parts):
+    return hashlib.md5(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def claim(index, times):
+    for turn in range(times):
+        try:
+            Path(f"{script['log']}.fault{index}.{turn}").touch(exist_ok=False)
+            return True
+        except FileExistsError:
+            pass
+    return False
+
+
+def inject(op, facts):
+    """Acts out the first fault that matches. Returns it if the caller has to."""
+    for index, fault in enumerate(script.get("faults", [])):
+        if (
+            fault.get("op", "measure") != op
+            or fault.get("role", ROLE) != ROLE
+            or any(facts.get(name) != value for name, value in fault.get("when", {}).items())
+            or ("times" in fault and not claim(index, fault["times"]))
+        ):
+            continue
+        action = fault["do"]
+        if action == "crash":
+            print("planted crash", file=sys.stderr, flush=True)
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif action in ("hang", "sleep"):
+            time.sleep(fault.get("seconds", 3600))
+        elif action == "garbage":
+            print('{"status": NaN', flush=True)
+        elif action == "leak":
+            leaked.append(b"x" * (fault["megabytes"] << 20))
+        elif action in ("wrong", "slow", "corrupt"):
+            return fault
+        else:
+            message = fault.get("message", f"planted {action}")
+            raise Failure({"status": action, "message": message, "fatal": "fatal" in fault})
+    return {}
+
+
+def true_time(problem, batch, config):
+    """A bowl in the logarithms of the parameters, whose bottom moves with the batch."""
+    best = {"BLOCK_SIZE_M": min(max(batch, 16), 128), "BLOCK_SIZE_N": 32 if batch < 128 else 128}
+    factor = 1.0
+    for name, value in config.items():
+        if isinstance(value, int) and value > 0:
+            shift = int(digest(name, script.get("landscape", 0)), 16) % 3 - 1
+            bottom = math.log2(best.get(name, DEFAULT.get(name, 4))) + shift
+            factor *= 1 + (0.08 if name in best else 0.01) * (math.log2(value) - bottom) ** 2
+    size = problem.get("N", 1024) * problem.get("K", problem.get("hidden", 1024))
+    return (3 + size * (1 + batch / 64) / 2e6) * factor
+
+
+def specialisation(cell):
+    return "even" if cell["problem"].get("K", 0) % 2048 == 0 else "odd"
+
+
+def survey(request):
+    binaries = 2 if request["cells"] and "top_k" in request["cells"][0]["problem"] else 1
+    return {
+        "toolchain": {"mock": script.get("version", "1")},
+        "timing": "synthetic",
+        "simulated": True,
+        "plans": [
+            {"specialisation": specialisation(cell), "binaries": binaries, "default": DEFAULT}
+            for cell in request["cells"]
+        ],
+    }
+
+
+def plan(request):
+    trials, recipes = [], {}
+    for trial in request["trials"]:
+        try:
+            inject("plan trial", trial["config"])
+        except Failure as failure:
+            trials.append(failure.args[0])
+            continue
+        keys = [
+            digest(script.get("version", "1"), trial["config"], specialisation(trial), part)
+            for part in range(2 if "top_k" in trial["problem"] else 1)
+        ]
+        recipes.update({key: {"key": key, "config": trial["config"]} for key in keys})
+        trials.append({"status": "ok", "binaries": keys})
+    return {"trials": trials, "recipes": recipes}
+
+
+def compile_binary(request):
+    time.sleep(script.get("compile_seconds", 0))
+    try:
+        Path(request["folder"], "binary").write_text(request["recipe"]["key"] * 128)
+    except OSError as error:
+        return {"status": "compile_error", "message": str(error)}
+    return {}
+
+
+def loads(key, folder):
+    binary = Path(folder, "binary")
+    return binary.exists() and binary.read_text() == key * 128
+
+
+def measure_candidate(request, candidate):
+    problem, batch, config = request["problem"], request["batch"], candidate["config"]
+    if config is None and not script.get("vendor"):
+        return {"status": "unsupported", "message": "the mock has no vendor library"}
+    fault = inject("measure", {**problem, **(config or {}), "batch": batch})
+    intact = all(loads(key, folder) for key, folder in candidate["binaries"].items())
+    if fault.get("do") == "corrupt" or not intact:
+        return {"status": "compile_error", "message": "cannot load the binary", "corrupt": True}
+    wrong = fault.get("do") == "wrong"
+    true_us = true_time(problem, batch, config or {}) * fault.get("factor", 0.1 if wrong else 1)
+    count = candidate["samples"]
+    if true_us > candidate.get("cutoff_us", math.inf):
+        count = min(count, 1)
+    noise = random.Random(digest(request["seed"], problem, batch, config))
+    samples = [true_us * noise.lognormvariate(0, script.get("noise", 0.002)) for _ in range(count)]
+    answer = {"status": "ok", "samples_us": samples, "registers": 64, "spill_bytes": 0}
+    if candidate["eager"]:
+        answer["eager_us"] = [sample + 5 for sample in samples]
+    if candidate["check"]:
+        error = 0.5 if wrong else 0.002
+        answer["check"] = {
+            "relative_l2": error,
+            "worst_patch": error,
+            "non_finite": 0,
+            "guards_intact": True,
+        }
+    if script.get("trial_seconds"):
+        time.sleep(script["trial_seconds"])
+    return answer
+
+
+def measure(request):
+    inject("inputs", {**request["problem"], "batch": request["batch"]})
+    start, candidates = time.monotonic(), []
+    for index, candidate in enumerate(request["candidates"]):
+        say({"running": index})
+        try:
+            candidates.append(measure_candidate(request, candidate))
+        except Failure as failure:
+            if failure.args[0]["fatal"]:
+                raise
+            candidates.append(failure.args[0])
+    return {"candidates": candidates, "seconds": {"timing": time.monotonic() - start}}
+
+
+def log(request):
+    entry = {**request, "pid": os.getpid(), "role": ROLE, "at": time.monotonic()}
+    if request["op"] == "open":
+        entry.update(environment=dict(os.environ))
+    entry["nice"] = os.nice(0)
+    with open(script["log"], "ab", buffering=0) as file:
+        file.write(json.dumps(entry).encode() + b"\n")
+
+
+def main():
+    global script
+    handlers = {"survey": survey, "plan": plan, "compile": compile_binary, "measure": measure}
+    for line in sys.stdin:
+        request, script = json.loads(line), read_script()
+        if "log" in script:
+            log(request)
+        try:
+            if request["op"] != "measure":
+                inject(request["op"], request.get("recipe", {}).get("config", {}))
+            say({"status": "ok", **handlers.get(request["op"], lambda _: {})(request)})
+        except Failure as failure:
+            say(failure.args[0])
+
+
+if __name__ == "__main__":
+    main()
