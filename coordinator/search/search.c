@@ -1,0 +1,210 @@
+#include "coordinator/search/search.h"
+
+#include "common/memory.h"
+#include "common/stats.h"
+#include "coordinator/search/ledger.h"
+#include "coordinator/search/shuffle.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    BASE_BUDGET = 144,
+    BUDGET_PER_GROUP_BINARY = 16,
+    /* After this many refusals in a row, a huge space counts as having nothing left. */
+    MAX_REFUSALS = 1 << 20,
+    RACE_SAMPLES = 3,
+    MIN_COMPILES_FOR_LIMIT = 8,
+};
+
+/* A first sample this far behind the leader is not noise. */
+static const double CUTOFF_RATIO = 1.2;
+/* How much slower than every leader of a larger batch a config must be to be abandoned. */
+static const double ABANDON_RATIO = 5;
+static const double COMPILE_LIMIT_RATIO = 8;
+static const double MIN_COMPILE_LIMIT_SECONDS = 5;
+
+struct search {
+    struct ledger ledger;
+    enum search_strategy strategy;
+    struct shuffle *orders; /* by group */
+};
+
+static size_t default_budget(const struct ledger *ledger) {
+    size_t budget = BASE_BUDGET;
+    for (size_t i = 0; i < ledger->group_count; i++)
+        budget += BUDGET_PER_GROUP_BINARY * (size_t)ledger->groups[i].binaries;
+    return budget;
+}
+
+struct search *search_new(const struct search_setup *setup) {
+    struct search *search = xcalloc(1, sizeof *search);
+    ledger_init(&search->ledger, setup);
+    search->strategy = setup->strategy;
+    if (!setup->budget)
+        search->ledger.budget =
+            setup->strategy == SEARCH_EXHAUSTIVE ? SIZE_MAX : default_budget(&search->ledger);
+    search->orders = xcalloc(setup->group_count, sizeof *search->orders);
+    for (size_t i = 0; i < setup->group_count; i++)
+        if (search->ledger.groups[i].cell_count)
+            search->orders[i] = (struct shuffle){setup->space->size, setup->seed};
+    return search;
+}
+
+void search_free(struct search *search) {
+    if (!search)
+        return;
+    ledger_release(&search->ledger);
+    free(search->orders);
+    free(search);
+}
+
+void search_hint(struct search *search, size_t cell, uint64_t config) {
+    assert(cell < search->ledger.cell_count && config < search->ledger.space->size);
+}
+
+static bool next_in_order(struct search *search, size_t group, uint64_t *config) {
+    struct shuffle *order = &search->orders[group];
+    for (size_t i = 0; i < MAX_REFUSALS && shuffle_next(order, config); i++)
+        if (ledger_is_fresh(&search->ledger, *config, group) &&
+            ledger_group_allows(&search->ledger, group, *config))
+            return true;
+    order->position = order->size;
+    return false;
+}
+
+/* The groups take turns at walking one shuffled order of the space. */
+static bool propose_in_order(struct search *search, struct search_proposal *proposal) {
+    const struct ledger *ledger = &search->ledger;
+    for (;;) {
+        size_t turn = LEDGER_NONE;
+        for (size_t i = 0; i < ledger->group_count; i++)
+            if (search->orders[i].position < search->orders[i].size && ledger_affords(ledger, i) &&
+                (turn == LEDGER_NONE ||
+                 ledger->groups[i].point_count < ledger->groups[turn].point_count))
+                turn = i;
+        if (turn == LEDGER_NONE)
+            return false;
+        proposal->group = turn;
+        if (next_in_order(search, turn, &proposal->config))
+            return true;
+    }
+}
+
+static bool has_room(const struct ledger *ledger) {
+    size_t dearest = 0;
+    for (size_t i = 0; i < ledger->group_count; i++)
+        if (ledger_affords(ledger, i) && ledger->groups[i].binaries > dearest)
+            dearest = ledger->groups[i].binaries;
+    return dearest && (!ledger->unsettled || ledger->unsettled + dearest <= ledger->budget / 4);
+}
+
+enum search_step search_propose(struct search *search, struct search_proposal *proposal) {
+    struct ledger *ledger = &search->ledger;
+    if (!has_room(ledger) || !propose_in_order(search, proposal))
+        return ledger->unsettled ? SEARCH_WAITING : SEARCH_FINISHED;
+    ledger_add(ledger, proposal->config, proposal->group);
+    return SEARCH_PROPOSED;
+}
+
+/* A config for large batches may be several times slower than the leader on a small one, so the
+ * yardstick is how the leaders of the larger batches do on this cell. */
+static double abandon_us(const struct ledger *ledger, size_t cell) {
+    double slowest_leader_us = ledger->cells[cell].best_us;
+    for (size_t i = ledger->cells[cell].larger; i != LEDGER_NONE; i = ledger->cells[i].larger) {
+        if (ledger->cells[i].leader == LEDGER_NONE)
+            return 0;
+        slowest_leader_us =
+            fmax(slowest_leader_us, ledger_time_us(ledger, ledger->cells[i].leader, cell));
+    }
+    return ABANDON_RATIO * slowest_leader_us;
+}
+
+struct search_race search_race(const struct search *search, size_t cell) {
+    const struct ledger *ledger = &search->ledger;
+    assert(cell < ledger->cell_count);
+    struct search_race race = {.samples = RACE_SAMPLES,
+                               .cutoff_us = CUTOFF_RATIO * ledger->cells[cell].best_us};
+    if (search->strategy != SEARCH_EXHAUSTIVE && ledger->cells[cell].leader != LEDGER_NONE)
+        race.abandon_us = abandon_us(ledger, cell);
+    return race;
+}
+
+void search_observe(struct search *search, const struct search_trial *trial) {
+    struct ledger *ledger = &search->ledger;
+    assert(trial->cell < ledger->cell_count && trial->config < ledger->space->size);
+    size_t group = ledger->cells[trial->cell].group;
+    size_t point = ledger_find(ledger, trial->config, group);
+    if (point == LEDGER_NONE) {
+        point = ledger_add(ledger, trial->config, group);
+        ledger_settle(ledger, point);
+    }
+    ledger_record(ledger, point, trial);
+}
+
+void search_settle(struct search *search, const struct search_proposal *proposal) {
+    size_t point = ledger_find(&search->ledger, proposal->config, proposal->group);
+    if (point != LEDGER_NONE)
+        ledger_settle(&search->ledger, point);
+}
+
+size_t search_finalists(const struct search *search, size_t cell, uint64_t *configs, size_t most) {
+    const struct ledger *ledger = &search->ledger;
+    const struct ledger_group *group = &ledger->groups[ledger->cells[cell].group];
+    double *times = xcalloc(most, sizeof *times);
+    size_t count = 0;
+    for (size_t i = 0; i < group->point_count && most; i++) {
+        double time_us = ledger_time_us(ledger, group->points[i], cell);
+        if (time_us == 0 || (count == most && time_us >= times[most - 1]))
+            continue;
+        size_t rank = count < most ? count++ : most - 1;
+        for (; rank > 0 && times[rank - 1] > time_us; rank--) {
+            times[rank] = times[rank - 1];
+            configs[rank] = configs[rank - 1];
+        }
+        times[rank] = time_us;
+        configs[rank] = ledger->points[group->points[i]].config;
+    }
+    free(times);
+    return count;
+}
+
+double search_best_us(const struct search *search, size_t cell) {
+    return search->ledger.cells[cell].best_us;
+}
+
+size_t search_binaries_spent(const struct search *search) {
+    return search->ledger.spent;
+}
+
+size_t search_budget(const struct search *search) {
+    const struct ledger *ledger = &search->ledger;
+    if (ledger->budget != SIZE_MAX)
+        return ledger->budget;
+    double everything = 0;
+    for (size_t i = 0; i < ledger->group_count; i++)
+        everything += (double)ledger->space->size * ledger->groups[i].binaries;
+    return (size_t)fmin(everything, 0x1p53);
+}
+
+double search_compile_limit_seconds(const struct search *search) {
+    const struct ledger *ledger = &search->ledger;
+    if (search->strategy == SEARCH_EXHAUSTIVE)
+        return 0;
+    double *seconds = xcalloc(ledger->point_count, sizeof *seconds);
+    size_t count = 0;
+    for (size_t i = 0; i < ledger->point_count; i++)
+        if (ledger->points[i].compile_seconds > 0)
+            seconds[count++] = ledger->points[i].compile_seconds;
+    double limit = 0;
+    if (count >= MIN_COMPILES_FOR_LIMIT) {
+        limit = fmax(MIN_COMPILE_LIMIT_SECONDS, COMPILE_LIMIT_RATIO * stats_median(seconds, count));
+        /* Never rule out the neighbours of a leader that is slow to compile. */
+        for (size_t i = 0; i < ledger->cell_count; i++)
+            if (ledger->cells[i].leader != LEDGER_NONE)
+                limit = fmax(limit, 2 * ledger->points[ledger->cells[i].leader].compile_seconds);
+    }
+    free(seconds);
+    return limit;
+}
