@@ -7,8 +7,13 @@ struct embedded;
 
 /* Creates the folder and the cluster, and starts the server, as needed. */
 struct embedded *embedded_acquire(const char *state_folder, struct error *error);
-/* The last holder stops the server. */
+/* The last holder stops the server. If it is killed instead, the server stops soon after. */
 void embedded_release(struct embedded *embedded);
 const char *embedded_uri(const struct embedded *embedded);
-/* A private folder with a path short enough for Unix sockets, the same for every holder. */
+/* A private folder with a path short enough for Unix sockets (names of up to 40 bytes), the same
+ * for every holder. It is removed when the server stops. */
 const char *embedded_socket_folder(const struct embedded *embedded);
+
+/* Copies the data to the newest PostgreSQL on this host, and keeps the old copy. `*from` equals
+ * `*to` when there is nothing newer. No command may hold the folder. */
+MUST_CHECK bool embedded_upgrade(const char *state_folder, int *from, int *to, struct error *error);
