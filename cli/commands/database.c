@@ -1,0 +1,98 @@
+/* Reaches the embedded PostgreSQL with its own clients, and moves it to a newer version. */
+#include "cli/command.h"
+#include "cli/session.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "db/embedded.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct option_spec database_options[] = {
+    {"upgrade", OPTION_FLAG, NULL, "move the data to the newest PostgreSQL on this host"},
+    {0},
+};
+
+static bool upgrade(const struct options *options, const char *state, struct error *error) {
+    int from, to;
+    if (!embedded_upgrade(state, &from, &to, error))
+        return false;
+    if (options_given(options, "json")) {
+        json_t *result = json_pack("{si si}", "from", from, "to", to);
+        json_print(result);
+        json_decref(result);
+    } else if (from == to) {
+        printf("The data is in PostgreSQL %d, the newest here.\n", to);
+    } else {
+        printf("Moved from PostgreSQL %d to %d. The old copy, %s/postgresql/%d, can be removed.\n",
+               from, to, state, from);
+    }
+    return true;
+}
+
+static void point_clients_at(const struct embedded *embedded) {
+    char *host = xasprintf("%s/db", embedded_socket_folder(embedded));
+    setenv("PGHOST", host, 1);
+    setenv("PGPORT", "5432", 1);
+    setenv("PGUSER", "tunefleet", 1);
+    setenv("PGDATABASE", "postgres", 1);
+    unsetenv("PGHOSTADDR");
+    unsetenv("PGSERVICE");
+    free(host);
+}
+
+/* The program shares our terminal and process group, so Ctrl-C is its to handle. */
+static bool run_program(const struct options *options, struct error *error) {
+    size_t count = options_count(options, NULL);
+    const char **argv = xcalloc(count + 1, sizeof *argv);
+    for (size_t i = 0; i < count; i++)
+        argv[i] = options_at(options, NULL, i);
+    stop_signals_catch();
+    pid_t child;
+    int status = 0;
+    errno = posix_spawnp(&child, argv[0], NULL, NULL, (char *const *)argv, environ);
+    bool ok = errno == 0 || error_errno(error, ERROR_INPUT, "cannot run %s", argv[0]);
+    while (ok && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (status != 0)
+        ok = error_set(error, ERROR_FAILED, "%s failed", argv[0]);
+    free(argv);
+    return ok;
+}
+
+static bool run(const struct options *options, struct error *error) {
+    if (options_given(options, "db") || options_given(options, "coordinator"))
+        return error_set(error, ERROR_INPUT,
+                         "this command is for the database of --state, not --db or --coordinator");
+    if (options_given(options, "upgrade") == (options_count(options, NULL) > 0))
+        return error_set(error, ERROR_INPUT,
+                         "give a program (tunefleet database -- pg_dump) or --upgrade");
+    char *state = session_state_folder(options);
+    bool ok;
+    if (options_given(options, "upgrade")) {
+        ok = upgrade(options, state, error);
+    } else {
+        struct embedded *embedded = embedded_acquire(state, error);
+        if (embedded)
+            point_clients_at(embedded);
+        ok = embedded && run_program(options, error);
+        embedded_release(embedded);
+    }
+    free(state);
+    return ok;
+}
+
+const struct command command_database = {
+    .name = "database",
+    .section = SECTION_DATABASE,
+    .summary = "run psql or pg_dump on the embedded PostgreSQL, or upgrade it",
+    .arguments = "[-- PROGRAM [ARGUMENT...]]",
+    .max_arguments = SIZE_MAX,
+    .example = "database -- pg_dump --no-owner --file backup.sql",
+    .tables = {database_options},
+    .run = run,
+};
