@@ -27,8 +27,10 @@ struct command {
     bool (*run)(const struct options *options, struct error *error);
 };
 
-/* What every command takes: --state --db --coordinator --key --device --channel --json --verbose
+/* What every command takes: --state --db --coordinator --key --device --channel --json --log-level
  * --help. */
 extern const struct option_spec common_options[];
+/* The command's flags in turn, the common ones (always included) last; NULL past the end. */
+const struct option_spec *command_option(const struct command *command, size_t index);
 /* Ends with NULL. */
 extern const struct command *const commands[];

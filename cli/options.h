@@ -26,8 +26,13 @@ struct option_spec {
     bool from_environment; /* also read from TUNEFLEET_NAME */
 };
 
+/* The name of the flag's variable. Returns `name`. */
+const char *option_variable(const struct option_spec *spec, char name[64]);
+
 struct options;
 
+/* Whether the command has such a flag. */
+bool options_declared(const struct options *options, const char *name);
 /* Whether the user gave it, as a flag or a variable. Asking for an undeclared name is a bug. */
 bool options_given(const struct options *options, const char *name);
 /* The last value, else the fallback, else NULL or 0. */

@@ -33,7 +33,7 @@ json_t *kernel_built_in_names(void);
 
 /* A new problem object: `fields` checked, and completed with the manifest's defaults. */
 json_t *kernel_problem(const struct kernel *kernel, const json_t *fields, struct error *error);
-/* A new array: the manifest's batch sizes, else vLLM's 18. */
+/* A new array: the manifest's batch sizes, else (and for a NULL kernel) vLLM's 18. */
 json_t *kernel_batch_sizes(const struct kernel *kernel);
 /* The manifest's "flops" or "bytes" for a cell; 0 where it gives none. */
 double kernel_cost(const struct kernel *kernel, const char *what, const json_t *problem,

@@ -19,6 +19,7 @@ struct process {
     int input; /* our close-on-exec ends of the pipes, or -1 */
     int output;
     int errors;
+    bool started; /* tells a zeroed struct from one that owns descriptor 0 */
 };
 
 MUST_CHECK bool process_start(struct process *process, const struct process_options *options,
@@ -39,3 +40,5 @@ char *process_find(const char *name);
 /* Counts SIGINT and SIGTERM from now on, instead of dying. Blocking calls return EINTR. */
 void stop_signals_catch(void);
 int stop_signals_seen(void);
+/* Whether to stop at once: after SIGINT or a second SIGTERM. A first SIGTERM asks for a drain. */
+bool stop_signals_urgent(void);

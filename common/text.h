@@ -27,6 +27,14 @@ void text_free(struct text *text);
 bool text_equal(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+enum {
+    TEXT_MAX_WORD = 64
+};
+/* Letters, digits and the characters of `extra`, not starting with '.' or '-': safe as a file's
+ * name and on a command line. NULL is no word. */
+bool text_is_word(const char *text, const char *extra);
+/* Whether it is one of "a|b|c". */
+bool text_is_choice(const char *text, const char *choices);
 bool text_is_utf8(const char *bytes, size_t length);
 /* In place: invalid UTF-8 and control characters become '?'. Newlines stay if asked for. */
 void text_scrub(char *text, bool keep_newlines);

@@ -1,0 +1,76 @@
+#include "cli/help.h"
+
+#include "common/memory.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FLAG_COLUMNS = 30,
+    LINE_COLUMNS = 100
+};
+
+void help_overview(FILE *stream) {
+    static const char *const titles[] = {
+        [SECTION_TUNING] = "Tuning",
+        [SECTION_DATABASE] = "The config database",
+        [SECTION_CLUSTER] = "Operating a cluster",
+        [SECTION_DAEMONS] = "Daemons",
+    };
+    fputs("tunefleet tunes GPU kernels and writes the config files that vLLM loads.\n\n"
+          "Usage: tunefleet COMMAND [FLAGS]\n",
+          stream);
+    for (size_t section = 0; section < ARRAY_LENGTH(titles); section++) {
+        fprintf(stream, "\n%s:\n", titles[section]);
+        for (const struct command *const *command = commands; *command; command++) {
+            if ((*command)->section == section)
+                fprintf(stream, "  %-12s %s\n", (*command)->name, (*command)->summary);
+        }
+    }
+    fputs("\nStart with: tunefleet tune --model qwen3-8b-fp8 --out configs\n"
+          "`tunefleet COMMAND --help` lists a command's flags; `--version` shows the version.\n",
+          stream);
+}
+
+char *help_describe_option(const struct option_spec *spec) {
+    struct text text = {0};
+    char variable[64];
+    text_printf(&text, "%s", spec->help);
+    if (spec->choices)
+        text_printf(&text, " (%s)", spec->choices);
+    if (spec->fallback)
+        text_printf(&text, " (default: %s)", spec->fallback);
+    if (spec->repeats)
+        text_printf(&text, " (repeatable)");
+    if (spec->from_environment)
+        text_printf(&text, " [%s]", option_variable(spec, variable));
+    return text_take(&text);
+}
+
+static void print_option(const struct option_spec *spec) {
+    int column = printf("  --%s %s", spec->name, spec->value_name ? spec->value_name : "");
+    char *description = help_describe_option(spec), *rest = NULL;
+    for (char *word = strtok_r(description, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        if (column + (int)strlen(word) >= LINE_COLUMNS) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%s", column < FLAG_COLUMNS ? FLAG_COLUMNS - column : 1, "", word);
+    }
+    putchar('\n');
+    free(description);
+}
+
+void help_command(const struct command *command) {
+    printf("Usage: tunefleet %s [FLAGS]%s%s\n\n%s\n", command->name, command->arguments ? " " : "",
+           command->arguments ? command->arguments : "", command->summary);
+    if (command->example)
+        printf("\nExample: tunefleet %s\n", command->example);
+    const struct option_spec *spec;
+    for (size_t i = 0; (spec = command_option(command, i)); i++) {
+        if (i == 0 || spec == common_options)
+            puts(spec == common_options ? "\nFlags of every command:" : "\nFlags:");
+        print_option(spec);
+    }
+}

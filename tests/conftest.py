@@ -1,0 +1,88 @@
+import functools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import TUNEFLEET, Background, assert_no_sanitizer_report
+from postgres import Postgres, query
+
+KEPT_VARIABLES = {"TUNEFLEET_BUILD", "TUNEFLEET_DEPS"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"only a test that needs a GPU may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def scratch():
+    """A folder that other users can enter, unlike tmp_path, with a path short enough for sockets."""
+    folder = Path(tempfile.mkdtemp(prefix="tf-", dir="/tmp"))
+    folder.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, scratch):
+    """No test sees the user's settings or state, or waits for another test's card."""
+    for name in list(os.environ):
+        if name.startswith("TUNEFLEET_") and name not in KEPT_VARIABLES:
+            monkeypatch.delenv(name)
+    (scratch / "locks").mkdir()
+    (scratch / "locks").chmod(0o1777)
+    monkeypatch.setenv("XDG_STATE_HOME", str(scratch / "default-state"))
+    monkeypatch.setenv("TUNEFLEET_LOCK_DIR", str(scratch / "locks"))
+
+
+@pytest.fixture
+def state(scratch):
+    return scratch / "state"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+def sql(database):
+    return functools.partial(query, database)
+
+
+@pytest.fixture
+def spawn(scratch):
+    started = []
+
+    def start(*args, program=TUNEFLEET, **more):
+        started.append(Background([program, *args], scratch / f"process{len(started)}", **more))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGCONT)
+    for process in started:
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+        print(f"--- {' '.join(process.args[1:])}\n{process.log[-4000:]}")
+    for process in started:
+        assert_no_sanitizer_report(process.log)

@@ -1,0 +1,81 @@
+"""Where the build and the test dependencies are, and ways to run the real program."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TUNEFLEET_BUILD", ROOT / "build-test")).resolve()
+TUNEFLEET = BUILD / "tunefleet"
+DEPS = Path(os.environ.get("TUNEFLEET_DEPS", Path.home() / ".cache" / "tunefleet-deps"))
+TORCH_PYTHON = DEPS / "torch" / "bin" / "python"
+VLLM = DEPS / "vllm"
+
+SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "runtime error:")
+
+
+def environment(changes=None):
+    return {**os.environ, **{name: str(value) for name, value in (changes or {}).items()}}
+
+
+def assert_no_sanitizer_report(text):
+    assert not any(report in text for report in SANITIZER_REPORTS), text
+
+
+def run(*args, status=0, env=None, timeout=600, **more):
+    """Runs tunefleet and checks its exit status, unless that is None."""
+    more.setdefault("text", True)
+    done = subprocess.run(
+        [TUNEFLEET, *map(str, args)],
+        capture_output=True,
+        env=environment(env),
+        timeout=timeout,
+        **more,
+    )
+    assert_no_sanitizer_report(str(done.stderr))
+    assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+    return done
+
+
+def run_json(*args, **more):
+    return json.loads(run(*args, "--json", **more).stdout)
+
+
+def wait_until(condition, timeout=120, what=None):
+    """Gives the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
+        time.sleep(0.05)
+    return value
+
+
+class Background(subprocess.Popen):
+    """A running program. `log` is its stderr so far, and `output` its stdout."""
+
+    def __init__(self, command, stem, env=None, **more):
+        self.log_path, self.output_path = stem.with_suffix(".log"), stem.with_suffix(".out")
+        with self.log_path.open("w") as log, self.output_path.open("w") as output:
+            super().__init__(
+                [str(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=log,
+                env=environment(env),
+                start_new_session=True,
+                **more,
+            )
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    @property
+    def output(self):
+        return self.output_path.read_text(errors="replace")
+
+    def wait_for(self, text, timeout=120):
+        wait_until(lambda: self.poll() is not None or text in self.log, timeout, repr(text))
+        assert text in self.log, self.log

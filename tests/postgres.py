@@ -1,0 +1,55 @@
+"""A private PostgreSQL server, apart from the one that tunefleet embeds."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
+
+
+class Postgres:
+    def __init__(self, durable=False):
+        self.folder = Path(tempfile.mkdtemp(prefix="tf-pg-", dir="/tmp"))
+        self.data = self.folder / "data"
+        self.user = "nobody" if os.geteuid() == 0 else None
+        self.durable = durable
+        self.databases = 0
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.call("initdb", "-U", "tunefleet", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
+        self.start()
+
+    def call(self, program, *args, check=True):
+        command = [PROGRAMS / program, "-D", self.data, *args]
+        subprocess.run(command, user=self.user, cwd="/", stdout=subprocess.DEVNULL, check=check)
+
+    def start(self):
+        settings = f"-k {self.folder} -h '' -c fsync={'on' if self.durable else 'off'}"
+        self.call("pg_ctl", "start", "-w", "-t", "300", "-l", self.folder / "log", "-o", settings)
+
+    def stop(self):
+        self.call("pg_ctl", "stop", "-w", "-m", "immediate", check=False)
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def uri(self, name):
+        return f"postgresql:///{name}?host={self.folder}&user=tunefleet"
+
+    def new_database(self):
+        self.databases += 1
+        name = f"test{self.databases}"
+        query(self.uri("postgres"), f"CREATE DATABASE {name}")
+        return self.uri(name)
+
+
+def query(uri, statement, *parameters):
+    """Runs one statement, with %s placeholders, and gives its rows as tuples."""
+    with psycopg.connect(uri, autocommit=True) as connection:
+        cursor = connection.execute(statement, parameters or None)
+        return cursor.fetchall() if cursor.description else []
