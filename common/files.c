@@ -88,21 +88,26 @@ static bool add_as_utf8(struct text *content, char *bytes, size_t length, const 
     return ok;
 }
 
-bool file_read_text(const char *path, size_t limit, struct text *content, struct error *error) {
-    struct text raw = {0};
-    bool ok = file_read(path, limit, &raw, error);
-    if (ok) {
-        size_t bom;
-        const char *encoding = file_detect_encoding(raw.data, raw.length, &bom);
-        if (text_equal(encoding, "UTF-8"))
-            text_add(content, raw.data + bom, raw.length - bom);
-        else if (!add_as_utf8(content, raw.data + bom, raw.length - bom, encoding))
-            ok = error_set(error, ERROR_INPUT,
-                           "%s starts as %s but cannot be read as that; save it as UTF-8", path,
-                           encoding);
+bool file_decode_text(struct text *content, struct error *error) {
+    size_t bom;
+    text_add(content, "", 0);
+    const char *encoding = file_detect_encoding(content->data, content->length, &bom);
+    if (text_equal(encoding, "UTF-8")) {
+        content->length -= bom;
+        memmove(content->data, content->data + bom, content->length + 1);
+        return true;
     }
+    struct text raw = *content;
+    *content = (struct text){0};
+    bool ok = add_as_utf8(content, raw.data + bom, raw.length - bom, encoding);
     text_free(&raw);
-    return ok;
+    return ok || error_set(error, ERROR_INPUT,
+                           "starts as %s but cannot be read as that; save it as UTF-8", encoding);
+}
+
+bool file_read_text(const char *path, size_t limit, struct text *content, struct error *error) {
+    return file_read(path, limit, content, error) &&
+           (file_decode_text(content, error) || error_prefix(error, "%s", path));
 }
 
 static bool write_all(int fd, const char *bytes, size_t length) {

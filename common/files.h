@@ -6,9 +6,12 @@
 /* Appends the bytes of a file or pipe ("-" is standard input), refusing more than `limit`. */
 MUST_CHECK bool file_read(const char *path, size_t limit, struct text *content,
                           struct error *error);
-/* The same, as UTF-8 without a BOM, from UTF-8, UTF-16 or UTF-32 with or without one. */
+/* The same into an empty `content`, as UTF-8 without a BOM, from UTF-8, UTF-16 or UTF-32 with or
+ * without one. */
 MUST_CHECK bool file_read_text(const char *path, size_t limit, struct text *content,
                                struct error *error);
+/* That conversion alone, in place. */
+MUST_CHECK bool file_decode_text(struct text *content, struct error *error);
 /* Names the encoding (for iconv) that a file's first bytes show, and the length of its BOM. */
 const char *file_detect_encoding(const void *start, size_t length, size_t *bom_length);
 /* Readers see the old content or the new, also after a crash. */

@@ -24,7 +24,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture
 def scratch():
-    """A folder that other users can enter, unlike tmp_path, with a path short enough for sockets."""
+    """A folder that other users can enter, unlike tmp_path, and short enough for sockets."""
     folder = Path(tempfile.mkdtemp(prefix="tf-", dir="/tmp"))
     folder.chmod(0o755)
     yield folder
