@@ -15,6 +15,7 @@ struct device {
     char pci_address[32];
     char driver[128];
     char pin[128]; /* "NAME=value" that shows a child this card alone; may be empty */
+    const char *unset[3]; /* inherited masks that would hide it from a pinned child, then NULL */
     uint64_t memory_bytes;
     bool integrated;
     bool simulated;
@@ -22,11 +23,12 @@ struct device {
 
 /* The cards that the inherited masks allow, narrowed by `selection` (--devices: NULL, or a list of
  * indices, UUIDs, backend names and "integrated"). With no GPU and no selection: the CPU.
+ * TUNEFLEET_SIMULATED_CARDS=N replaces them all by N simulated "cpu" cards.
  * The caller frees `*devices`. */
 MUST_CHECK bool devices_discover(const char *selection, struct device **devices, size_t *count,
                                  struct error *error);
 
-/* NAN, -1 and an empty string mean unknown. */
+/* NAN, -1 and an empty string mean unknown. A monitor belongs to one thread at a time. */
 struct health {
     double clock_mhz;
     double temperature_c;

@@ -1,0 +1,94 @@
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/device/sysfs.h"
+#include "worker/device/vendor.h"
+
+#include <glob.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const double PROCESS_COUNT_SECONDS = 1;
+
+void health_set_throttle(struct health *health, uint64_t active,
+                         const struct throttle_reason *reasons, size_t count) {
+    struct text names = {0};
+    health->throttled = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!(active & reasons[i].bit))
+            continue;
+        text_printf(&names, "%s%s", names.length ? "," : "", reasons[i].name);
+        health->throttled |= reasons[i].disturbs;
+    }
+    snprintf(health->throttle, sizeof health->throttle, "%s", names.length ? names.data : "none");
+    text_free(&names);
+}
+
+/* The highest positive reading of the matching sensors, else NAN. */
+static double highest_reading(const char *device_folder, const char *sensors) {
+    char *pattern = xasprintf("%s/hwmon/hwmon*/%s", device_folder, sensors);
+    double highest = NAN;
+    glob_t files;
+    if (glob(pattern, 0, NULL, &files) == 0) {
+        for (size_t i = 0; i < files.gl_pathc; i++) {
+            char *content = sysfs_read("%s", files.gl_pathv[i]);
+            double reading;
+            if (content && text_to_real(content, &reading) && reading > 0)
+                highest = fmax(highest, reading);
+            free(content);
+        }
+        globfree(&files);
+    }
+    free(pattern);
+    return highest;
+}
+
+void health_read_hwmon(const char *device_folder, struct health *health) {
+    if (isnan(health->temperature_c))
+        health->temperature_c = highest_reading(device_folder, "temp*_input") / 1e3;
+    if (isnan(health->clock_mhz))
+        health->clock_mhz = highest_reading(device_folder, "freq1_input") / 1e6;
+    if (isnan(health->power_w))
+        health->power_w = highest_reading(device_folder, "power1_average") / 1e6;
+    if (isnan(health->power_w))
+        health->power_w = highest_reading(device_folder, "power1_input") / 1e6;
+}
+
+struct health_monitor *health_open(const struct device *device) {
+    struct health_monitor *monitor = NULL;
+    if (text_equal(device->backend, "xpu"))
+        monitor = xpu_health_open(device);
+    else if (text_equal(device->backend, "cuda"))
+        monitor = cuda_health_open(device);
+    if (!monitor)
+        monitor = xcalloc(1, sizeof *monitor);
+    if (!device->simulated)
+        snprintf(monitor->pci_address, sizeof monitor->pci_address, "%s", device->pci_address);
+    monitor->counted_at = -INFINITY;
+    monitor->other_processes = -1;
+    return monitor;
+}
+
+void health_close(struct health_monitor *monitor) {
+    free(monitor);
+}
+
+struct health health_read(struct health_monitor *monitor) {
+    struct health health = {.clock_mhz = NAN, .temperature_c = NAN, .power_w = NAN, .throttled = -1};
+    if (monitor->read)
+        monitor->read(monitor, &health);
+    if (monitor->pci_address[0]) {
+        char *folder = xasprintf("/sys/bus/pci/devices/%s", monitor->pci_address);
+        health_read_hwmon(folder, &health);
+        free(folder);
+    }
+    /* A stranger is looked for again at once, so that a retake can see that it has left. */
+    bool stale = clock_now() - monitor->counted_at > PROCESS_COUNT_SECONDS;
+    if (monitor->count_other_processes && (stale || monitor->other_processes > 0)) {
+        monitor->other_processes = monitor->count_other_processes(monitor);
+        monitor->counted_at = clock_now();
+    }
+    health.other_processes = monitor->other_processes;
+    return health;
+}
