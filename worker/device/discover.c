@@ -2,6 +2,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "common/vllm/device.h"
 #include "worker/device/sysfs.h"
 #include "worker/device/vendor.h"
 
@@ -122,6 +123,19 @@ static void choose_default(const struct device_list *list, bool *chosen) {
     }
 }
 
+/* Intel's driver names a card that it does not know by its PCI id. Looking that name up as well
+ * keeps a card's model when a later driver renames it. */
+static void set_model(struct device *device) {
+    const char *model = vllm_device_model(device->name);
+    char by_id[64];
+    if (text_starts_with(device->pci_id, "8086:")) {
+        snprintf(by_id, sizeof by_id, "Intel(R) Graphics [0x%s]", device->pci_id + strlen("8086:"));
+        if (!text_equal(vllm_device_model(by_id), by_id))
+            model = vllm_device_model(by_id);
+    }
+    memmove(device->model, model, strlen(model) + 1);
+}
+
 bool devices_discover(const char *selection, struct device **devices, size_t *count,
                       struct error *error) {
     struct device_list list = {0};
@@ -148,7 +162,7 @@ bool devices_discover(const char *selection, struct device **devices, size_t *co
         struct device *device = ARRAY_APPEND(*devices, *count);
         *device = list.items[i];
         text_scrub(device->name, false);
-        snprintf(device->model, sizeof device->model, "%s", list.items[i].name);
+        set_model(device);
     }
     free(chosen);
     free(list.items);
