@@ -58,10 +58,14 @@ static struct {
 } nvml;
 
 static const struct throttle_reason throttle_reasons[] = {
-    {0x002, "application-clocks", false}, {0x004, "power-cap", false},
-    {0x008, "hardware-slowdown", true},   {0x010, "sync-boost", false},
-    {0x020, "thermal", true},             {0x040, "hardware-thermal", true},
-    {0x080, "power-brake", true},         {0x100, "display-clocks", false},
+    {0x002, "application-clocks", false},
+    {0x004, "power-cap", false},
+    {0x008, "hardware-slowdown", true},
+    {0x010, "sync-boost", false},
+    {0x020, "thermal", true},
+    {0x040, "hardware-thermal", true},
+    {0x080, "power-brake", true},
+    {0x100, "display-clocks", false},
 };
 
 static void load_nvml(void) {
@@ -131,7 +135,8 @@ static int describe_card(unsigned index, struct device *device) {
 
 /* NVML numbers cards by PCI address, and CUDA by speed unless told otherwise. */
 static void warn_of_ambiguous_mask(const struct device_list *list, const char *mask) {
-    if (!mask || *mask < '0' || *mask > '9' || text_equal(getenv("CUDA_DEVICE_ORDER"), "PCI_BUS_ID"))
+    if (!mask || *mask < '0' || *mask > '9' ||
+        text_equal(getenv("CUDA_DEVICE_ORDER"), "PCI_BUS_ID"))
         return;
     for (size_t i = 1; i < list->count; i++) {
         if (!text_equal(list->items[i].name, list->items[0].name)) {

@@ -14,7 +14,7 @@ struct device {
     char pci_id[16]; /* "8086:e223"; empty for a CPU */
     char pci_address[32];
     char driver[128];
-    char pin[128]; /* "NAME=value" that shows a child this card alone; may be empty */
+    char pin[128];        /* "NAME=value" that shows a child this card alone; may be empty */
     const char *unset[3]; /* inherited masks that would hide it from a pinned child, then NULL */
     uint64_t memory_bytes;
     bool integrated;

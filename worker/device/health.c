@@ -75,7 +75,8 @@ void health_close(struct health_monitor *monitor) {
 }
 
 struct health health_read(struct health_monitor *monitor) {
-    struct health health = {.clock_mhz = NAN, .temperature_c = NAN, .power_w = NAN, .throttled = -1};
+    struct health health = {
+        .clock_mhz = NAN, .temperature_c = NAN, .power_w = NAN, .throttled = -1};
     if (monitor->read)
         monitor->read(monitor, &health);
     if (monitor->pci_address[0]) {

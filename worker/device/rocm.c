@@ -71,7 +71,7 @@ bool rocm_discover(const char *root, struct device_list *list, struct error *why
     if (node == 0)
         return error_set(why, ERROR_FAILED, "the amdgpu driver is not loaded");
     device_list_mask(list, "ROCR_VISIBLE_DEVICES");
-    device_list_mask(list,
-                     getenv("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
+    device_list_mask(list, getenv("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES"
+                                                         : "CUDA_VISIBLE_DEVICES");
     return true;
 }

@@ -91,8 +91,8 @@ static void *open_library(void) {
 
 static bool bind_functions(void *library) {
     const char *missing = NULL;
-#define ZE_BIND(name) \
-    if (!(ze.name = dlsym(library, #name))) \
+#define ZE_BIND(name)                                                                              \
+    if (!(ze.name = dlsym(library, #name)))                                                        \
         missing = #name;
     ZE_FUNCTIONS(ZE_BIND)
 #undef ZE_BIND
@@ -103,8 +103,8 @@ static bool bind_functions(void *library) {
     Dl_info info;
     if (!dladdr(ze.zeInit, &info) || !realpath(info.dli_fname, loader.path))
         snprintf(loader.path, sizeof loader.path, "libze_loader.so.1");
-    return !missing || error_set(&loader.why, ERROR_FAILED, "%s is too old: it lacks %s",
-                                 loader.path, missing);
+    return !missing ||
+           error_set(&loader.why, ERROR_FAILED, "%s is too old: it lacks %s", loader.path, missing);
 }
 
 static ze_result_t find_drivers(ze_driver_handle_t *drivers, uint32_t *count) {
