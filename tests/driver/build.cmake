@@ -16,5 +16,6 @@ set_target_properties(nvidia-ml PROPERTIES SOVERSION 1
 add_executable(list_cards "${DRIVER_FOLDER}/list_cards.c")
 target_link_libraries(list_cards PRIVATE tf_worker)
 
-add_executable(level_zero_checks "${DRIVER_FOLDER}/level_zero_checks.c")
-target_link_libraries(level_zero_checks PRIVATE tf_native PkgConfig::CMOCKA)
+file(GLOB level_zero_sources worker/runners/native/level_zero/*.c)
+add_executable(level_zero_checks ${level_zero_sources} worker/runners/native/fault.c "${DRIVER_FOLDER}/level_zero_checks.c")
+target_link_libraries(level_zero_checks PRIVATE tf_worker PkgConfig::CMOCKA)

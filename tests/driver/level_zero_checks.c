@@ -40,14 +40,14 @@ static const char reverse_source[] =
     "    data[get_global_id(0)] = staged[get_local_size(0) - 1 - get_local_id(0)] + add;\n"
     "}\n";
 
-/* 200 live values a lane need more than 128 registers, and fewer than 256. */
+/* 150 live values a lane need more than 128 registers, and fewer than 256. */
 static const char greedy_source[] =
-    "#define EACH _Pragma(\"unroll\") for (int i = 0; i < 200; i++)\n"
+    "#define EACH _Pragma(\"unroll\") for (int i = 0; i < 150; i++)\n"
     "kernel __attribute__((intel_reqd_sub_group_size(16))) void greedy(global float *data, int n) "
     "{\n"
-    "    float live[200];\n"
+    "    float live[150];\n"
     "    EACH live[i] = data[i * n + get_global_id(0)];\n"
-    "    for (int j = 0; j < n; j++) EACH live[i] = live[i] * j + live[(i + 1) % 200];\n"
+    "    for (int j = 0; j < n; j++) EACH live[i] = live[i] * j + live[(i + 1) % 150];\n"
     "    float sum = 0;\n"
     "    EACH sum += live[i];\n"
     "    data[get_global_id(0)] = sum;\n"

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from fake_cards import LOADERS, card_uuid, driver_environment, list_cards, run_program
+from driver.fake_cards import LOADERS, card_uuid, driver_environment, list_cards, run_program
 from harness import BUILD
 
 UNKNOWN = {

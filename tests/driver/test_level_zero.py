@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from fake_cards import driver_environment, run_program
+from driver.fake_cards import driver_environment, run_program
 from harness import ROOT
 
 
