@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -21,6 +22,7 @@ enum {
 struct listener {
     struct channel channel;
     char endpoint[256];
+    ino_t socket_inode; /* of an ipc:// endpoint */
     char *keys_folder;
     void *authenticator; /* answers ZeroMQ's ZAP requests; NULL without keys */
     json_t *allowed;
@@ -66,6 +68,16 @@ static bool require_keys(struct listener *listener, struct error *error) {
            error_errno(error, ERROR_FAILED, "this ZeroMQ cannot use CURVE keys");
 }
 
+static const char *socket_path(const struct listener *listener) {
+    return text_starts_with(listener->endpoint, "ipc://") ? listener->endpoint + strlen("ipc://")
+                                                          : "";
+}
+
+static ino_t socket_inode(const struct listener *listener) {
+    struct stat status;
+    return stat(socket_path(listener), &status) == 0 ? status.st_ino : 0;
+}
+
 static bool bind_to(struct listener *listener, const char *endpoint, struct error *error) {
     channel_set(&listener->channel, ZMQ_ROUTER_MANDATORY, 1);
     channel_set(&listener->channel, ZMQ_BACKLOG, 1024);
@@ -79,6 +91,7 @@ static bool bind_to(struct listener *listener, const char *endpoint, struct erro
               error_errno(error, ERROR_FAILED, "cannot listen on %s%s", endpoint,
                           errno == ENODEV ? " (give an address or *, not a host name)" : "");
     zmq_getsockopt(listener->channel.socket, ZMQ_LAST_ENDPOINT, listener->endpoint, &size);
+    listener->socket_inode = socket_inode(listener);
     free(address);
     return ok;
 }
@@ -97,6 +110,9 @@ struct listener *listener_open(const char *endpoint, const char *keys_folder, st
 void listener_close(struct listener *listener) {
     if (!listener)
         return;
+    /* A later coordinator may have taken the path over. */
+    if (listener->socket_inode && listener->socket_inode == socket_inode(listener))
+        unlink(socket_path(listener));
     if (listener->authenticator)
         zmq_close(listener->authenticator);
     channel_close(&listener->channel);

@@ -1,0 +1,258 @@
+#include "cli/campaign.h"
+
+#include "cli/local_fleet.h"
+#include "cli/progress.h"
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const double LOCAL_POLL_SECONDS = 0.1, CLUSTER_POLL_SECONDS = 0.5;
+/* Nobody restarts an embedded database, so waiting for one has an end. */
+static const double LOCAL_OUTAGE_SECONDS = 30;
+
+const struct option_spec campaign_options[] = {
+    {"budget", OPTION_INT, "BINARIES",
+     "most binaries that the search compiles for each kernel (default: it chooses)", .min = 1,
+     .max = 1000000},
+    {"time-limit", OPTION_REAL, "SECONDS", "finish by then, and publish what is validated",
+     .min = 1, .max = 1e7},
+    {"seed", OPTION_INT, "N", "seed of the search and of the inputs", "0", .max = INT32_MAX},
+    {"search", OPTION_TEXT, "METHOD", "how configs are chosen", "model", "model|random|exhaustive"},
+    {"priority", OPTION_INT, "N", "share of a cluster, relative to other campaigns", "1", .min = 1,
+     .max = 100},
+    {"pool", OPTION_TEXT, "NAME", "with --coordinator: use the workers started with this --pool",
+     .from_environment = true},
+    {"name", OPTION_TEXT, "TEXT", "what `status` and the dashboard call the campaign"},
+    {"detach", OPTION_FLAG, NULL, "leave the campaign running, and return"},
+    {"devices", OPTION_TEXT, "LIST",
+     "without --coordinator: the cards to use, by index, UUID or backend",
+     .from_environment = true},
+    {"compile-slots", OPTION_INT, "N",
+     "without --coordinator: parallel compiles (default: one a core)", .min = 1, .max = 1024,
+     .from_environment = true},
+    {0},
+};
+
+/* The child does all the work. The parent exits once the campaign is accepted, or as the child
+ * did if it is not. */
+static bool fork_into_background(struct campaign_run *run, struct error *error) {
+    int accepted[2], status = 0;
+    pid_t child = pipe2(accepted, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0)
+        return error_errno(error, ERROR_FAILED, "cannot detach");
+    close(accepted[child ? 1 : 0]);
+    if (child == 0) {
+        setsid();
+        run->waiting_parent = accepted[1];
+        return true;
+    }
+    char byte;
+    if (read(accepted[0], &byte, 1) != 1)
+        waitpid(child, &status, 0);
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 1);
+}
+
+bool campaign_begin(struct campaign_run *run, const struct options *options, struct error *error) {
+    *run =
+        (struct campaign_run){.options = options, .started_at = clock_now(), .waiting_parent = -1};
+    return !options_given(options, "detach") || options_given(options, "coordinator") ||
+           fork_into_background(run, error);
+}
+
+static void announce_detached(const struct campaign_run *run, const char *log_path) {
+    if (options_given(run->options, "json")) {
+        json_t *result =
+            json_pack("{sIso}", "campaign", (json_int_t)run->id, "log", json_text(log_path));
+        json_print(result);
+        json_decref(result);
+        return;
+    }
+    printf("Campaign %lld is running; `tunefleet follow %lld` shows its progress.\n",
+           (long long)run->id, (long long)run->id);
+    if (log_path)
+        printf("Its output goes to %s.\n", log_path);
+    else
+        puts("The same command without --detach waits for it and writes the files.");
+}
+
+static bool leave_terminal(struct campaign_run *run, struct error *error) {
+    char *state = session_state_folder(run->options);
+    char *path = xasprintf("%s/campaign-%lld.log", state, (long long)run->id);
+    int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    bool ok = log >= 0 || error_errno(error, ERROR_FAILED, "cannot write %s", path);
+    if (ok) {
+        announce_detached(run, path);
+        fflush(stdout);
+        dup2(log, STDOUT_FILENO);
+        dup2(log, STDERR_FILENO);
+        close(log);
+        ok = write(run->waiting_parent, "", 1) == 1 ||
+             error_errno(error, ERROR_FAILED, "cannot detach");
+    }
+    free(path);
+    free(state);
+    return ok;
+}
+
+static bool start_worker(struct campaign_run *run, const json_t *request, struct error *error) {
+    json_t *built_in = json_array(), *job;
+    size_t index;
+    json_array_foreach (json_object_get(request, "jobs"), index, job) {
+        if (json_get_bool(job, "built_in"))
+            json_array_append(built_in, json_object_get(job, "kernel"));
+    }
+    /* Whoever names a kernel's folder, or rechecks their own state, means its code to run. */
+    bool allow_code =
+        json_array_size(built_in) < json_array_size(json_object_get(request, "jobs")) ||
+        (!json_object_get(request, "jobs") && !options_given(run->options, "db"));
+    run->fleet = local_fleet_start(run->options, built_in, allow_code, error);
+    json_decref(built_in);
+    return run->fleet;
+}
+
+static bool submit(struct campaign_run *run, json_t *request, struct error *error) {
+    const struct options *options = run->options;
+    const char *pool = run->fleet ? local_fleet_pool(run->fleet) : options_text(options, "pool");
+    json_object_update_new(
+        request, json_pack("{sI sI sI sf ss sb}", "seed", (json_int_t)options_int(options, "seed"),
+                           "budget", (json_int_t)options_int(options, "budget"), "priority",
+                           (json_int_t)options_int(options, "priority"), "time_limit",
+                           options_real(options, "time-limit"), "strategy",
+                           options_text(options, "search"), "followed", run->fleet != NULL));
+    if (pool)
+        json_object_set_new(request, "pool", json_text(pool));
+    if (options_given(options, "name"))
+        json_object_set_new(request, "name", json_text(options_text(options, "name")));
+
+    json_t *answer = session_call(run->session, "submit", json_incref(request), error);
+    run->id = json_get_int(answer, "campaign", 0);
+    if (json_get_bool(answer, "resumed"))
+        log_info("Resuming campaign %lld.", (long long)run->id);
+    json_decref(answer);
+    return answer;
+}
+
+/* Best effort: a local campaign that nobody follows pauses by itself. */
+static void end_campaign(struct campaign_run *run, const char *operation) {
+    struct error ignored;
+    json_decref(session_call(run->session, operation,
+                             json_pack("{sI}", "campaign", (json_int_t)run->id), &ignored));
+}
+
+static bool fetch_status(struct campaign_run *run, struct error *error) {
+    json_t *arguments =
+        json_pack("{sIsb}", "campaign", (json_int_t)run->id, "follow", run->fleet != NULL);
+    json_t *answer = session_call(run->session, "status", arguments, error);
+    json_t *status = json_incref(json_array_get(answer, 0));
+    if (status) {
+        json_decref(run->status);
+        run->status = status;
+    } else if (answer) {
+        error_set(error, ERROR_INPUT, "there is no campaign %lld", (long long)run->id);
+    }
+    json_decref(answer);
+    return status;
+}
+
+/* Rides out an outage, which is reported once. */
+static bool poll_status(struct campaign_run *run, double *silent_since, struct error *error) {
+    if (fetch_status(run, error)) {
+        *silent_since = 0;
+        return true;
+    }
+    if (error->kind != ERROR_UNAVAILABLE || !run->status)
+        return false;
+    if (*silent_since == 0 && !stop_signals_seen()) {
+        *silent_since = clock_now();
+        log_warning("%s (still trying)", error->message);
+    }
+    clock_sleep(1);
+    return !run->fleet || options_given(run->options, "db") ||
+           clock_now() < *silent_since + LOCAL_OUTAGE_SECONDS ||
+           error_prefix(error, "the same command resumes, once the database can run");
+}
+
+static bool may_go_on(struct campaign_run *run, struct error *error) {
+    const json_t *figures = json_object_get(run->status, "progress");
+    if (stop_signals_seen() && run->fleet)
+        return error_set(error, ERROR_FAILED, "interrupted; the same command resumes");
+    if (stop_signals_seen())
+        return error_set(error, ERROR_FAILED,
+                         "interrupted, but the campaign goes on; `tunefleet cancel %lld` ends it",
+                         (long long)run->id);
+    if (text_equal(json_get_string(run->status, "state", ""), "paused"))
+        return error_set(error, ERROR_FAILED, "campaign %lld is paused; its command resumes it",
+                         (long long)run->id);
+    /* In a cluster, a worker that can serve it may yet join. */
+    if (run->fleet && json_get_bool(figures, "refused"))
+        return error_set(error, ERROR_INPUT, "%s",
+                         json_get_string(figures, "blocked", "no card can run this"));
+    return !run->fleet || local_fleet_supervise(run->fleet, error);
+}
+
+bool campaign_follow(struct campaign_run *run, struct error *error) {
+    struct progress progress = {
+        .quiet = text_is_choice(options_text(run->options, "log-level"), "warning|error")};
+    double silent_since = 0;
+    bool ok;
+    while ((ok = poll_status(run, &silent_since, error))) {
+        if (!text_is_choice(json_get_string(run->status, "state", ""), "running|cancelling|paused"))
+            break;
+        if (!(ok = may_go_on(run, error)))
+            break;
+        progress_show(&progress, run->status);
+        clock_sleep(run->fleet ? LOCAL_POLL_SECONDS : CLUSTER_POLL_SECONDS);
+    }
+    progress_end(&progress);
+    return ok;
+}
+
+bool campaign_execute(struct campaign_run *run, json_t *request, struct error *error) {
+    stop_signals_catch();
+    bool local = !options_given(run->options, "coordinator");
+    bool ok = (!local || start_worker(run, request, error)) &&
+              (run->session = session_open(run->options, error)) && submit(run, request, error);
+    if (ok && !local && options_given(run->options, "detach")) {
+        announce_detached(run, NULL);
+        return true;
+    }
+    if (ok && run->waiting_parent >= 0) {
+        /* The first worker holds the terminal's stderr; its successor writes to the log. */
+        local_fleet_stop(run->fleet);
+        run->fleet = NULL;
+        ok = leave_terminal(run, error) && start_worker(run, request, error);
+    }
+    ok = ok &&
+         (!local ||
+          local_fleet_add_coordinator(run->fleet, session_database(run->session), error)) &&
+         campaign_follow(run, error);
+    if (!ok && local && run->id)
+        end_campaign(run, "pause");
+    local_fleet_stop(run->fleet);
+    run->fleet = NULL;
+    return ok;
+}
+
+bool campaign_check_complete(const struct campaign_run *run, struct error *error) {
+    const char *state = json_get_string(run->status, "state", "");
+    const char *message = json_get_string(run->status, "message", "");
+    return text_equal(state, "done") ||
+           error_set(error, ERROR_FAILED, "campaign %lld %s%s%s", (long long)run->id,
+                     text_equal(state, "partial")     ? "is incomplete"
+                     : text_equal(state, "cancelled") ? "was cancelled"
+                                                      : "failed",
+                     *message ? ": " : "", message);
+}
+
+void campaign_end(struct campaign_run *run) {
+    session_close(run->session);
+    json_decref(run->status);
+}

@@ -1,0 +1,30 @@
+/* Submitting a campaign and following it to its end, for `tune`, `recheck` and `follow`. */
+#pragma once
+
+#include "cli/session.h"
+
+/* --budget --time-limit --seed --search --priority --pool --name --detach --devices
+ * --compile-slots */
+extern const struct option_spec campaign_options[];
+
+struct campaign_run {
+    const struct options *options;
+    struct session *session;
+    struct local_fleet *fleet; /* NULL with --coordinator */
+    int64_t id;
+    double started_at;
+    int waiting_parent; /* of a detached command: the pipe that lets it exit, else -1 */
+    json_t *status;     /* the last one seen; NULL if the campaign was left running */
+};
+
+/* Comes before anything that starts a thread, since a local --detach forks. */
+MUST_CHECK bool campaign_begin(struct campaign_run *run, const struct options *options,
+                               struct error *error);
+/* Completes `request` (see the `submit` operation) from the flags, starts what is needed to run
+ * it, and follows it. True when the campaign ended, however it did, or was detached from. */
+MUST_CHECK bool campaign_execute(struct campaign_run *run, json_t *request, struct error *error);
+/* Follows `run->id` in `run->session`. */
+MUST_CHECK bool campaign_follow(struct campaign_run *run, struct error *error);
+/* Fails, with the reason, unless every cell got its winner. */
+MUST_CHECK bool campaign_check_complete(const struct campaign_run *run, struct error *error);
+void campaign_end(struct campaign_run *run);

@@ -1,0 +1,37 @@
+#include "cli/campaign.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "common/json.h"
+#include "common/process.h"
+#include "common/text.h"
+
+static bool run(const struct options *options, struct error *error) {
+    struct campaign_run campaign = {.options = options, .waiting_parent = -1};
+    const char *number = options_at(options, NULL, 0);
+    if (!text_to_int(number, &campaign.id) || campaign.id < 1)
+        return error_set(error, ERROR_INPUT,
+                         "\"%s\" is no campaign's number; `tunefleet status` lists them", number);
+    stop_signals_catch();
+    bool ok =
+        (campaign.session = session_open(options, error)) && campaign_follow(&campaign, error);
+    if (ok && options_given(options, "json"))
+        json_print(campaign.status);
+    else if (ok)
+        progress_print_summary(
+            campaign.status,
+            json_get_real(json_object_get(campaign.status, "progress"), "elapsed", 0));
+    ok = ok && campaign_check_complete(&campaign, error);
+    campaign_end(&campaign);
+    return ok;
+}
+
+const struct command command_follow = {
+    .name = "follow",
+    .section = SECTION_CLUSTER,
+    .summary = "show a campaign's progress until it ends",
+    .arguments = "CAMPAIGN",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .example = "follow 3",
+    .run = run,
+};
