@@ -34,7 +34,7 @@ file(CONFIGURE OUTPUT "${GENERATED}/common/version.h"
 include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(BASE REQUIRED IMPORTED_TARGET jansson libsodium zlib)
+pkg_check_modules(BASE REQUIRED IMPORTED_TARGET jansson libsodium zlib libpcre2-8)
 pkg_check_modules(WIRE REQUIRED IMPORTED_TARGET libzmq libprotobuf-c)
 pkg_check_modules(PQ REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd)
