@@ -4,7 +4,6 @@
 #include "common/text.h"
 
 extern const struct operation campaign_operations[] __attribute__((weak));
-extern const struct operation release_operations[] __attribute__((weak));
 
 static const struct operation *find_operation(const char *name) {
     const struct operation *const tables[] = {campaign_operations, release_operations};

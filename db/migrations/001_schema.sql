@@ -203,6 +203,10 @@ CREATE INDEX ON decisions (cell_id, environment_id);
 
 -- What is published. Rows here are never changed, apart from a channel's pointer.
 
+-- One row. It tells an export which files in its folder came from this database.
+CREATE TABLE origin (id text NOT NULL);
+INSERT INTO origin VALUES (md5(random()::text || clock_timestamp()::text));
+
 CREATE TABLE releases (
     id           integer PRIMARY KEY,  -- the release's number, without gaps
     device_model text NOT NULL,
@@ -219,6 +223,7 @@ CREATE TABLE release_entries (
     cell_id     integer NOT NULL REFERENCES cells,
     config_id   integer NOT NULL REFERENCES configs,
     decision_id integer REFERENCES decisions,  -- NULL: imported, never measured
+    in_file     boolean NOT NULL DEFAULT true,  -- false: of another kernel source than its file
     PRIMARY KEY (release, cell_id)
 );
 CREATE INDEX ON release_entries (cell_id);

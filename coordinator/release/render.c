@@ -1,0 +1,65 @@
+#include "coordinator/release/render.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const UPSTREAM_ORDER[] = {
+    "BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K", "GROUP_SIZE_M",         "SPLIT_K",
+    "num_warps",    "num_stages",   "waves_per_eu", "matrix_instr_nonkdim", "kpack",
+};
+
+static int compare_keys(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+json_t *render_config(const json_t *config) {
+    json_t *ordered = json_object();
+    for (size_t i = 0; i < ARRAY_LENGTH(UPSTREAM_ORDER); i++)
+        if (json_object_get(config, UPSTREAM_ORDER[i]))
+            json_object_set(ordered, UPSTREAM_ORDER[i], json_object_get(config, UPSTREAM_ORDER[i]));
+    const char **keys = xcalloc(json_object_size(config) + 1, sizeof *keys);
+    size_t count = 0;
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)config, key, value)
+        keys[count++] = key;
+    qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 0; i < count; i++)
+        json_object_set(ordered, keys[i], json_object_get(config, keys[i]));
+    free(keys);
+    return ordered;
+}
+
+static int compare_batches(const void *left, const void *right) {
+    int64_t a = json_get_int(*(const json_t *const *)left, "batch", 0);
+    int64_t b = json_get_int(*(const json_t *const *)right, "batch", 0);
+    return (a > b) - (a < b);
+}
+
+char *render_file(const json_t *entries, const json_t *notes) {
+    size_t count = json_array_size(entries);
+    const json_t **sorted = xcalloc(count + 1, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = json_array_get(entries, i);
+    /* Halfway between two keys, vLLM takes the one that comes first. */
+    qsort(sorted, count, sizeof *sorted, compare_batches);
+
+    json_t *file = render_config(json_object_get(notes, "file_keys"));
+    for (size_t i = 0; i < count; i++) {
+        json_t *config = json_deep_copy(json_object_get(sorted[i], "config"));
+        json_object_update_missing(config, json_object_get(notes, "entry_keys"));
+        char *key = xasprintf("%lld", (long long)json_get_int(sorted[i], "batch", 0));
+        json_object_set_new(file, key, render_config(config));
+        free(key);
+        json_decref(config);
+    }
+    char *body = json_dumps(file, JSON_INDENT(4) | JSON_ENSURE_ASCII);
+    char *content = xasprintf("%s\n", body);
+    free(body);
+    json_decref(file);
+    free(sorted);
+    return content;
+}

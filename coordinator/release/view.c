@@ -1,0 +1,215 @@
+#include "coordinator/release/view.h"
+
+#include "common/expr.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "coordinator/release/compose.h"
+#include "coordinator/release/devices.h"
+#include "coordinator/release/render.h"
+#include "db/releases.h"
+
+#include <stdlib.h>
+
+json_t *release_heading(struct db *db, int64_t release, struct error *error) {
+    json_t *rows = db_releases(db, release > 0 ? release : -1, error);
+    json_t *heading = json_incref(json_array_get(rows, 0));
+    if (rows && !heading)
+        error_set(error, ERROR_INPUT, "there is no release %lld; `tunefleet releases` lists them",
+                  (long long)release);
+    json_decref(rows);
+    return heading;
+}
+
+static int64_t channel_release(const json_t *channels, const char *model, const char *channel) {
+    for (size_t i = 0; i < json_array_size(channels); i++) {
+        const json_t *row = json_array_get(channels, i);
+        if (text_equal(json_get_string(row, "device_model", ""), model) &&
+            text_equal(json_get_string(row, "channel", ""), channel))
+            return json_get_int(row, "release", 0);
+    }
+    return 0;
+}
+
+bool release_current(struct db *db, const char *device, const char *channel, int64_t *release,
+                     struct error *error) {
+    *release = 0;
+    json_t *channels = db_channels(db, error);
+    json_t *devices = channels ? db_devices(db, error) : NULL;
+    bool ok = devices != NULL;
+    const char *model = device ? devices_named(devices, device, false) : NULL;
+    for (size_t i = json_array_size(devices); !model && i-- > 0;)
+        if (!channel_release(
+                channels, json_get_string(json_array_get(devices, i), "device_model", ""), channel))
+            json_array_remove(devices, i);
+    if (!model && json_array_size(devices) > 0)
+        ok = (model = devices_choose(devices, device, error)) != NULL;
+    if (model)
+        *release = channel_release(channels, model, channel);
+    json_decref(devices);
+    json_decref(channels);
+    return ok;
+}
+
+static void add_changes(struct text *changes, const json_t *then, const json_t *now) {
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)now, key, value) {
+        const json_t *old = json_object_get(then, key);
+        const char *separator = changes->length ? ", " : "";
+        if (json_equal(old, value) || text_equal(key, "device_name"))
+            continue;
+        if (json_is_object(value))
+            add_changes(changes, old, value);
+        else if (text_equal(key, "source_hash"))
+            text_printf(changes, "%sthe kernel's source changed", separator);
+        else if (json_is_string(old) && json_is_string(value))
+            text_printf(changes, "%s%s was %s and is %s", separator, key, json_string_value(old),
+                        json_string_value(value));
+        else
+            text_printf(changes, "%s%s changed", separator, key);
+    }
+}
+
+/* Replaces each environment's successor with a sentence on what differs. */
+static void explain_staleness(json_t *environments) {
+    const char *id;
+    json_t *environment;
+    json_object_foreach (environments, id, environment) {
+        const json_t *successor = json_object_get(environment, "superseded_by");
+        if (json_is_object(successor)) {
+            struct text changes = {0};
+            add_changes(&changes, environment, successor);
+            json_object_set_new(environment, "stale",
+                                json_text(changes.data ? changes.data : "the environment changed"));
+            text_free(&changes);
+        }
+        json_object_del(environment, "superseded_by");
+    }
+}
+
+static void add_cost(json_t *entry, const char *what, const json_t *manifest,
+                     const json_t *problem) {
+    json_t *batch = json_pack("{sO}", "M", json_object_get(entry, "batch"));
+    const json_t *scopes[] = {batch, problem};
+    const json_t *formula = json_object_get(manifest, what);
+    int64_t cost;
+    struct error ignored;
+    if (formula && expr_evaluate_json(formula, scopes, ARRAY_LENGTH(scopes), &cost, &ignored))
+        json_object_set_new(entry, what, json_integer(cost));
+    json_decref(batch);
+}
+
+/* The sizes, then whatever differs from the manifest's defaults. */
+static json_t *describe_shape(const json_t *problem, const json_t *manifest) {
+    static const char *const sizes[] = {"E", "N", "K", "hidden", "top_k"};
+    const json_t *defaults = json_object_get(manifest, "problem");
+    json_t *shown = json_object();
+    for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++)
+        if (json_object_get(problem, sizes[i]))
+            json_object_set(shown, sizes[i], json_object_get(problem, sizes[i]));
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)problem, key, value) {
+        bool usual_block = text_starts_with(key, "block_") &&
+                           json_integer_value(value) % 128 == 0 && json_integer_value(value) <= 128;
+        if (!usual_block && !json_equal(value, json_object_get(defaults, key)))
+            json_object_set(shown, key, value);
+    }
+    char *text = json_describe(json_object_size(shown) ? shown : problem);
+    json_t *shape = json_text(text);
+    free(text);
+    json_decref(shown);
+    return shape;
+}
+
+static void add_uses(json_t *uses, const json_t *more) {
+    for (size_t i = 0; i < json_array_size(more); i++) {
+        bool known = false;
+        for (size_t j = 0; j < json_array_size(uses); j++)
+            known = known || json_equal(json_array_get(uses, j), json_array_get(more, i));
+        if (!known)
+            json_array_append(uses, json_array_get(more, i));
+    }
+}
+
+static bool complete_file(struct db *db, json_t *file, const json_t *environments,
+                          json_t *manifests, struct error *error) {
+    const json_t *problem = json_object_get(file, "problem");
+    const json_t *manifest = NULL;
+    json_t *uses = json_array();
+    json_object_set_new(file, "uses", uses);
+    bool simulated = false;
+    size_t i;
+    json_t *entry;
+    json_array_foreach (json_object_get(file, "entries"), i, entry) {
+        json_object_set_new(entry, "config", render_config(json_object_get(entry, "config")));
+        json_object_del(entry, "problem_id");
+        const json_t *environment = entry_environment(entry, environments);
+        if (!environment)
+            continue;
+        if (!(manifest = entry_manifest(db, entry, manifests, error)))
+            return false;
+        add_cost(entry, "flops", manifest, problem);
+        add_cost(entry, "bytes", manifest, problem);
+        add_uses(uses, json_object_get(entry, "uses"));
+        json_object_del(entry, "uses");
+        if (!json_get_bool(entry, "in_file"))
+            json_object_set_new(entry, "stale", json_string("tuned for another kernel source"));
+        else if (json_object_get(environment, "stale"))
+            json_object_set(entry, "stale", json_object_get(environment, "stale"));
+        simulated |= json_get_bool(entry, "in_file") && json_get_bool(environment, "simulated");
+    }
+    json_object_set_new(file, "simulated", json_boolean(simulated));
+    json_object_set_new(file, "shape", describe_shape(problem, manifest));
+    return true;
+}
+
+static json_t *files_with_entries(struct db *db, int64_t release, struct error *error) {
+    json_t *files = db_release_files(db, release, error);
+    json_t *entries = files ? db_release_entries(db, release, 0, error) : NULL;
+    if (!entries) {
+        json_decref(files);
+        return NULL;
+    }
+    json_t *own = NULL;
+    int64_t problem = 0;
+    size_t i, j;
+    json_t *entry, *file;
+    json_array_foreach (entries, i, entry) {
+        if (json_get_int(entry, "problem_id", 0) != problem) {
+            problem = json_get_int(entry, "problem_id", 0);
+            own = NULL;
+            json_array_foreach (files, j, file)
+                if (json_get_int(file, "problem_id", 0) == problem)
+                    json_object_set_new(file, "entries", own = json_array());
+        }
+        json_array_append(own, entry);
+    }
+    json_decref(entries);
+    return files;
+}
+
+static bool attach(json_t *object, const char *key, json_t *value) {
+    return json_object_set_new(object, key, value) == 0;
+}
+
+json_t *release_view(struct db *db, int64_t release, struct error *error) {
+    json_t *view = release_heading(db, release, error);
+    bool ok = view && attach(view, "origin", db_origin(db, error)) &&
+              attach(view, "models", db_release_models(db, release, error)) &&
+              attach(view, "environments", db_release_environments(db, release, error)) &&
+              attach(view, "files", files_with_entries(db, release, error));
+    json_t *environments = json_object_get(view, "environments");
+    explain_staleness(environments);
+    json_t *manifests = json_object();
+    size_t i;
+    json_t *file;
+    json_array_foreach (json_object_get(view, "files"), i, file)
+        ok = ok && complete_file(db, file, environments, manifests, error);
+    json_decref(manifests);
+    if (ok)
+        return view;
+    json_decref(view);
+    return NULL;
+}

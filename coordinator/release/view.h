@@ -1,0 +1,25 @@
+/* Releases as commands and the dashboard show them. Each result is a new reference. */
+#pragma once
+
+#include "db/db.h"
+
+#include <jansson.h>
+
+/* One row of `db_releases`. An unknown number is ERROR_INPUT. */
+json_t *release_heading(struct db *db, int64_t release, struct error *error);
+/* The current release of a channel, or 0. `device` may be NULL where it has one device model. */
+MUST_CHECK bool release_current(struct db *db, const char *device, const char *channel,
+                                int64_t *release, struct error *error);
+
+/* The heading, with "origin" (`db_origin`), "models", "environments" ({id: description}) and, in
+ * place of their count, "files":
+ *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated", "uses",
+ *     "entries": [those of `db_release_entries`, with "flops", "bytes" and, if so, "stale": why]}]
+ */
+json_t *release_view(struct db *db, int64_t release, struct error *error);
+
+/* {"from", "to", "unchanged": count, "changes": [{"kernel", "problem", "shape", "batch",
+ *  "change": "added", "removed", "changed", "remeasured", "left out" (of its file) or "restored",
+ *  "before", "after": null or {"config", "measured", "in_file", "time_us"},
+ *  "comparable": whether both were timed in one environment}]} */
+json_t *release_diff(struct db *db, int64_t from, int64_t to, struct error *error);
