@@ -1,0 +1,140 @@
+"""The weights and activations of one expert GEMM, in each quantisation's layout."""
+
+import torch
+from torch import Tensor
+from tunefleet import fp8
+from tunefleet.adapter import Cell, Unsupported, normal
+
+BITS = {"w4a16": 4, "w8a16": 8}
+
+
+def _random_bytes(tensor: Tensor) -> None:
+    tensor.view(torch.uint8).random_(0, 256)
+
+
+def _nibbles(packed: Tensor, dimension: int) -> Tensor:
+    """The even index is in the low nibble."""
+    return torch.stack([packed & 15, packed >> 4], dimension + 1).flatten(dimension, dimension + 1)
+
+
+class Experts:
+    """One weight matrix of `rows` by `columns` for each local expert."""
+
+    def __init__(self, cell: Cell, name: str, rows: int, columns: int) -> None:
+        problem = cell.problem
+        self._quant, self._group = problem["quant"], problem["group_size"]
+        self._block = (problem["block_n"], problem["block_k"])
+        self.rows = rows
+        count, dtype, deviation = problem["E"], getattr(torch, problem["dtype"]), columns**-0.5
+        self.scales: Tensor | None = None
+        self.zero_points: Tensor | None = None
+        self.bias: Tensor | None = None
+
+        if self._quant == "none":
+            self.values = cell.weights(name, (count, rows, columns), dtype, normal(deviation))
+        elif self._quant in BITS:
+            self._make_integers(cell, name, columns, dtype)
+        else:
+            self.values = cell.weights(
+                name, (count, rows, columns), cell.device.fp8, fp8.fill_values
+            )
+            shape = [count]
+            if self._quant == "fp8-block":
+                shape += [-(-rows // self._block[0]), -(-columns // self._block[1])]
+            self.scales = cell.weights(
+                f"{name} scales", shape, torch.float32, fp8.fill_scales(deviation)
+            )
+        # vLLM's kernel for grouped weights takes no bias.
+        if problem["bias"] and not self._group:
+            self.bias = cell.weights(f"{name} bias", (count, rows), dtype, normal(0.5))
+
+    def _make_integers(self, cell: Cell, name: str, columns: int, dtype: torch.dtype) -> None:
+        count, rows, per_byte = cell.problem["E"], self.rows, 8 // BITS[self._quant]
+        step = columns**-0.5 / (0.3 * 2 ** BITS[self._quant])
+
+        def fill_scales(tensor: Tensor) -> None:
+            tensor.uniform_(0.4 * step, 1.6 * step)
+
+        if not self._group:
+            if self._quant == "w4a16":
+                raise Unsupported("vLLM's Triton MoE kernels need a group size for 4-bit weights")
+            self.values = cell.weights(name, (count, rows, columns), torch.int8, _random_bytes)
+            self.scales = cell.weights(f"{name} scales", (count, rows), torch.float32, fill_scales)
+            return
+        if columns % self._group:
+            raise Unsupported(f"the group size {self._group} does not divide the width {columns}")
+        groups = columns // self._group
+        self.values = cell.weights(
+            name, (count, rows, columns // per_byte), torch.uint8, _random_bytes
+        )
+        self.scales = cell.weights(f"{name} scales", (count, rows, groups), dtype, fill_scales)
+        if cell.problem["zero_points"]:
+            shape = (count, rows // per_byte, groups)
+            self.zero_points = cell.weights(f"{name} zeros", shape, torch.uint8, _random_bytes)
+
+    def decoded(self, expert: int) -> Tensor:
+        values = self.values[expert]
+        if self.scales is None:
+            return values.float()
+        scales = self.scales[expert].float()
+        if self._quant == "fp8-block":
+            return fp8.dequantize(values, scales, *self._block)
+        if self._quant == "fp8-tensor":
+            return fp8.decode(values) * scales
+        if not self._group:
+            return values.float() * scales[:, None]
+        packed = self._quant == "w4a16"
+        levels = (
+            (_nibbles(values, 1) if packed else values).float().view(self.rows, -1, self._group)
+        )
+        if self.zero_points is None:
+            levels -= 2 ** (BITS[self._quant] - 1)
+        else:
+            zeros = self.zero_points[expert]
+            levels -= (_nibbles(zeros, 0) if packed else zeros).float()[:, :, None]
+        return (levels * scales[:, :, None]).flatten(1)
+
+    def multiply(self, inputs: Tensor, counts: list[int]) -> Tensor:
+        """In fp32, on [variants, rows, columns]. Expert n takes the next counts[n] rows."""
+        products = []
+        for expert, rows in enumerate(inputs.split(counts, dim=1)):
+            if counts[expert]:
+                product = rows @ self.decoded(expert).t()
+                products.append(product if self.bias is None else product + self.bias[expert])
+        return torch.cat(products, dim=1)
+
+
+class Activations:
+    """A GEMM's input as the kernel takes it: quantised if the weights are FP8."""
+
+    def __init__(self, cell: Cell, rows: int, columns: int) -> None:
+        problem = cell.problem
+        quantised = problem["quant"].startswith("fp8")
+        self._block = problem["block_k"] if problem["quant"] == "fp8-block" else 0
+        dtype = cell.device.fp8 if quantised else getattr(torch, problem["dtype"])
+        self.values = cell.empty((rows, columns), dtype)
+        self.scales: Tensor | None = None
+        if quantised:
+            shape = (rows, -(-columns // self._block)) if self._block else (1,)
+            self.scales = cell.empty(shape, torch.float32)
+
+    def store(self, values: Tensor) -> None:
+        if self.scales is not None:
+            limit = torch.finfo(self.values.dtype).max
+            sizes = values.abs()
+            if self._block:
+                sizes = torch.nn.functional.pad(sizes, (0, -values.shape[1] % self._block))
+                largest = sizes.view(len(values), -1, self._block).amax(2)
+            else:
+                largest = sizes.amax().view(1)
+            self.scales.copy_(largest.clamp(min=1e-10) / limit)
+            values = (values / self._each_scale(self.scales)).clamp(-limit, limit)
+        self.values.copy_(values)
+
+    def decoded(self) -> Tensor:
+        if self.scales is None:
+            return self.values.float()
+        return fp8.decode(self.values) * self._each_scale(self.scales)
+
+    def _each_scale(self, scales: Tensor) -> Tensor:
+        return fp8.spread(scales, self.values.shape, 1, self._block) if self._block else scales

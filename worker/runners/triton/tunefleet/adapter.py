@@ -1,0 +1,224 @@
+"""What an adapter is given, and what it provides (docs/triton-kernels.md)."""
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from .devices import Device
+from .failure import Json, Unsupported
+from .recording import Recorder
+from .vllm_source import Vllm
+
+__all__ = ["Cell", "Config", "Fill", "Outputs", "Unsupported", "Workload", "normal"]
+
+Config = dict[str, Any]
+Fill = Callable[[Tensor], object]
+Outputs = Tensor | Sequence[Tensor]
+Value = TypeVar("Value")
+
+# The copies of a weight together are this many times the size of the last-level cache.
+CACHE_MULTIPLE = 3
+MAX_COPIES = 512
+ALIGNMENT = 512
+
+
+def normal(deviation: float = 1.0) -> Fill:
+    return lambda tensor: tensor.normal_(0.0, deviation)
+
+
+class Placeholder(Tensor):
+    """A tensor with no memory, for planning. It names the real device, since launchers ask."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+    claimed_device: torch.device
+
+    @property
+    def device(self) -> torch.device:  # type: ignore[override]
+        return self.claimed_device
+
+    def new_empty(self, size: Any, dtype: Any = None, **_: Any) -> Tensor:  # type: ignore[override]
+        # torch's own goes through Python code that takes seconds to import.
+        return _placeholder(size, dtype or self.dtype, self.claimed_device)
+
+
+def _placeholder(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    tensor = Tensor._make_subclass(Placeholder, torch.empty(shape, dtype=dtype, device="meta"))
+    tensor.claimed_device = device
+    return tensor
+
+
+@dataclass
+class Rotation:
+    """Copies of a tensor that lie `pitch` bytes apart. Successive launches take them in turn."""
+
+    tensor: Tensor
+    copies: int
+    pitch: int
+
+    def select(self, turn: int) -> None:
+        """Points `tensor` itself at a copy, for launches that are not recorded."""
+        offset = turn % self.copies * self.pitch // self.tensor.element_size()
+        self.tensor.as_strided_(self.tensor.shape, self.tensor.stride(), offset)
+
+
+class Shared(dict[str, Any]):
+    """What the cells of one problem have in common. It lives as long as one of them does."""
+
+
+@dataclass
+class Host:
+    device: Device
+    recorder: Recorder
+    vllm: Callable[[], Vllm]
+
+
+class Cell:
+    """One problem at one batch size. While `planning`, its tensors have a shape but no contents."""
+
+    def __init__(
+        self, host: Host, problem: Json, batch: int, seed: int | None, shared: Shared
+    ) -> None:
+        self.problem = problem
+        self.batch = batch
+        self.planning = seed is None
+        self.seed = seed or 0
+        self.device = host.device
+        self.rotations: dict[int, Rotation] = {}  # by the address of the first copy
+        self._host = host
+        self._shared = shared
+        self._inputs = 0
+        self._largest_weights: Rotation | None = None
+        self._least_turns = 1
+
+    @property
+    def vllm(self) -> Vllm:
+        return self._host.vllm()
+
+    @property
+    def turns(self) -> int:
+        """How many launches pass before the same weights are read again."""
+        return max(self._least_turns, self._largest_weights.copies if self._largest_weights else 1)
+
+    def copies_needed(self, size: int) -> int:
+        """How many different `size` bytes it takes to outsize the cache."""
+        wanted = math.ceil(CACHE_MULTIPLE * self.device.cache_bytes / max(size, 1))
+        return max(1, min(wanted, MAX_COPIES))
+
+    def empty(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        if self.planning:
+            return _placeholder(shape, dtype, self.device.torch)
+        return torch.empty(shape, dtype=dtype, device=self.device.torch)
+
+    def input(self, shape: Sequence[int], dtype: torch.dtype, fill: Fill | None = None) -> Tensor:
+        """A tensor of this cell alone, filled in place with torch's generator seeded."""
+        self._inputs += 1
+        return self._filled(self.empty(shape, dtype), f"{self.batch}/{self._inputs}", fill)
+
+    def weights(
+        self, name: str, shape: Sequence[int], dtype: torch.dtype, fill: Fill | None = None
+    ) -> Tensor:
+        """A tensor that every batch size shares, and that timed launches find outside the cache."""
+        if self.planning:
+            return self.empty(shape, dtype)
+
+        def make() -> Rotation:
+            copies = self._copies(
+                shape, dtype, self.copies_needed(math.prod(shape) * dtype.itemsize)
+            )
+            self._filled(copies[0], name, fill)
+            copies[1:] = copies[0]
+            return self._rotation(copies)
+
+        rotation = self.shared(f"weights {name}", make)
+        self.rotations[rotation.tensor.data_ptr()] = rotation
+        if self._largest_weights is None or rotation.pitch > self._largest_weights.pitch:
+            self._largest_weights = rotation
+        return rotation.tensor
+
+    def rotating(self, variants: Tensor) -> Tensor:
+        """`variants[0]` on the device. Timed launches take each of `variants` in turn."""
+        copies = self._copies(variants.shape[1:], variants.dtype, len(variants))
+        copies.copy_(variants)
+        rotation = self.rotations[copies.data_ptr()] = self._rotation(copies)
+        self._least_turns = max(self._least_turns, rotation.copies)
+        return rotation.tensor
+
+    def shared(self, name: str, make: Callable[[], Value]) -> Value:
+        """`make()`, called once for all batch sizes of this problem."""
+        if name not in self._shared:
+            self._shared[name] = make()
+        value: Value = self._shared[name]
+        return value
+
+    def launch_keywords(self, action: Callable[[], object]) -> Json:
+        """The keyword arguments of the first launch that `action` would make."""
+        return self._host.recorder.record(action)[1][0].keywords
+
+    def _copies(self, shape: Sequence[int], dtype: torch.dtype, count: int) -> Tensor:
+        size = math.prod(shape)
+        pitch = -(-size * dtype.itemsize // ALIGNMENT) * ALIGNMENT // dtype.itemsize
+        return self.empty((count, pitch), dtype)[:, :size].unflatten(1, tuple(shape))
+
+    @staticmethod
+    def _rotation(copies: Tensor) -> Rotation:
+        first = copies[0]
+        # A dimension of one may have any stride, and Triton specialises on strides.
+        dense = torch.empty(first.shape, device="meta").stride()
+        pitch = copies.untyped_storage().nbytes() // len(copies)
+        return Rotation(first.as_strided(first.shape, dense), len(copies), pitch)
+
+    def _filled(self, tensor: Tensor, name: str, fill: Fill | None) -> Tensor:
+        if not self.planning:
+            self.device.seed(zlib.crc32(f"{self.seed}/{name}".encode()))
+            (fill or normal())(tensor)
+        return tensor
+
+
+class Workload:
+    """A kernel on one cell. An adapter's file defines a subclass named `Adapter`."""
+
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+
+    def launch(self, config: Config) -> Outputs:
+        """Allocates the outputs, launches Triton kernels that fill them, and returns them."""
+        raise Unsupported("the adapter defines no launch()")
+
+    def reference(self) -> Outputs:
+        """The right outputs, in fp32."""
+        raise Unsupported(
+            'the adapter defines no reference(); add one, or set "reference": "default"'
+        )
+
+    def compared(self, outputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The part of the outputs that the kernel must write, which `reference` gives."""
+        return outputs
+
+    def layer_error(self, outputs: Sequence[Tensor], rerun: Callable[[int], None]) -> float | None:
+        """The relative error of all launches chained. `rerun(n)` repeats the nth launch."""
+        return None
+
+    def vendor(self) -> Callable[[], Outputs]:
+        """A function that computes the same outputs with the vendor's library."""
+        raise Unsupported("this kernel has no vendor baseline")
+
+    def default(self) -> Config | None:
+        """The config to beat, where the manifest gives none."""
+        return None
+
+    def shipped(self) -> Config | None:
+        """The entry that the server would load without tuning."""
+        return None
+
+    def notes(self) -> Json | None:
+        """What the export must know (docs/runners.md)."""
+        return None
+
+    def source_hash(self) -> str | None:
+        """Identifies the kernel's source, where that lies outside its folder."""
+        return None

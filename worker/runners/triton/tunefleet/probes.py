@@ -1,0 +1,110 @@
+"""Small known computations that show what works on this card."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+
+import torch
+import triton
+import triton.language as tl
+
+from . import fp8
+from .devices import Device
+from .failure import Failure, Json, Unsupported, describe
+from .recording import Recorder
+from .replay import DirectLaunch
+from .stopwatch import EventStopwatch, GraphStopwatch, Stopwatch
+from .validation import GuardedOutput, Reference
+
+NATIVE_CODE = {"generate_native_code": True}
+
+
+@triton.jit
+def add_one(values, SIZE: tl.constexpr):  # type: ignore[no-untyped-def]
+    places = values + tl.arange(0, SIZE)
+    tl.store(places, tl.load(places) + 1)
+
+
+def selftest(device: Device) -> None:
+    """A product of small integers, which is exact on any hardware."""
+    left = (torch.arange(128 * 128) * 7 % 11).reshape(128, 128).float()
+    on_card = left.to(device.torch)
+    if not torch.equal((on_card @ on_card.t()).cpu(), left @ left.t()):
+        raise Failure("wrong", "the card got a known matrix product wrong")
+
+
+def warm_up(device: Device) -> None:
+    """Has torch load the kernels that inputs and checks use, which is slow on a cold disk."""
+    codes = torch.empty((32, 48), dtype=device.fp8, device=device.torch)
+    fp8.fill_values(codes)
+    scales = torch.empty((2, 3), device=device.torch)
+    fp8.fill_scales(1.0)(scales)
+    values = fp8.dequantize(codes, scales, 16, 16)
+    product = values[:24] @ values.t()
+    Reference(product).compare(product.bfloat16())
+    guarded = GuardedOutput(product)
+    guarded.poison()
+    guarded.intact()
+
+
+def _counts(
+    device: Device, recorder: Recorder, options: Json, run_twice: Callable[[DirectLaunch], None]
+) -> bool:
+    """Whether a Triton kernel built with `options` really runs twice under `run_twice`."""
+    try:
+        values = torch.zeros(64, dtype=torch.int32, device=device.torch)
+        _, (launch,) = recorder.record(lambda: add_one[(1,)](values, SIZE=64), options)
+        launch.binary.build_here()
+        direct = DirectLaunch(launch, {})
+        direct(0)
+        run_twice(direct)
+        device.synchronize()
+        return bool((values == 3).all())
+    except Exception as error:
+        print(f"tunefleet: a probe of the card failed: {describe(error)}", file=sys.stderr)
+        return False
+
+
+def choose_stopwatch(device: Device, recorder: Recorder) -> Stopwatch:
+    wanted = os.environ.get("TUNEFLEET_TIMING") or None
+    if wanted not in (None, GraphStopwatch.method, EventStopwatch.method):
+        raise Unsupported(
+            f"TUNEFLEET_TIMING must be {GraphStopwatch.method} or {EventStopwatch.method}"
+        )
+    if device.interpreted:
+        return Stopwatch(device)
+    if wanted == EventStopwatch.method or not hasattr(device.api, device.graph_class):
+        return EventStopwatch(device)
+    stopwatch = GraphStopwatch(device)
+
+    def replay_twice(launch: DirectLaunch) -> None:
+        graph = stopwatch.capture(lambda: launch(0))
+        graph.replay()
+        graph.replay()
+
+    # XPU graphs are young, and whether they take Triton's launches depends on three versions.
+    if device.backend == "xpu" and not _counts(device, recorder, {}, replay_twice):
+        return EventStopwatch(device)
+    return stopwatch
+
+
+def pool_compiler(device: Device, recorder: Recorder) -> str | None:
+    """The version of ocloc, if the pool can make machine code with it that this card runs.
+
+    Otherwise Intel's driver compiles each binary as it is loaded, while the card stands idle.
+    """
+    if device.backend != "xpu" or shutil.which("ocloc") is None:
+        return None
+
+    def launch_twice(launch: DirectLaunch) -> None:
+        launch(0)
+        launch(0)
+
+    if not _counts(device, recorder, NATIVE_CODE, launch_twice):
+        return None
+    printed = subprocess.run(["ocloc", "--version"], capture_output=True, text=True, check=False)
+    version = re.search(r"\d[\d.]+", printed.stdout)
+    return version[0] if version else "unknown"

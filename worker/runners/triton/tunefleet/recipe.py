@@ -1,0 +1,171 @@
+"""Recipes, and the binaries built from them. Needs Triton, but neither torch nor a device."""
+
+import hashlib
+import importlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, CompiledKernel, make_backend
+from triton.runtime.errors import OutOfResources
+from triton.runtime.jit import JITFunction
+
+from .failure import Failure, Json, Unsupported, describe
+from .source import SourceTree
+from .vllm_source import vllm_tree
+
+INDEX = "binary.json"
+
+
+def skip_compiler_hash() -> None:
+    """Triton hashes its 400 MB library once a process, only to name a cache that is not used."""
+    for name in ("triton.runtime.cache", "triton.compiler.compiler"):
+        module = importlib.import_module(name)
+        if hasattr(module, "triton_key"):
+            vars(module)["triton_key"] = lambda: triton.__version__
+
+
+def encode(value: Any) -> Any:
+    """JSON for what Triton's compiler is given, keeping the types that it tells apart."""
+    if value is None or isinstance(value, (bool, int, str)):
+        return value
+    if isinstance(value, float):
+        return {"float": value.hex()}
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": [encode(item) for item in value]}
+    if isinstance(value, dict):
+        return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
+    if isinstance(value, tl.dtype):
+        return {"dtype": value.name}
+    if isinstance(value, tl.constexpr):
+        return {"constexpr": encode(value.value)}
+    if isinstance(value, JITFunction):
+        return {"kernel": [value.fn.__code__.co_filename, value.fn.__module__, value.fn.__name__]}
+    raise Unsupported(f"a kernel constant of type {type(value).__name__} cannot be compiled apart")
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    content = decode(content)
+    if kind == "kernel":
+        return _find_kernel(*content)
+    makers: Json = {
+        "float": float.fromhex,
+        "tuple": tuple,
+        "dict": dict,
+        "dtype": tl.dtype,
+        "constexpr": tl.constexpr,
+    }
+    return makers[kind](content)
+
+
+@cache
+def _find_kernel(file: str, module_name: str, name: str) -> Any:
+    path = Path(file)
+    if module_name.startswith("vllm."):
+        module = vllm_tree(path.parents[module_name.count(".") - 1]).load(module_name).module
+    elif (path.parent / "kernel.json").is_file():
+        siblings = {sibling.stem for sibling in path.parent.glob("*.py")}
+        module = SourceTree(path.parent, siblings).load(path.stem).module
+    else:
+        module = importlib.import_module(module_name)
+    kernel = getattr(module, name, None)
+    while kernel is not None and not isinstance(kernel, JITFunction):
+        kernel = getattr(kernel, "fn", None)  # under @triton.heuristics
+    if kernel is None:
+        raise Unsupported(f"{name} must be a @triton.jit function at the top level of {file}")
+    return kernel
+
+
+def make_recipe(source: Any, target: Any, options: Json) -> Json:
+    return {
+        "source": encode([source.fn, source.signature, source.constants, source.attrs]),
+        "source_hash": source.hash(),
+        "target": encode([target.backend, target.arch, target.warp_size]),
+        "options": encode(options),
+    }
+
+
+def recipe_target(recipe: Json) -> Any:
+    return GPUTarget(*decode(recipe["target"]))
+
+
+@contextmanager
+def _triton_cache(folder: Path) -> Iterator[None]:
+    usual = os.environ["TRITON_CACHE_DIR"]
+    os.environ["TRITON_CACHE_DIR"] = str(folder)
+    try:
+        yield
+    finally:
+        os.environ["TRITON_CACHE_DIR"] = usual
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _aim_ocloc(backend: Any, device_id: int) -> None:
+    """Triton tells ocloc the family, and `bmg` means the G21 chip; a B70 is a G31."""
+    usual = backend.make_zebin
+
+    def for_this_chip(*arguments: Any) -> Any:
+        family, backend.device_arch = backend.device_arch, hex(device_id)
+        try:
+            return usual(*arguments)
+        finally:
+            backend.device_arch = family
+
+    backend.make_zebin = staticmethod(for_this_chip)
+
+
+def build(recipe: Json, folder: Path) -> Any:
+    """Compiles into `folder`, and returns Triton's compiled kernel, not yet loaded."""
+    source = ASTSource(*decode(recipe["source"]))
+    if source.hash() != recipe["source_hash"]:
+        raise Failure("compile_error", f"the source of {source.name} has changed since planning")
+    target, options = recipe_target(recipe), decode(recipe["options"])
+    # Made before the cache moves, because Intel's backend may build a helper that is worth keeping.
+    backend = make_backend(target)
+    if options.get("generate_native_code") and hasattr(backend, "make_zebin"):
+        _aim_ocloc(type(backend), target.arch["device_id"])
+    work = folder / "work"
+    with _triton_cache(work):
+        try:
+            compiled = triton.compile(source, target=target, options=options)
+        except OutOfResources as error:
+            raise Failure("out_of_resources", str(error)) from error
+        except Exception as error:
+            raise Failure("compile_error", describe(error)) from error
+        extension = getattr(compiled.metadata, "binary_ext", backend.binary_ext)
+        checksums = {}
+        for suffix in (extension, "json"):
+            (made,) = work.glob(f"*/{source.name[:150]}.{suffix}")
+            kept = made.rename(folder / f"kernel.{suffix}")
+            checksums[kept.name] = hashlib.sha256(kept.read_bytes()).hexdigest()
+    (folder / INDEX).write_text(json.dumps(checksums))
+    return compiled
+
+
+def load(source: Any, key: str, folder: Path) -> Any:
+    """Triton's compiled kernel from a folder that `build` filled, not yet on the device."""
+    try:
+        checksums = json.loads((folder / INDEX).read_bytes())
+        for name, checksum in checksums.items():
+            if hashlib.sha256((folder / name).read_bytes()).hexdigest() != checksum:
+                raise ValueError(f"{name} does not match its checksum")
+        return CompiledKernel(source, {name: str(folder / name) for name in checksums}, key)
+    except Exception as error:
+        message = f"cannot load the binary in {folder}: {describe(error)}"
+        raise Failure("compile_error", message, corrupt=True) from error

@@ -1,0 +1,224 @@
+"""The measuring process: survey, plan, measure and selftest on one card."""
+
+import contextlib
+import gc
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+# torch comes before Triton: Intel's backend must find the SYCL runtime that torch has loaded.
+from .devices import open_device  # isort: skip
+
+from . import probes, recipe
+from .adapter import Cell, Config, Host, Shared, Workload
+from .failure import Failure, Json, Unsupported, describe
+from .kernel_folder import KernelFolder
+from .measurement import Measurement, Seconds
+from .protocol import Operations
+from .recording import Launch, Recorder, digest
+from .resident import Residents, as_list
+from .source import SourceTree
+from .vllm_source import Platform, Vllm, find_package
+
+PLANNED_CELLS = 4096
+
+
+class Session:
+    def __init__(self, request: Json, send: Callable[[Json], None]) -> None:
+        self._send = send
+        self._vllm_path: str | None = request.get("vllm")
+        self._vllm: Vllm | None = None
+        self._device = device = open_device(request["device"])
+        self._driver_name: str = request["device"]["name"]
+        recipe.skip_compiler_hash()
+        self._toolchain = device.toolchain()
+        model = {"model": device.pci_id or device.name}
+        recorder = Recorder({**self._toolchain, **model}, device.interpreted)
+        self._host = Host(device, recorder, self._open_vllm)
+        self._stopwatch = probes.choose_stopwatch(device, recorder)
+        # Finals are built as the server builds them, whatever exploring uses.
+        self._options: dict[bool, Json] = {False: {}, True: {}}
+        if ocloc := probes.pool_compiler(device, recorder):
+            self._toolchain["ocloc"] = ocloc
+            self._options[False] = probes.NATIVE_CODE
+        self._folders: dict[str, KernelFolder] = {}
+        self._residents = Residents(self._host)
+        self._planned = lru_cache(PLANNED_CELLS)(self._plan_cell)
+        # What has been imported stays for good; scanning it would pause a timing.
+        gc.freeze()
+        self._warming = threading.Thread(target=self._warm_up, daemon=True)
+        self._warming.start()
+
+    def operations(self) -> Operations:
+        return {
+            "survey": self._survey,
+            "plan": self._plan,
+            "measure": self._measure,
+            "selftest": self._selftest,
+        }
+
+    def _warm_up(self) -> None:
+        """Runs while the first binaries compile. What fails here fails again where it matters."""
+        if not self._device.interpreted:
+            with contextlib.suppress(Exception):
+                probes.warm_up(self._device)
+
+    def _open_vllm(self) -> Vllm:
+        if self._vllm is None:
+            device = self._device
+            platform = Platform(device.backend, self._server_name(), device.capability)
+            self._vllm = Vllm(self._vllm_path, platform, device.architecture)
+        return self._vllm
+
+    def _server_name(self) -> str:
+        """What vLLM calls this card. On ROCm it has a table by PCI id."""
+        if self._device.backend != "rocm":
+            return self._device.name
+        tree = SourceTree(find_package(self._vllm_path).parent, {"vllm"})
+        table = getattr(tree.load("vllm.platforms.rocm").module, "_ROCM_DEVICE_ID_NAME_MAP", {})
+        return str(table.get("0x" + self._device.pci_id.rpartition(":")[2], self._device.name))
+
+    def _folder(self, request: Json) -> KernelFolder:
+        path = request["kernel"]
+        if path not in self._folders:
+            self._folders[path] = KernelFolder(path, self._device.backend)
+        return self._folders[path]
+
+    @contextlib.contextmanager
+    def _adapter_errors(self, folder: KernelFolder) -> Iterator[None]:
+        """Says where in an adapter, or in the vLLM that it reads, planning went wrong."""
+        try:
+            yield
+        except Failure:
+            raise
+        except Exception as error:
+            homes = [folder.path, *([self._vllm.package] if self._vllm else [])]
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [at for at in frames if any(map(Path(at.filename).is_relative_to, homes))]
+            place = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+            if self._vllm and own and not Path(own[-1].filename).is_relative_to(folder.path):
+                raise self._vllm.unknown(f"fails{place} with {describe(error)}") from error
+            raise Unsupported(f"{folder.name} fails{place} with {describe(error)}") from error
+
+    def _plan_cell(
+        self, folder: KernelFolder, problem: tuple[tuple[str, object], ...], batch: int
+    ) -> Workload:
+        return folder.adapter(Cell(self._host, dict(problem), batch, None, Shared()))
+
+    def _workload(self, folder: KernelFolder, cell: Json) -> Workload:
+        return self._planned(folder, tuple(cell["problem"].items()), cell["batch"])
+
+    def _launches(self, workload: Workload, config: Config, options: Json) -> list[Launch]:
+        outputs, launches = self._host.recorder.record(
+            lambda: workload.launch(dict(config)), options
+        )
+        as_list(outputs)
+        if not launches:
+            raise Unsupported("the adapter's launch() launches no Triton kernel")
+        return launches
+
+    def _survey(self, request: Json) -> Json:
+        folder = self._folder(request)
+        answer: Json = {
+            "toolchain": self._toolchain,
+            "timing": self._stopwatch.method,
+            "simulated": self._device.interpreted,
+        }
+        space = self._device.accepted_values(folder.parameters)
+        if space:
+            answer["space"] = space
+        config = {**folder.any_config(), **{name: values[0] for name, values in space.items()}}
+        with self._adapter_errors(folder):
+            workloads = [self._workload(folder, cell) for cell in request["cells"]]
+            answer["plans"] = [self._describe(workload, config) for workload in workloads]
+            source_hash = workloads[0].source_hash() if workloads else None
+        if source_hash:
+            answer["source_hash"] = source_hash
+            if self._vllm and self._server_name() != self._driver_name:
+                answer["device_name"] = self._server_name()
+        return answer
+
+    def _describe(self, workload: Workload, config: Config) -> Json:
+        binaries = [launch.binary for launch in self._launches(workload, config, {})]
+        plan = {
+            "specialisation": digest([binary.specialisation for binary in binaries])[:16],
+            "binaries": len({binary.key for binary in binaries}),
+            "default": workload.default(),
+            "shipped": workload.shipped(),
+            "notes": workload.notes(),
+        }
+        return {name: value for name, value in plan.items() if value}
+
+    def _plan(self, request: Json) -> Json:
+        folder = self._folder(request)
+        options = self._options[bool(request.get("final"))]
+        trials, recipes = [], {}
+        for trial in request["trials"]:
+            try:
+                with self._adapter_errors(folder):
+                    launches = self._launches(
+                        self._workload(folder, trial), trial["config"], options
+                    )
+                    needed = {launch.binary.key: launch.binary.recipe for launch in launches}
+            except Failure as failure:
+                trials.append(failure.answer())
+                continue
+            trials.append({"status": "ok", "binaries": list(needed)})
+            recipes.update(needed)
+        return {"trials": trials, "recipes": recipes}
+
+    def _measure(self, request: Json) -> Json:
+        self._warming.join()
+        seconds = Seconds()
+        try:
+            answers = self._measure_once(request, seconds)
+            again = any(answer["status"] == "out_of_memory" for answer in answers)
+        except Failure as failure:
+            if failure.status != "out_of_memory":
+                raise
+            again = True
+        if again:
+            self._residents.clear()
+            gc.collect()
+            self._device.release_memory()
+            answers = self._measure_once(request, seconds)
+        if any(not answer.get("check", {}).get("guards_intact", True) for answer in answers):
+            # A kernel that writes astray may have hit inputs or references too.
+            self._residents.clear()
+        return {"seconds": seconds, "candidates": answers}
+
+    def _measure_once(self, request: Json, seconds: Seconds) -> list[Json]:
+        final = bool(request.get("final"))
+        with self._device_errors():
+            with seconds.spent_on("inputs"):
+                resident = self._residents.get(
+                    self._folder(request),
+                    request["problem"],
+                    request["batch"],
+                    request.get("seed", 0),
+                )
+                resident.rewind()
+                self._device.synchronize()
+            measurement = Measurement(
+                resident, self._stopwatch, self._options[final], seconds, self._send
+            )
+            return measurement.run(request["candidates"], final)
+
+    def _selftest(self, request: Json) -> Json:
+        with self._device_errors():
+            probes.selftest(self._device)
+        return {}
+
+    @contextlib.contextmanager
+    def _device_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure:
+            raise
+        except Exception as error:
+            status, fatal = self._device.classify(error)
+            if status == "crash":
+                traceback.print_exc()
+            raise Failure(status, describe(error), fatal=fatal) from error
