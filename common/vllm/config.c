@@ -6,7 +6,6 @@
 #include "common/memory.h"
 #include "common/vllm/lint.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -58,22 +57,12 @@ static json_t *parse_content(struct vllm_config *config, const char *bytes, size
         lint_report(config, LINT_ERROR, "encoding", -1,
                     "vLLM fails on %s%s: save the file as plain UTF-8", encoding,
                     mark ? " with a byte-order mark" : "");
-    char *input = (char *)bytes + mark, *decoded = NULL;
-    length -= mark;
-    if (!text_equal(encoding, "UTF-8")) {
-        size_t room = 2 * length;
-        char *output = decoded = xcalloc(room + 1, 1);
-        iconv_t converter = iconv_open("UTF-8", encoding);
-        if ((intptr_t)converter != -1) {
-            iconv(converter, &input, &length, &output, &room);
-            iconv_close(converter);
-        }
-        input = decoded;
-        length = (size_t)(output - decoded);
-    }
+    struct text text = {0};
+    text_add(&text, bytes, length);
     struct error fault;
-    json_t *content = json_parse(input, length, &fault);
-    free(decoded);
+    json_t *content =
+        file_decode_text(&text, &fault) ? json_parse(text.data, text.length, &fault) : NULL;
+    text_free(&text);
     if (!content)
         lint_report(config, LINT_ERROR, "json", -1, "vLLM cannot read it: %s", fault.message);
     else if (!json_is_object(content))

@@ -1,0 +1,72 @@
+#include "cli/targets.h"
+
+#include "cli/targets_plan.h"
+#include "common/text.h"
+
+const struct option_spec target_options[] = {
+    {"model", OPTION_TEXT, "MODEL",
+     "a config.json, its folder, a built-in name or a cached Hugging Face id", .repeats = true},
+    {"tp", OPTION_INT, "N", "tensor-parallel size", "1", .min = 1, .max = MODEL_MAX_TP,
+     .repeats = true},
+    {"ep", OPTION_FLAG, NULL, "deal whole experts out to the ranks"},
+    {"quant", OPTION_TEXT, "NAME", "quantisation to tune for, if not the model's own",
+     .choices = QUANT_CHOICES},
+    {"dtype", OPTION_TEXT, "NAME", "activation type, if not the model's own or else bfloat16",
+     .choices = "bfloat16|float16"},
+    {"shape", OPTION_TEXT, "NxK[,NAME=VALUE...]", "a dense weight, or a custom kernel's sizes",
+     .repeats = true},
+    {"moe-shape", OPTION_TEXT, "E=..,N=..,hidden=..,top_k=..", "an MoE layer on one rank",
+     .repeats = true},
+    {"from-log", OPTION_TEXT, "FILE", "the files that vLLM's log misses (- is standard input)",
+     .repeats = true},
+    {"kernel", OPTION_TEXT, "NAME_OR_FOLDER", "tune only this kernel", .repeats = true},
+    {"batch-sizes", OPTION_TEXT, "M,M,...", "batch sizes, instead of vLLM's 18"},
+    {"max-num-batched-tokens", OPTION_INT, "N", "extend the batch sizes up to the server's limit",
+     .min = 1, .max = MAX_DIMENSION},
+    {"routing", OPTION_TEXT, "NAME", "how tokens choose experts", "uniform", "uniform|skewed"},
+    {"platform", OPTION_TEXT, "NAME", "where vLLM will serve, which decides its flags",
+     .choices = "xpu|cuda|rocm"},
+    {"vllm", OPTION_TEXT, "PATH", "a vLLM package, checkout or unpacked wheel",
+     .from_environment = true},
+    {"python", OPTION_TEXT, "PATH", "the Python of vLLM's environment", "python3",
+     .from_environment = true},
+    {0},
+};
+
+bool targets_given(const struct options *options) {
+    return options_given(options, "model") || options_given(options, "shape") ||
+           options_given(options, "moe-shape") || options_given(options, "from-log");
+}
+
+static json_t *resolve(const struct options *options, const char *backend, bool tuning,
+                       struct error *error) {
+    struct plan plan = {options, tuning};
+    plan.serving.backend = backend ? backend : options_text(options, "platform");
+    bool ok = plan_start(&plan, error) && plan_open_models(&plan, error) &&
+              plan_add_shapes(&plan, error) && plan_add_logs(&plan, error) &&
+              plan_add_models(&plan, error);
+    return plan_finish(&plan, ok, error);
+}
+
+json_t *targets_resolve(const struct options *options, const char *backend, struct error *error) {
+    return resolve(options, backend, true, error);
+}
+
+json_t *targets_survey(const struct options *options, struct error *error) {
+    return resolve(options, NULL, false, error);
+}
+
+void targets_add_flags(const struct options *options, struct text *command) {
+    for (const struct option_spec *spec = target_options; spec->name; spec++) {
+        size_t count = spec->repeats ? options_count(options, spec->name)
+                                     : options_given(options, spec->name);
+        for (size_t i = 0; i < count; i++) {
+            text_printf(command, " --%s", spec->name);
+            if (spec->type == OPTION_FLAG)
+                continue;
+            text_printf(command, " ");
+            text_add_shell_word(command, spec->repeats ? options_at(options, spec->name, i)
+                                                       : options_text(options, spec->name));
+        }
+    }
+}

@@ -1,0 +1,63 @@
+/* The state that the parts of targets.h share while they turn flags into problems. */
+#pragma once
+
+#include "cli/options.h"
+#include "common/kernel.h"
+#include "common/model/split.h"
+
+struct plan_kernel {
+    const char *name;
+    const char *source;
+    const char *operation;
+    const char *only_quant; /* the one quant that an MoE kernel computes; NULL: any */
+    bool built_in;
+    struct kernel *opened; /* a built-in one is opened only to be tuned */
+    json_t *problems;      /* {canonical problem: {"problem", "batches", "uses"}} */
+};
+
+struct plan_model {
+    struct model *model;
+    const char *argument;
+    struct serving logged; /* the split that a log shows for it; tp is 0 if none does */
+};
+
+struct plan {
+    const struct options *options;
+    bool tuning;   /* what cannot be tuned is refused, and not only warned of */
+    bool narrowed; /* --kernel chose the kernels */
+    struct serving serving;
+    json_t *batches; /* NULL: each kernel's own */
+    size_t cells;
+    struct plan_kernel *kernels;
+    size_t kernel_count;
+    struct plan_model *models;
+    size_t model_count;
+    json_t *result;
+};
+
+MUST_CHECK bool plan_start(struct plan *plan, struct error *error);
+/* Hands over the result, or NULL unless `ok`, and frees the rest. */
+json_t *plan_finish(struct plan *plan, bool ok, struct error *error);
+
+/* Appends to one of the result's arrays, unless it is there already. Takes over `item`. */
+bool plan_note(struct plan *plan, const char *array, json_t *item);
+void plan_warn(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Fails when tuning, and else warns. */
+MUST_CHECK bool plan_refuse(struct plan *plan, struct error *error, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Appends a row to "layers", with the sizes of `problem`, and returns it (borrowed). */
+json_t *plan_add_row(struct plan *plan, const char *layer, const json_t *problem);
+/* Whether the kernel computes a problem of this operation. */
+bool plan_kernel_takes(const struct plan_kernel *kernel, const char *operation,
+                       const json_t *problem);
+/* Gives the kernel a problem, completed with dtype (`dtype` unless a flag says otherwise) and
+ * routing. A `row` that names a model becomes one of the problem's uses. */
+MUST_CHECK bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel,
+                                 const json_t *fields, const char *dtype, json_t *row,
+                                 struct error *error);
+
+/* The sources of problems, in the order in which they run. */
+MUST_CHECK bool plan_open_models(struct plan *plan, struct error *error);
+MUST_CHECK bool plan_add_shapes(struct plan *plan, struct error *error);
+MUST_CHECK bool plan_add_logs(struct plan *plan, struct error *error);
+MUST_CHECK bool plan_add_models(struct plan *plan, struct error *error);

@@ -1,0 +1,24 @@
+/* Reads the members of a config.json. Null counts as absent, and numbers may be in quotes. After
+ * the first fault, reads give harmless values, so a caller checks `failed` once at the end. */
+#pragma once
+
+#include "common/error.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct fields {
+    const json_t *object;
+    struct error *error;
+    bool failed;
+};
+
+/* NULL also for JSON null, and when `object` is no object. */
+const json_t *fields_member(const json_t *object, const char *key);
+void fields_fail(struct fields *fields, const char *format, ...) PRINTF_LIKE(2, 3);
+int64_t fields_int(struct fields *fields, const char *key, int64_t fallback, int64_t least);
+/* Required, and at least 1. */
+int64_t fields_size(struct fields *fields, const char *key);
+bool fields_flag(struct fields *fields, const char *key, bool fallback);
+/* NULL if absent. */
+const json_t *fields_array(struct fields *fields, const char *key);
