@@ -134,7 +134,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_lint = {
     .name = "lint",
     .section = SECTION_DATABASE,
-    .summary = "Check config files for what vLLM would reject, miss or compute wrongly",
+    .summary = "check config files for what vLLM would reject, miss or compute wrongly",
     .arguments = "FILE_OR_FOLDER...",
     .min_arguments = 1,
     .max_arguments = SIZE_MAX,

@@ -153,7 +153,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_shapes = {
     .name = "shapes",
     .section = SECTION_TUNING,
-    .summary = "List what would be tuned, and whether vLLM can use it",
+    .summary = "list what would be tuned, and whether vLLM can use it",
     .example = "shapes --model deepseek-v3 --tp 8",
     .tables = {target_options},
     .run = run,
