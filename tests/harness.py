@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -12,12 +13,32 @@ TUNEFLEET = BUILD / "tunefleet"
 DEPS = Path(os.environ.get("TUNEFLEET_DEPS", Path.home() / ".cache" / "tunefleet-deps"))
 TORCH_PYTHON = DEPS / "torch" / "bin" / "python"
 VLLM = DEPS / "vllm"
+# Variables that put tests/mock/runner.py in the place of Triton, on one simulated card.
+MOCK = {
+    "TRITON_INTERPRET": 1,
+    "TUNEFLEET_SIMULATED_CARDS": 1,
+    "TUNEFLEET_PYTHON": ROOT / "tests" / "mock" / "runner.py",
+}
 
 SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "runtime error:")
 
 
 def environment(changes=None):
     return {**os.environ, **{name: str(value) for name, value in (changes or {}).items()}}
+
+
+def mock_script(**script):
+    return {**MOCK, "MOCK_RUNNER": json.dumps(script)}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def free_endpoint():
+    return f"tcp://127.0.0.1:{free_port()}"
 
 
 def assert_no_sanitizer_report(text):
