@@ -34,7 +34,7 @@ static bool gunzip(struct text *content, struct error *error) {
 
 static bool read_content(struct builder *builder, struct text *content, bool alone,
                          struct error *error) {
-    if (!gunzip(content, error))
+    if (!gunzip(content, error) || !file_decode_text(content, error))
         return false;
     if (!content->length)
         return error_set(error, ERROR_INPUT, "is empty");

@@ -3,6 +3,8 @@
 #include "common/memory.h"
 #include "common/stats.h"
 #include "coordinator/search/ledger.h"
+#include "coordinator/search/model.h"
+#include "coordinator/search/opening.h"
 #include "coordinator/search/shuffle.h"
 
 #include <assert.h>
@@ -18,6 +20,8 @@ enum {
     MIN_COMPILES_FOR_LIMIT = 8,
 };
 
+/* The expected gain for which a binary is still compiled, as a fraction of the mean cell's time. */
+static const double LEAST_GAIN = 5e-5, LEAST_GAIN_OF_GIVEN_BUDGET = 1e-8;
 /* A first sample this far behind the leader is not noise. */
 static const double CUTOFF_RATIO = 1.2;
 /* How much slower than every leader of a larger batch a config must be to be abandoned. */
@@ -28,7 +32,11 @@ static const double MIN_COMPILE_LIMIT_SECONDS = 5;
 struct search {
     struct ledger ledger;
     enum search_strategy strategy;
+    bool budget_given;
+    struct opening *opening;
+    struct model *model;    /* NULL for the baselines */
     struct shuffle *orders; /* by group */
+    bool idle;              /* nothing to propose until something is settled */
 };
 
 static size_t default_budget(const struct ledger *ledger) {
@@ -45,6 +53,10 @@ struct search *search_new(const struct search_setup *setup) {
     if (!setup->budget)
         search->ledger.budget =
             setup->strategy == SEARCH_EXHAUSTIVE ? SIZE_MAX : default_budget(&search->ledger);
+    search->budget_given = setup->budget != 0;
+    search->opening = opening_new(&search->ledger, setup->seed);
+    if (setup->strategy == SEARCH_MODEL && setup->cell_count)
+        search->model = model_new(&search->ledger, setup->seed);
     search->orders = xcalloc(setup->group_count, sizeof *search->orders);
     for (size_t i = 0; i < setup->group_count; i++)
         if (search->ledger.groups[i].cell_count)
@@ -55,6 +67,8 @@ struct search *search_new(const struct search_setup *setup) {
 void search_free(struct search *search) {
     if (!search)
         return;
+    model_free(search->model);
+    opening_free(search->opening);
     ledger_release(&search->ledger);
     free(search->orders);
     free(search);
@@ -62,6 +76,9 @@ void search_free(struct search *search) {
 
 void search_hint(struct search *search, size_t cell, uint64_t config) {
     assert(cell < search->ledger.cell_count && config < search->ledger.space->size);
+    if (search->model)
+        opening_hint(search->opening, cell, config);
+    search->idle = false;
 }
 
 static bool next_in_order(struct search *search, size_t group, uint64_t *config) {
@@ -100,9 +117,26 @@ static bool has_room(const struct ledger *ledger) {
     return dearest && (!ledger->unsettled || ledger->unsettled + dearest <= ledger->budget / 4);
 }
 
+static double least_gain(const struct search *search) {
+    if (search->ledger.spent < search->ledger.budget / 3)
+        return 0;
+    return search->budget_given ? LEAST_GAIN_OF_GIVEN_BUDGET : LEAST_GAIN;
+}
+
+static bool choose(struct search *search, struct search_proposal *proposal) {
+    if (opening_propose(search->opening, proposal))
+        return true;
+    enum model_verdict verdict = search->model
+                                     ? model_propose(search->model, least_gain(search), proposal)
+                                     : MODEL_NO_CANDIDATES;
+    return verdict == MODEL_NO_CANDIDATES ? propose_in_order(search, proposal)
+                                          : verdict == MODEL_PROPOSED;
+}
+
 enum search_step search_propose(struct search *search, struct search_proposal *proposal) {
     struct ledger *ledger = &search->ledger;
-    if (!has_room(ledger) || !propose_in_order(search, proposal))
+    search->idle = search->idle || !has_room(ledger) || !choose(search, proposal);
+    if (search->idle)
         return ledger->unsettled ? SEARCH_WAITING : SEARCH_FINISHED;
     ledger_add(ledger, proposal->config, proposal->group);
     return SEARCH_PROPOSED;
@@ -139,6 +173,7 @@ void search_observe(struct search *search, const struct search_trial *trial) {
     if (point == LEDGER_NONE) {
         point = ledger_add(ledger, trial->config, group);
         ledger_settle(ledger, point);
+        search->idle = false;
     }
     ledger_record(ledger, point, trial);
 }
@@ -147,6 +182,7 @@ void search_settle(struct search *search, const struct search_proposal *proposal
     size_t point = ledger_find(&search->ledger, proposal->config, proposal->group);
     if (point != LEDGER_NONE)
         ledger_settle(&search->ledger, point);
+    search->idle = false;
 }
 
 size_t search_finalists(const struct search *search, size_t cell, uint64_t *configs, size_t most) {
