@@ -1,0 +1,84 @@
+#include "worker/runners/native/inspect.h"
+
+#include "common/files.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "worker/runners/native/call.h"
+
+#include <string.h>
+
+enum {
+    SAMPLE_SIZE = 256,
+    SAMPLE_TOP_K = 8,
+    SAMPLE_BATCH = 64,
+};
+
+static json_t *sample_scope(const struct manifest *manifest, struct error *error) {
+    json_t *fields = json_object();
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(manifest->kernel->manifest, "problem"), name, value) {
+        if (json_is_null(value))
+            json_object_set_new(
+                fields, name, json_integer(text_equal(name, "top_k") ? SAMPLE_TOP_K : SAMPLE_SIZE));
+    }
+    json_t *scope = manifest_scope(manifest, fields, SAMPLE_BATCH, error);
+    json_decref(fields);
+    return scope;
+}
+
+static struct call *sample_call(const struct manifest *manifest, const char *backend,
+                                struct error *error) {
+    json_t *config = manifest_default(manifest, backend, error);
+    json_t *scope = config ? sample_scope(manifest, error) : NULL;
+    struct call *call = scope ? call_new(manifest, scope, config, error) : NULL;
+    json_decref(scope);
+    json_decref(config);
+    return call;
+}
+
+/* A manifest need not serve every backend, but it must serve one. */
+bool inspect_check(const char *kernel, struct error *error) {
+    static const char *const backends[] = {"xpu", "cuda", "rocm", "cpu"};
+    struct manifest *manifest = manifest_open(kernel, error);
+    struct call *call = NULL;
+    for (size_t i = 0; manifest && !call && i < ARRAY_LENGTH(backends); i++)
+        call = sample_call(manifest, backends[i], error);
+    bool ok = call != NULL;
+    call_free(call);
+    manifest_free(manifest);
+    return ok;
+}
+
+static bool write_source(const struct backend_build *build, const char *folder,
+                         struct error *error) {
+    struct text text = {0};
+    for (const char *option = build->defines; *option; option += strspn(option, " ")) {
+        int name = (int)strcspn(option, "=");
+        int length = (int)strcspn(option, " ");
+        text_printf(&text, "#define %.*s %.*s\n", name - 2, option + 2, length - name - 1,
+                    option + name + 1);
+        option += length;
+    }
+    text_printf(&text, "%s", build->source);
+    char *path = xasprintf("%s/%s.cl", folder, build->entry);
+    bool ok = file_write_atomic(path, text.data, text.length, 0644, error);
+    free(path);
+    text_free(&text);
+    return ok;
+}
+
+bool inspect_write_sources(const char *kernel, const char *backend, const char *folder,
+                           struct error *error) {
+    struct manifest *manifest = manifest_open(kernel, error);
+    struct call *call = manifest ? sample_call(manifest, backend, error) : NULL;
+    bool ok = call && folder_create(folder, 0755, error);
+    for (size_t i = 0; ok && i < call->stage_count; i++) {
+        struct backend_build build;
+        ok = call_build(manifest, call->stages[i].recipe, &build, error) &&
+             write_source(&build, folder, error);
+    }
+    call_free(call);
+    manifest_free(manifest);
+    return ok;
+}

@@ -1,0 +1,232 @@
+#include "worker/runners/native/tensor.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/runners/native/manifest.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    GUARD_BYTES = 64 << 10,
+    PALETTE_BITS = 12,
+    FILL_BLOCK = 1 << 20,
+};
+
+struct distribution {
+    enum {
+        NORMAL,
+        UNIFORM,
+        LOG_UNIFORM,
+        INTEGERS,
+        BITS,
+    } kind;
+    double first;
+    double second;
+};
+
+static bool read_bound(const json_t *value, const json_t *scope, double *bound,
+                       struct error *error) {
+    *bound = json_number_value(value);
+    if (json_is_number(value) ||
+        (json_is_string(value) && text_to_real(json_string_value(value), bound)))
+        return true;
+    int64_t integer;
+    if (!manifest_evaluate(value, scope, NULL, INT32_MIN, INT32_MAX, &integer, error))
+        return false;
+    *bound = (double)integer;
+    return true;
+}
+
+static bool read_distribution(const json_t *declaration, const json_t *scope, enum format format,
+                              struct distribution *distribution, struct error *error) {
+    static const char *const kinds[] = {"normal", "uniform", "log_uniform"};
+    *distribution = (struct distribution){format_is_integer(format) ? BITS : NORMAL, 0, 1};
+    for (size_t kind = 0; kind < ARRAY_LENGTH(kinds); kind++) {
+        const json_t *pair = json_object_get(declaration, kinds[kind]);
+        if (!pair)
+            continue;
+        distribution->kind = format_is_integer(format) ? INTEGERS : kind;
+        if (!read_bound(json_array_get(pair, 0), scope, &distribution->first, error) ||
+            !read_bound(json_array_get(pair, 1), scope, &distribution->second, error))
+            return error_prefix(error, "%s", kinds[kind]);
+        if (kind != NORMAL && distribution->first > distribution->second)
+            return error_set(error, ERROR_INPUT, "%s: the lower bound comes first", kinds[kind]);
+        if (kind == LOG_UNIFORM && distribution->first <= 0)
+            return error_set(error, ERROR_INPUT, "log_uniform needs positive bounds");
+    }
+    return true;
+}
+
+static double draw(const struct distribution *distribution, struct rng *rng) {
+    double first = distribution->first;
+    double second = distribution->second;
+    switch (distribution->kind) {
+    case NORMAL:
+        return first + second * rng_normal(rng);
+    case LOG_UNIFORM:
+        return first * pow(second / first, rng_uniform(rng));
+    case INTEGERS:
+        return first + floor((second - first + 1) * rng_uniform(rng));
+    default:
+        return first + (second - first) * rng_uniform(rng);
+    }
+}
+
+static void fill_bits(void *memory, size_t bytes, struct rng *rng) {
+    for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
+        uint64_t bits = rng_next(rng);
+        memcpy((char *)memory + done, &bits, bytes - done < 8 ? bytes - done : 8);
+    }
+}
+
+/* Narrow types have few values, so picking from a sample of them loses nothing and is far faster
+ * than drawing and rounding each element. */
+static void fill_from_palette(void *elements, size_t count, size_t size, const void *palette,
+                              struct rng *rng) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        bits = i % 4 ? bits >> PALETTE_BITS : rng_next(rng);
+        size_t pick = bits & ((1 << PALETTE_BITS) - 1);
+        if (size == 1)
+            ((uint8_t *)elements)[i] = ((const uint8_t *)palette)[pick];
+        else
+            ((uint16_t *)elements)[i] = ((const uint16_t *)palette)[pick];
+    }
+}
+
+static void fill(struct tensor *tensor, const struct distribution *distribution, struct rng rng) {
+    enum format format = tensor->shape.format;
+    size_t size = format_size(format);
+    size_t count = tensor->shape.bytes / size;
+    uint16_t palette[1 << PALETTE_BITS];
+    for (size_t i = 0; size < 4 && i < ARRAY_LENGTH(palette); i++)
+        format_encode(format, draw(distribution, &rng), palette, i);
+    uint64_t base = rng_next(&rng);
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (size_t first = 0; first < count; first += FILL_BLOCK) {
+        struct rng block = {base + first};
+        block.state = rng_next(&block);
+        size_t length = count - first < FILL_BLOCK ? count - first : FILL_BLOCK;
+        void *elements = (char *)tensor->host + first * size;
+        if (distribution->kind == BITS) {
+            fill_bits(elements, length * size, &block);
+        } else if (size < 4) {
+            fill_from_palette(elements, length, size, palette, &block);
+        } else {
+            for (size_t i = 0; i < length; i++)
+                format_encode(format, draw(distribution, &block), elements, i);
+        }
+    }
+}
+
+struct rng tensor_rng(const char *name, uint64_t seed) {
+    struct rng rng = {seed};
+    for (; *name; name++)
+        rng.state = rng_next(&rng) ^ (unsigned char)*name;
+    return rng;
+}
+
+struct tensor *tensor_new(const char *name, const json_t *declaration, const json_t *scope,
+                          uint64_t seed, struct fault *fault) {
+    struct tensor_shape shape;
+    struct distribution distribution;
+    struct error error;
+    if (!tensor_shape_of(declaration, scope, NULL, &shape, &error) ||
+        !read_distribution(declaration, scope, shape.format, &distribution, &error)) {
+        fault_set(fault, TRIAL_UNSUPPORTED, "tensor %s: %s", name, error.message);
+        return NULL;
+    }
+    struct tensor *tensor = xcalloc(1, sizeof *tensor);
+    *tensor = (struct tensor){.name = xstrdup(name),
+                              .role = tensor_role_of(declaration),
+                              .shape = shape,
+                              .host = xcalloc(shape.bytes, 1),
+                              .references = 1};
+    if (tensor->role != TENSOR_OUTPUT)
+        fill(tensor, &distribution, tensor_rng(name, seed));
+    return tensor;
+}
+
+void tensor_release(struct tensor *tensor, const struct backend *backend) {
+    if (!tensor || --tensor->references > 0)
+        return;
+    for (size_t i = 0; i < tensor->copy_count; i++)
+        backend->buffer_free(tensor->copies[i]);
+    backend->buffer_free(tensor->guarded);
+    free(tensor->copies);
+    free(tensor->expected);
+    free(tensor->host);
+    free(tensor->name);
+    free(tensor);
+}
+
+static struct backend_buffer *allocate(struct tensor *tensor, struct backend_device *device,
+                                       struct fault *fault) {
+    size_t bytes = tensor->shape.bytes;
+    if (tensor->role != TENSOR_OUTPUT)
+        return device->backend->buffer_new(device, bytes, fault);
+    tensor->guarded = device->backend->buffer_new(device, bytes + 2 * GUARD_BYTES, fault);
+    return tensor->guarded
+               ? device->backend->buffer_view(tensor->guarded, GUARD_BYTES, bytes, fault)
+               : NULL;
+}
+
+bool tensor_upload(struct tensor *tensor, struct backend_queue *queue, size_t copies,
+                   struct fault *fault) {
+    while (tensor->copy_count < copies) {
+        struct backend_buffer *buffer = allocate(tensor, queue->device, fault);
+        if (!buffer)
+            return false;
+        *ARRAY_APPEND(tensor->copies, tensor->copy_count) = buffer;
+    }
+    if (tensor->role == TENSOR_OUTPUT)
+        return tensor_poison(tensor, queue, fault);
+    for (size_t i = 0; i < tensor->copy_count; i++) {
+        if (!queue->device->backend->write(queue, tensor->copies[i], 0, tensor->host,
+                                           tensor->shape.bytes, fault))
+            return false;
+    }
+    return true;
+}
+
+void tensor_fill_poison(void *memory, size_t bytes) {
+    static const uint8_t nan[] = {0xff, 0x7f};
+    size_t done = bytes < sizeof nan ? bytes : sizeof nan;
+    memcpy(memory, nan, done);
+    for (; done < bytes; done *= 2)
+        memcpy((char *)memory + done, memory, bytes - done < done ? bytes - done : done);
+}
+
+/* Random, so that no value that a kernel might write there goes unnoticed. */
+static void make_guard(uint8_t guard[GUARD_BYTES]) {
+    fill_bits(guard, GUARD_BYTES, &(struct rng){GUARD_BYTES});
+}
+
+bool tensor_poison(struct tensor *tensor, struct backend_queue *queue, struct fault *fault) {
+    const struct backend *backend = queue->device->backend;
+    size_t bytes = tensor->shape.bytes;
+    uint8_t guard[GUARD_BYTES];
+    make_guard(guard);
+    tensor_fill_poison(tensor->host, bytes);
+    return backend->write(queue, tensor->guarded, 0, guard, GUARD_BYTES, fault) &&
+           backend->write(queue, tensor->guarded, GUARD_BYTES, tensor->host, bytes, fault) &&
+           backend->write(queue, tensor->guarded, GUARD_BYTES + bytes, guard, GUARD_BYTES, fault);
+}
+
+bool tensor_download(struct tensor *tensor, struct backend_queue *queue, bool *guards_intact,
+                     struct fault *fault) {
+    const struct backend *backend = queue->device->backend;
+    size_t bytes = tensor->shape.bytes;
+    size_t offsets[] = {0, GUARD_BYTES + bytes};
+    uint8_t guard[GUARD_BYTES];
+    uint8_t found[GUARD_BYTES];
+    make_guard(guard);
+    for (size_t i = 0; i < ARRAY_LENGTH(offsets); i++) {
+        if (!backend->read(queue, tensor->guarded, offsets[i], found, GUARD_BYTES, fault))
+            return false;
+        *guards_intact &= memcmp(found, guard, GUARD_BYTES) == 0;
+    }
+    return backend->read(queue, tensor->guarded, GUARD_BYTES, tensor->host, bytes, fault);
+}
