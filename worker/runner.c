@@ -25,8 +25,7 @@ enum {
     COMPILE_NICENESS = 5,
 };
 
-/* A process that outlives SIGKILL for this long is stuck in a driver. */
-static const double DEATH_SECONDS = 2;
+static const double DEATH_SECONDS = 3;
 static const double MEMORY_READ_SECONDS = 0.2;
 
 struct runner {
@@ -86,6 +85,8 @@ static char **environment_changes(const struct device *device) {
                 xasprintf("%.*s", (int)strcspn(*variable, "="), *variable);
     if (device->pin[0])
         *ARRAY_APPEND(changes, count) = xstrdup(device->pin);
+    for (const char *const *name = device->unset; *name; name++)
+        *ARRAY_APPEND(changes, count) = xstrdup(*name);
     *ARRAY_APPEND(changes, count) = NULL;
     return changes;
 }
@@ -121,7 +122,6 @@ static bool spawn(struct process *process, const struct runner_settings *setting
 struct runner *runner_start(const struct runner_settings *settings, enum runner_kind kind,
                             enum runner_role role, const struct device *device,
                             struct error *error) {
-    signal(SIGPIPE, SIG_IGN);
     struct process process = {0};
     if (!spawn(&process, settings, kind, role, device, error))
         return NULL;
@@ -147,13 +147,17 @@ struct runner *runner_start(const struct runner_settings *settings, enum runner_
 
 void runner_kill(struct runner *runner) {
     if (runner && runner->process.pid)
-        kill(runner->process.pid, SIGKILL);
+        kill(-runner->process.pid, SIGKILL);
 }
 
 void runner_stop(struct runner *runner) {
     if (!runner)
         return;
-    process_stop(&runner->process, SIGKILL, DEATH_SECONDS);
+    runner_kill(runner);
+    /* The host's other cards cannot wait for a process that is stuck in a driver. */
+    if (!process_wait(&runner->process, DEATH_SECONDS, NULL))
+        runner->process.pid = 0;
+    process_stop(&runner->process, 0, 0);
     text_free(&runner->outgoing);
     text_free(&runner->incoming);
     free(runner);

@@ -3,19 +3,17 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "worker/host.h"
 #include "worker/slot.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 /* How often deadlines are looked at. */
 static const double TICK_SECONDS = 0.025;
 /* How long a drained worker waits for its last results to be acknowledged. */
 static const double FAREWELL_SECONDS = 30;
-
-static volatile sig_atomic_t interrupts, terminations;
 
 struct worker {
     struct worker_settings settings;
@@ -31,19 +29,6 @@ struct worker {
     double busy_at; /* when a slot last had a task */
     double ticked_at;
 };
-
-static void count_signal(int number) {
-    if (number == SIGINT)
-        interrupts++;
-    else
-        terminations++;
-}
-
-static void catch_signals(void) {
-    struct sigaction action = {.sa_handler = count_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
 
 static bool preload(struct worker *worker, const char *name, struct error *error) {
     struct kernel *kernel = kernel_open(name, error);
@@ -242,10 +227,10 @@ static void wait_and_collect(struct worker *worker, double seconds) {
 }
 
 static bool serve(struct worker *worker, struct error *error) {
-    while (!interrupts && terminations < 2) {
+    while (!stop_signals_urgent()) {
         if (!receive(worker, error))
             return false;
-        if (terminations)
+        if (stop_signals_seen())
             drain(worker);
         for (size_t i = 0; i < worker->slot_count; i++)
             slot_dispatch(worker->slots[i]);
@@ -263,7 +248,7 @@ static bool serve(struct worker *worker, struct error *error) {
 }
 
 bool worker_run(const struct worker_settings *settings, struct error *error) {
-    catch_signals();
+    stop_signals_catch();
     struct worker worker = {.settings = *settings};
     bool served = start(&worker, error) && serve(&worker, error);
     finish(&worker);

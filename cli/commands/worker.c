@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MEGABYTE = 1 << 20
@@ -58,8 +57,8 @@ static const struct option_spec worker_options[] = {
 };
 
 static bool is_program(const char *name) {
-    char *found = strchr(name, '/') ? xstrdup(name) : process_find(name);
-    bool runnable = found && access(found, X_OK) == 0 && !folder_exists(found);
+    char *found = process_find(name);
+    bool runnable = found != NULL;
     free(found);
     return runnable;
 }
