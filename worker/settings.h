@@ -5,10 +5,11 @@
 
 struct worker_settings {
     const char *coordinator;
-    const char *key_file; /* may be NULL, as may the next three */
+    const char *key_file; /* may be NULL, as may the next four */
     const char *pool;
     const char *devices;
     const char *host_name;
+    const char *alive_file;
     const char *cache_folder;
     uint64_t cache_bytes;
     unsigned compile_slots; /* 0: one for each core that we may use */

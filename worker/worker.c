@@ -8,7 +8,10 @@
 #include "worker/host.h"
 #include "worker/slot.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* How often deadlines are looked at. */
 static const double TICK_SECONDS = 0.025;
@@ -27,8 +30,21 @@ struct worker {
     struct jobs jobs;
     bool draining;
     double busy_at; /* when a slot last had a task */
-    double ticked_at;
+    double ticked_at, touched_at;
 };
+
+static bool show_life(struct worker *worker, struct error *error) {
+    const char *path = worker->settings.alive_file;
+    if (!path || clock_now() - worker->touched_at < 1)
+        return true;
+    worker->touched_at = clock_now();
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0644);
+    if (file < 0)
+        return error_errno(error, ERROR_INPUT, "cannot write --alive-file %s", path);
+    futimens(file, NULL);
+    close(file);
+    return true;
+}
 
 static bool preload(struct worker *worker, const char *name, struct error *error) {
     struct kernel *kernel = kernel_open(name, error);
@@ -45,7 +61,7 @@ static bool start(struct worker *worker, struct error *error) {
     if (!settings->compile_slots)
         settings->compile_slots = host_compile_slots();
     worker->cache = cache_open(settings->cache_folder, settings->cache_bytes, error);
-    if (!worker->cache ||
+    if (!worker->cache || !show_life(worker, error) ||
         !devices_discover(settings->devices, &worker->devices, &worker->device_count, error))
         return false;
     settings->runner.cache = cache_runner_folder(worker->cache);
@@ -242,6 +258,8 @@ static bool serve(struct worker *worker, struct error *error) {
             return false;
         if (worker->draining && drained(worker))
             break;
+        struct error ignored; /* the probe notices */
+        show_life(worker, &ignored);
         wait_and_collect(worker, binaries_tend(worker->binaries) ? 0 : TICK_SECONDS);
     }
     return true;

@@ -9,7 +9,7 @@ from harness import run, wait_until
 from mock.coordinator import Coordinator, kernel_files, kernel_hash
 from mock.rig import CELL, LARGE, SMALL, configs, statuses
 
-pytest_plugins = ["mock.rig"]
+pytest_plugins = ["mock.fixtures"]
 
 
 def test_hello_and_offer_describe_the_card(rig):
@@ -287,6 +287,14 @@ def test_bad_flags_exit_2(state, scratch, flags, cause):
     assert (
         cause in run("worker", "--coordinator", endpoint, "--state", state, *flags, status=2).stderr
     )
+
+
+def test_the_alive_file_is_renewed_without_a_coordinator(rig):
+    alive = rig.folder / "alive"
+    rig.launch("--alive-file", alive)
+    wait_until(alive.exists)
+    os.utime(alive, (0, 0))
+    wait_until(lambda: alive.stat().st_mtime > 0)
 
 
 def test_a_worker_needs_a_coordinator(state):

@@ -8,7 +8,7 @@ import pytest
 from harness import wait_until
 from mock.rig import CELL, SMALL, configs, statuses
 
-pytest_plugins = ["mock.rig"]
+pytest_plugins = ["mock.fixtures"]
 
 TWO_CELLS = [(SMALL, 1), (SMALL, 2)]
 POISON = {"when": {"num_warps": 4}}

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
 from harness import ROOT
 from mock.coordinator import Coordinator
 
@@ -77,21 +76,3 @@ class Rig:
 
     def live_runners(self):
         return [entry["pid"] for entry in self.requests("open") if is_running(entry["pid"])]
-
-
-@pytest.fixture
-def new_rig(scratch, spawn):
-    rigs = []
-
-    def create():
-        rigs.append(Rig(scratch / f"rig{len(rigs)}", spawn))
-        return rigs[-1]
-
-    yield create
-    for made in rigs:
-        made.coordinator.close()
-
-
-@pytest.fixture
-def rig(new_rig):
-    return new_rig()
