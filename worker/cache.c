@@ -26,6 +26,8 @@ enum {
 };
 
 static const double TEND_SECONDS = 0.002;
+/* Until the next sweep, when binaries in use kept the last from its goal. */
+static const double RETRY_SECONDS = 2;
 
 struct usage {
     char *key;
@@ -45,7 +47,8 @@ struct sweep {
 struct cache {
     char *binaries, *staging, *kernels, *runners;
     uint64_t limit;
-    uint64_t added; /* since the last sweep began */
+    uint64_t added;  /* since the last sweep began */
+    double retry_at; /* 0: never */
     bool swept, shrink_asked;
     struct sweep sweep;
 };
@@ -174,6 +177,7 @@ static void begin_sweep(struct cache *cache) {
     cache->sweep = (struct sweep){
         .active = true, .halving = cache->shrink_asked, .listing = opendir(cache->binaries)};
     cache->added = 0;
+    cache->retry_at = 0;
     cache->swept = true;
     cache->shrink_asked = false;
 }
@@ -206,6 +210,8 @@ static void list_next(struct cache *cache) {
 static void evict_next(struct cache *cache, cache_in_use *in_use, void *context) {
     struct sweep *sweep = &cache->sweep;
     if (sweep->next == sweep->count || sweep->bytes <= sweep->goal) {
+        if (sweep->bytes > cache->limit - cache->limit / SLACK_DIVISOR)
+            cache->retry_at = clock_now() + RETRY_SECONDS;
         end_sweep(sweep);
         return;
     }
@@ -219,7 +225,8 @@ static void evict_next(struct cache *cache, cache_in_use *in_use, void *context)
 bool cache_tend(struct cache *cache, cache_in_use *in_use, void *context) {
     struct sweep *sweep = &cache->sweep;
     uint64_t allowed = cache->swept ? cache->limit / SLACK_DIVISOR : 0;
-    if (!sweep->active && (cache->added > allowed || cache->shrink_asked))
+    bool retry = cache->retry_at > 0 && clock_now() >= cache->retry_at;
+    if (!sweep->active && (cache->added > allowed || cache->shrink_asked || retry))
         begin_sweep(cache);
     double end = clock_now() + TEND_SECONDS;
     while (sweep->active && clock_now() < end) {
