@@ -80,6 +80,7 @@ bool plan_start(struct plan *plan, struct error *error) {
     const struct options *options = plan->options;
     plan->result = json_pack("{s[]s[]s[]s[]s[]}", "models", "device_names", "jobs", "layers",
                              "warnings");
+    plan->noted = json_object();
     plan->narrowed = options_given(options, "kernel");
     size_t count = plan->narrowed ? options_count(options, "kernel") : DEFAULT_KERNELS;
     for (size_t i = 0; i < count; i++)
@@ -91,15 +92,15 @@ bool plan_start(struct plan *plan, struct error *error) {
 }
 
 bool plan_note(struct plan *plan, const char *array, json_t *item) {
-    json_t *items = json_object_get(plan->result, array);
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        if (json_equal(json_array_get(items, i), item)) {
-            json_decref(item);
-            return false;
-        }
-    }
-    json_array_append_new(items, item);
-    return true;
+    char *text = json_canonical(item), *key = xasprintf("%s %s", array, text);
+    bool is_new = !json_object_get(plan->noted, key);
+    json_object_set_new(plan->noted, key, json_true());
+    if (is_new)
+        json_array_append(json_object_get(plan->result, array), item);
+    json_decref(item);
+    free(key);
+    free(text);
+    return is_new;
 }
 
 void plan_warn(struct plan *plan, const char *format, ...) {
@@ -246,6 +247,7 @@ json_t *plan_finish(struct plan *plan, bool ok, struct error *error) {
     free(plan->kernels);
     free(plan->models);
     json_decref(plan->batches);
+    json_decref(plan->noted);
     if (ok)
         return plan->result;
     json_decref(plan->result);

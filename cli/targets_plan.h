@@ -33,6 +33,7 @@ struct plan {
     struct plan_model *models;
     size_t model_count;
     json_t *result;
+    json_t *noted; /* the set of what `plan_note` has appended */
 };
 
 MUST_CHECK bool plan_start(struct plan *plan, struct error *error);

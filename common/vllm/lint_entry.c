@@ -113,8 +113,12 @@ static void check_required(struct entry_check *check, const json_t *entry) {
                                            "GROUP_SIZE_M"};
     for (size_t i = 0; i < ARRAY_LENGTH(required); i++) {
         bool launcher_fills = check->grouped && (i == 1 || i == 2);
+        bool batched_ignores = check->moe && !check->grouped && i == 3;
         if (!launcher_fills && !json_object_get(entry, required[i]))
-            REJECT(check, "missing-key", "%s is missing, so the launch fails", required[i]);
+            REJECT(check, "missing-key", "%s is missing, so the launch fails%s", required[i],
+                   batched_ignores ? " under --moe-backend triton; only the batched MoE kernel "
+                                     "does without it"
+                                   : "");
     }
     /* Per-channel int8 shares its file name with grouped int8, and needs no SPLIT_K. */
     bool int4 = text_equal(check->config->name.dtype, "int4_w4a16");
@@ -151,6 +155,10 @@ static void check_k_tile(struct entry_check *check) {
 
 json_t *lint_entry(struct vllm_config *config, int64_t batch, const json_t *entry) {
     const struct vllm_name *name = &config->name;
+    /* Such an entry hands its batch sizes back to the main file. */
+    if (name->down && json_object_size(entry) == 1 &&
+        json_is_false(json_object_get(entry, "USE_TMA")))
+        return NULL;
     struct entry_check check = {config, batch, json_object(), .usable = true};
     check.moe = name->kind == VLLM_FILE_MOE;
     check.grouped = check.moe && (text_equal(name->dtype, "int4_w4a16") ||

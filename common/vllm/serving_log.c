@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/json.h"
 #include "common/kernel.h"
+#include "common/log.h"
 #include "common/memory.h"
 #include "common/vllm/name.h"
 
@@ -26,6 +27,11 @@ enum {
 static const char missed_phrase[] = "Config file not found at";
 static const char loaded_phrase[] = "Using configuration from";
 static const char device_field[] = ",device_name=";
+
+struct scan {
+    json_t *files;
+    size_t broken; /* names that are cut short, or that no message introduces */
+};
 
 /* The length of a colour code: raw, or as JSON, syslog, `cat -v` and repr() write one. */
 static size_t colour_length(const char *text) {
@@ -72,45 +78,50 @@ static void record(json_t *files, const char *name, const char *path, bool loade
     json_object_set_new(file, "path", json_text(path));
 }
 
-/* `field` points at ",device_name=" in the text from `path` on. Returns where the name ends. */
-static const char *scan_path(const char *path, const char *field, bool loaded, json_t *files) {
+/* `field` points at ",device_name=" in the text from `path` on. Returns where the name ends.
+ * `phrase` is the message that introduces the path, or NULL. */
+static const char *scan_path(const char *path, const char *field, const char *phrase,
+                             struct scan *scan) {
     const char *start = field, *after = field + strlen(device_field);
     while (start > path && strchr("0123456789,=ENK", start[-1]))
         start--;
-    const char *end = memmem(field, strnlen(field, VLLM_MAX_FILE_NAME), ".json", strlen(".json"));
-    if (!end || end - start > VLLM_MAX_FILE_NAME)
+    /* Other kernels, such as Mamba's, report their files in the same words. */
+    if (!text_starts_with(start, "N=") && !text_starts_with(start, "E="))
         return after;
-    end += strlen(".json");
+    const char *end = memmem(field, strnlen(field, VLLM_MAX_FILE_NAME), ".json", strlen(".json"));
+    end = end && end - start <= VLLM_MAX_FILE_NAME ? end + strlen(".json") : start;
     char *name = xasprintf("%.*s", (int)(end - start), start);
     /* An older vLLM left a device's slash in the path. */
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
     struct vllm_name parsed;
     struct error ignored;
-    if (vllm_name_parse(name, &parsed, &ignored)) {
+    /* No device name has a space: this one runs into another rank's message. */
+    if (phrase && vllm_name_parse(name, &parsed, &ignored) && !strpbrk(parsed.device, " \r\n")) {
         path += strspn(path, " \t\r\n,:['\"");
         path = path <= start && start - path <= MAX_PATH_BYTES ? path : start;
         char *whole = xasprintf("%.*s", (int)(end - path), path);
-        record(files, name, whole, loaded);
+        record(scan->files, name, whole, phrase == loaded_phrase);
         free(whole);
         after = end;
+    } else {
+        scan->broken++;
     }
     free(name);
     return after;
 }
 
 /* A path belongs to the phrase that came last: ranks that share a pipe interleave their lines. */
-static void scan_text(const char *line, size_t length, json_t *files) {
+static void scan_text(const char *line, size_t length, struct scan *scan) {
     char *text = without_colours(line, length);
-    const char *path = NULL;
-    bool loaded = false;
+    const char *path = text, *phrase = NULL;
     for (const char *next = text; (next = strpbrk(next, "CU,"));) {
         bool is_loaded = strncmp(next, loaded_phrase, strlen(loaded_phrase)) == 0;
         if (is_loaded || strncmp(next, missed_phrase, strlen(missed_phrase)) == 0) {
-            loaded = is_loaded;
-            path = next += strlen(loaded ? loaded_phrase : missed_phrase);
-        } else if (path && strncmp(next, device_field, strlen(device_field)) == 0) {
-            path = next = scan_path(path, next, loaded, files);
+            phrase = is_loaded ? loaded_phrase : missed_phrase;
+            path = next += strlen(phrase);
+        } else if (strncmp(next, device_field, strlen(device_field)) == 0) {
+            path = next = scan_path(path, next, phrase, scan);
         } else {
             next++;
         }
@@ -118,39 +129,35 @@ static void scan_text(const char *line, size_t length, json_t *files) {
     free(text);
 }
 
-static void scan_line(const char *line, size_t length, int level, json_t *files);
+static void scan_line(const char *line, size_t length, int level, struct scan *scan);
 
-static void scan_json(json_t *value, int level, json_t *files) {
+static void scan_json(json_t *value, int level, struct scan *scan) {
     const char *key;
     size_t index;
     json_t *member;
     if (json_is_string(value))
-        scan_line(json_string_value(value), json_string_length(value), level, files);
+        scan_line(json_string_value(value), json_string_length(value), level, scan);
     json_object_foreach (value, key, member)
-        scan_json(member, level, files);
+        scan_json(member, level, scan);
     json_array_foreach (value, index, member)
-        scan_json(member, level, files);
+        scan_json(member, level, scan);
 }
 
 /* Only escapes make a JSON record differ from its text. Collectors wrap records in records. */
-static void scan_line(const char *line, size_t length, int level, json_t *files) {
+static void scan_line(const char *line, size_t length, int level, struct scan *scan) {
     const char *brace = memchr(line, '{', length);
     json_t *record = NULL;
     if (brace && level < MAX_JSON_LEVELS && memchr(line, '\\', length))
         record = json_loadb(brace, length - (size_t)(brace - line), JSON_ALLOW_NUL, NULL);
-    scan_text(line, record ? (size_t)(brace - line) : length, files);
+    scan_text(line, record ? (size_t)(brace - line) : length, scan);
     if (record)
-        scan_json(record, level + 1, files);
+        scan_json(record, level + 1, scan);
     json_decref(record);
-}
-
-void vllm_log_scan_line(const char *line, size_t length, json_t *files) {
-    scan_line(line, length, 0, files);
 }
 
 /* Scans the whole lines that `pending` holds, and keeps the rest. Nearly all lines name no file,
  * so the search jumps from one name to the next. */
-static void scan_pending(struct text *pending, bool last, json_t *files) {
+static void scan_pending(struct text *pending, bool last, struct scan *scan) {
     char *data = pending->data;
     if (!pending->length)
         return;
@@ -166,7 +173,7 @@ static void scan_pending(struct text *pending, bool last, json_t *files) {
         start = start ? start + 1 : next;
         next = memchr(hit, '\n', (size_t)(end - hit));
         next = next ? next : end;
-        vllm_log_scan_line(start, (size_t)(next - start), files);
+        scan_line(start, (size_t)(next - start), 0, scan);
     }
     pending->length -= done;
     memmove(data, data + done, pending->length);
@@ -211,7 +218,7 @@ static void decode(struct source *source, struct text *pending) {
     source->raw_length = left;
 }
 
-static bool scan_source(struct source *source, json_t *files, struct error *error) {
+static bool scan_source(struct source *source, struct scan *scan, struct error *error) {
     struct text pending = {0};
     int count;
     do {
@@ -219,10 +226,10 @@ static bool scan_source(struct source *source, json_t *files, struct error *erro
                        (unsigned)(CHUNK_BYTES - source->raw_length));
         source->raw_length += count > 0 ? (size_t)count : 0;
         decode(source, &pending);
-        scan_pending(&pending, count <= 0, files);
-    } while (count > 0 && json_object_size(files) <= MAX_CAMPAIGN_CELLS);
+        scan_pending(&pending, count <= 0, scan);
+    } while (count > 0 && json_object_size(scan->files) <= MAX_CAMPAIGN_CELLS);
     text_free(&pending);
-    if (json_object_size(files) > MAX_CAMPAIGN_CELLS)
+    if (json_object_size(scan->files) > MAX_CAMPAIGN_CELLS)
         return error_set(error, ERROR_INPUT, "it names more than %d config files",
                          MAX_CAMPAIGN_CELLS);
     int fault;
@@ -237,8 +244,13 @@ bool vllm_log_read(const char *path, json_t *files, struct error *error) {
         return error_errno(error, ERROR_INPUT, "cannot read the log %s", path);
     struct source *source = xcalloc(1, sizeof *source);
     source->file = file;
-    bool ok = scan_source(source, files, error) ||
+    struct scan scan = {files};
+    bool ok = scan_source(source, &scan, error) ||
               error_prefix(error, "cannot read the log %s", path);
+    if (ok && scan.broken)
+        log_warning("%s: left out %zu config file name%s without a whole message from vLLM on the "
+                    "same line; was the log wrapped or cut?",
+                    path, scan.broken, scan.broken == 1 ? "" : "s");
     if (source->converter)
         iconv_close(source->converter);
     gzclose(file);

@@ -10,7 +10,5 @@
  *   {file name: {"missed": whether vLLM ever failed to find it,
  *                "loaded": whether the last mention says that it was loaded,
  *                "path": the last one named}}
- * Every name is one that `vllm_name_parse` takes. */
+ * Every name is one that `vllm_name_parse` takes. Warns of names that it had to leave out. */
 MUST_CHECK bool vllm_log_read(const char *path, json_t *files, struct error *error);
-/* The same for one line of UTF-8. */
-void vllm_log_scan_line(const char *line, size_t length, json_t *files);
