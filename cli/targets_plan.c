@@ -78,8 +78,8 @@ static bool parse_batches(struct plan *plan, const char *list, struct error *err
 
 bool plan_start(struct plan *plan, struct error *error) {
     const struct options *options = plan->options;
-    plan->result = json_pack("{s[]s[]s[]s[]s[]}", "models", "device_names", "jobs", "layers",
-                             "warnings");
+    plan->result =
+        json_pack("{s[]s[]s[]s[]s[]}", "models", "device_names", "jobs", "layers", "warnings");
     plan->noted = json_object();
     plan->narrowed = options_given(options, "kernel");
     size_t count = plan->narrowed ? options_count(options, "kernel") : DEFAULT_KERNELS;
@@ -126,8 +126,8 @@ bool plan_refuse(struct plan *plan, struct error *error, const char *format, ...
 }
 
 json_t *plan_add_row(struct plan *plan, const char *layer, const json_t *problem) {
-    json_t *row = json_pack("{snsnsnsos[]}", "model", "tp", "count", "layer", json_text(layer),
-                            "kernels");
+    json_t *row =
+        json_pack("{snsnsnsos[]}", "model", "tp", "count", "layer", json_text(layer), "kernels");
     json_object_set_new(row, "sizes", json_deep_copy(problem));
     json_array_append_new(json_object_get(plan->result, "layers"), row);
     return row;
@@ -157,8 +157,8 @@ static json_t *batches_of(const struct plan *plan, const struct plan_kernel *ker
 /* A user's kernel keeps its own default unless the flag or a model says otherwise. */
 static void complete(const struct plan *plan, const struct plan_kernel *kernel, json_t *problem,
                      const char *field, const char *fallback) {
-    const char *value = options_given(plan->options, field) ? options_text(plan->options, field)
-                                                            : fallback;
+    const char *value =
+        options_given(plan->options, field) ? options_text(plan->options, field) : fallback;
     bool declared = kernel->built_in ||
                     json_object_get(json_object_get(kernel->opened->manifest, "problem"), field);
     if (value && declared && !json_object_get(problem, field))
@@ -188,8 +188,8 @@ bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel, const json_
     char *key = json_canonical(problem);
     json_t *entry = json_object_get(kernel->problems, key);
     if (!entry) {
-        entry = json_pack("{sOsos[]}", "problem", problem, "batches", batches_of(plan, kernel),
-                          "uses");
+        entry =
+            json_pack("{sOsos[]}", "problem", problem, "batches", batches_of(plan, kernel), "uses");
         json_object_set_new(kernel->problems, key, entry);
         plan->cells += json_array_size(json_object_get(entry, "batches"));
     }
@@ -243,7 +243,7 @@ json_t *plan_finish(struct plan *plan, bool ok, struct error *error) {
         json_decref(plan->kernels[i].problems);
     }
     for (size_t i = 0; i < plan->model_count; i++)
-        model_free(plan->models[i].model);
+        model_close(plan->models[i].model);
     free(plan->kernels);
     free(plan->models);
     json_decref(plan->batches);

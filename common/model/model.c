@@ -99,11 +99,11 @@ struct model *model_from_config(const char *name, const json_t *config, struct e
     text_scrub(model->name, false);
     if (read_config(model, config, error))
         return model;
-    model_free(model);
+    model_close(model);
     return NULL;
 }
 
-void model_free(struct model *model) {
+void model_close(struct model *model) {
     if (!model)
         return;
     free(model->name);

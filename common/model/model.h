@@ -28,7 +28,7 @@ struct model_layer {
     const char *name;
     int64_t count;
     struct scheme scheme;
-    bool excluded;        /* left unquantised by a quantised checkpoint */
+    bool excluded;         /* left unquantised by a quantised checkpoint */
     bool seldom_quantised; /* so --quant leaves it alone */
     struct extent input;
     struct extent outputs[LAYER_MAX_PARTS]; /* ends at the first without units */
@@ -48,7 +48,7 @@ struct model {
 /* From a file, a folder, a built-in name or a Hugging Face id in the local cache. */
 struct model *model_open(const char *argument, struct error *error);
 struct model *model_from_config(const char *name, const json_t *config, struct error *error);
-void model_free(struct model *model);
+void model_close(struct model *model);
 
 /* The scheme of the first quantised layer, else an unquantised one. */
 const struct scheme *model_scheme(const struct model *model);

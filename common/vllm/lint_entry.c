@@ -145,12 +145,13 @@ static void check_k_tile(struct entry_check *check) {
         lint_report(check->config, LINT_WARNING, "clamped-tile", check->batch,
                     "vLLM lowers BLOCK_SIZE_K %" PRId64 " to %" PRId64, tile, limit);
         json_object_set_new(check->clean, "BLOCK_SIZE_K", json_integer(limit));
-    } else if (name->block_k % tile && (check->moe || name->k > name->block_k)) {
+        tile = limit;
+    }
+    if (name->block_k % tile && (check->moe || name->k > name->block_k))
         REJECT(check, "wrong-numbers",
                "BLOCK_SIZE_K %" PRId64 " does not divide the quantisation block of %" PRId64
                ", so %s gives wrong numbers",
                tile, name->block_k, check->moe ? "SGLang's kernel" : "the kernel");
-    }
 }
 
 json_t *lint_entry(struct vllm_config *config, int64_t batch, const json_t *entry) {

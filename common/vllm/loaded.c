@@ -15,9 +15,9 @@ static const char *name_of(const json_t *report) {
 
 /* Takes over `message`. */
 static void add_finding(json_t *report, const char *severity, const char *code, char *message) {
-    json_array_append_new(json_object_get(report, "findings"),
-                          json_pack("{ssssso}", "severity", severity, "code", code, "message",
-                                    json_text(message)));
+    json_array_append_new(
+        json_object_get(report, "findings"),
+        json_pack("{ssssso}", "severity", severity, "code", code, "message", json_text(message)));
     free(message);
 }
 
@@ -74,15 +74,19 @@ static void explain_unmentioned(json_t *report, const json_t *reports, const jso
 static void confirm(json_t *report, const json_t *mention) {
     const char *path = json_get_string(mention, "path", "");
     if (!json_get_bool(mention, "loaded")) {
-        add_finding(report, "error", "not-found",
-                    xasprintf("vLLM did not find it at %s: put it there and restart the server",
-                              path));
+        add_finding(
+            report, "error", "not-found",
+            xasprintf("vLLM did not find it at %s: put it there and restart the server", path));
     } else if (differs(json_get_string(report, "path", ""), path)) {
         add_finding(report, "error", "other-file",
                     xasprintf("vLLM loaded %s, whose content is not this file's", path));
     } else {
         json_object_set_new(report, "loaded", json_true());
         json_object_set_new(report, "loaded_from", json_text(path));
+        if (json_get_bool(mention, "missed"))
+            add_finding(report, "warning", "missed-earlier",
+                        xstrdup("an earlier line says that it was not found: unless the server was "
+                                "restarted in between, some of its hosts lack the file"));
     }
 }
 

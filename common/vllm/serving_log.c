@@ -245,8 +245,8 @@ bool vllm_log_read(const char *path, json_t *files, struct error *error) {
     struct source *source = xcalloc(1, sizeof *source);
     source->file = file;
     struct scan scan = {files};
-    bool ok = scan_source(source, &scan, error) ||
-              error_prefix(error, "cannot read the log %s", path);
+    bool ok =
+        scan_source(source, &scan, error) || error_prefix(error, "cannot read the log %s", path);
     if (ok && scan.broken)
         log_warning("%s: left out %zu config file name%s without a whole message from vLLM on the "
                     "same line; was the log wrapped or cut?",

@@ -1,0 +1,177 @@
+/* File names, config files and serving logs. */
+#include "common/json.h"
+#include "common/kernel.h"
+#include "common/memory.h"
+#include "common/vllm/config.h"
+#include "common/vllm/serving_log.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+static const char *const names[] = {
+    "N=576,K=2048,device_name=Intel(R)_Graphics_[0xe223],dtype=fp8_w8a8,block_shape=[128,128].json",
+    "N=512,K=7168,device_name=NVIDIA_L40,dtype=fp8_w8a8,block_shape=[128, 128].json",
+    "E=8,N=7168,device_name=NVIDIA_H200.json",
+    "E=128,N=384,device_name=AMD_Instinct_MI300X,dtype=fp8_w8a8,block_shape=[128,128].json",
+    "E=256,N=256,device_name=NVIDIA_H20,dtype=fp8_w8a8,block_shape=[128,128]_down.json",
+    "E=384,N=256,device_name=Intel(R)_Arc(TM)_Pro_B70_Graphics,dtype=int4_w4a16.json",
+    "kernel=rmsnorm,hidden=4096,device_name=cpu.json",
+};
+static const char name_words[] =
+    "N=\nE=\n,K=\n,N=\nkernel=\n,device_name=\n,dtype=\n,block_shape=[\n]\n_down\n.json\n_H200_\n"
+    ",per_channel_quant=True\n,backend=flydsl\nint8_w8a16\n../";
+
+static void check_device(const char *reported) {
+    struct error error = {0};
+    json_t *problem = json_pack("{sisi}", "E", 8, "N", 64);
+    char *file = vllm_file_name("vllm-moe", "", problem, reported, &error);
+    struct vllm_name name;
+    assert(file || !fuzz_refused(&error));
+    assert(!file || (!strchr(file, '/') && vllm_name_parse(file, &name, &error)));
+    free(file);
+    json_decref(problem);
+}
+
+/* A name that shows a problem is the name that this problem gets. */
+static void check_round_trip(const char *file, const struct vllm_name *name) {
+    struct error error;
+    bool moe = name->kind == VLLM_FILE_MOE;
+    json_t *problem = vllm_name_problem(name, &error);
+    char *device = vllm_device_name(name->device, moe, &error);
+    if (problem && text_equal(device, name->device) && !name->spaced_block) {
+        char *again = vllm_file_name(moe ? "vllm-moe" : "vllm-dense", "", problem, device, &error);
+        assert(text_equal(again, file));
+        free(again);
+    }
+    free(device);
+    json_decref(problem);
+}
+
+bool fuzz_name(struct rng *rng) {
+    struct text file = {0}, device = {0};
+    text_printf(&device, "AMD Instinct MI50/MI60");
+    mutate_bytes(rng, &device, name_words);
+    check_device(device.data);
+    text_printf(&file, "%s", PICK(rng, names));
+    mutate_bytes(rng, &file, name_words);
+    struct vllm_name name;
+    struct error error = {0};
+    bool taken = vllm_name_parse(file.data, &name, &error) || fuzz_refused(&error);
+    if (taken)
+        check_round_trip(file.data, &name);
+    text_free(&device);
+    text_free(&file);
+    return taken;
+}
+
+static void check_entries(const struct vllm_config *config) {
+    const struct vllm_name *name = &config->name;
+    int64_t previous = -1;
+    for (size_t i = 0; i < json_array_size(config->entries); i++) {
+        const json_t *entry = json_array_get(config->entries, i);
+        int64_t batch = json_get_int(entry, "batch", -1);
+        int64_t tile = json_get_int(json_object_get(entry, "config"), "BLOCK_SIZE_K", 0);
+        assert(batch > previous && batch <= MAX_DIMENSION);
+        bool one_block = name->kind == VLLM_FILE_DENSE && name->k <= name->block_k;
+        assert(!tile || one_block || name->block_k % tile == 0);
+        previous = batch;
+    }
+}
+
+bool fuzz_config(struct rng *rng) {
+    static const char words[] = "triton_version\nUSE_TMA\nSPLIT_K\ngrf_mode\nkpack\nnum_ctas\n"
+                                "BLOCK_SIZE_K\n 16\n016\n-1\n4096\nauto";
+    json_t *seed = json_object();
+    for (int batch = 1; batch <= 1024; batch *= 8) {
+        char key[16];
+        snprintf(key, sizeof key, "%d", batch);
+        json_object_set_new(seed, key,
+                            json_pack("{sisisisisi}", "BLOCK_SIZE_M", 16, "BLOCK_SIZE_N", 64,
+                                      "BLOCK_SIZE_K", 128, "GROUP_SIZE_M", 1, "num_warps", 4));
+    }
+    struct text content = {0}, file = {0};
+    mutate_json(rng, seed, words, &content);
+    text_printf(&file, "%s", PICK(rng, names));
+    if (!rng_below(rng, 4))
+        mutate_bytes(rng, &file, name_words);
+    struct vllm_config config;
+    vllm_config_parse(file.data, content.data, content.length, &config);
+    assert(config.errors + config.warnings == json_array_size(config.findings));
+    check_entries(&config);
+    bool taken = !config.errors;
+    vllm_config_free(&config);
+    text_free(&file);
+    text_free(&content);
+    json_decref(seed);
+    return taken;
+}
+
+static void add_log_line(struct rng *rng, struct text *log) {
+    static const char words[] = "Config file not found at \nUsing configuration from \n\x1b[33m\n"
+                                "\\u001b[0m\n#033[\n,device_name=\n.json\n{\"log\":\"\n\"}\nE=8,N=";
+    struct text line = {0};
+    text_printf(&line, "\x1b[0;36m(Worker_TP1 pid=71)\x1b[0;0m %s /a/%s, /b/%s",
+                rng_below(rng, 3) ? "Config file not found at" : "Using configuration from",
+                PICK(rng, names), names[2]);
+    while (!rng_below(rng, 3)) {
+        json_t *record = json_pack("{so}", "log", json_string(line.data));
+        char *wrapped = json_compact(record);
+        line.length = 0;
+        text_printf(&line, "%s", wrapped);
+        free(wrapped);
+        json_decref(record);
+    }
+    mutate_bytes(rng, &line, words);
+    text_add(log, line.data, line.length);
+    text_printf(log, "\n");
+    text_free(&line);
+}
+
+static void encode_log(struct rng *rng, struct text *log) {
+    struct text encoded = {0};
+    if (rng_below(rng, 2)) {
+        text_add(&encoded, "\xff\xfe", 2);
+        for (size_t i = 0; i < log->length; i++)
+            text_add(&encoded, (char[]){log->data[i], 0}, 2);
+    } else {
+        /* One stored block, which may then be damaged or cut like any other. */
+        uint16_t length = log->length < UINT16_MAX ? (uint16_t)log->length : UINT16_MAX;
+        uint32_t end[] = {(uint32_t)crc32(0, (Bytef *)log->data, length), length};
+        text_add(&encoded, "\x1f\x8b\x08\0\0\0\0\0\0\x03\x01", 11);
+        text_add(&encoded, (uint16_t[]){length, (uint16_t)~length}, 4);
+        text_add(&encoded, log->data, length);
+        text_add(&encoded, end, sizeof end);
+    }
+    mutate_bytes(rng, &encoded, "\xd8\n\xdc");
+    text_free(log);
+    *log = encoded;
+}
+
+bool fuzz_log(struct rng *rng) {
+    static const char planted[] = "E=77,N=99,device_name=planted.json";
+    struct text log = {0};
+    text_printf(&log, "INFO started\n");
+    do
+        add_log_line(rng, &log);
+    while (rng_below(rng, 2));
+    text_printf(&log, "Config file not found at /c/%s", planted);
+    bool plain = rng_below(rng, 3);
+    if (!plain)
+        encode_log(rng, &log);
+    fuzz_write_file("server.log", &log);
+    json_t *files = json_object(), *mention;
+    struct error error = {0};
+    bool taken = vllm_log_read("server.log", files, &error) || fuzz_refused(&error);
+    /* No damage hides a later line. */
+    assert(!plain || (taken && json_get_bool(json_object_get(files, planted), "missed")));
+    const char *file;
+    struct vllm_name name;
+    json_object_foreach (files, file, mention)
+        assert(vllm_name_parse(file, &name, &error) && json_get_string(mention, "path", NULL));
+    json_decref(files);
+    text_free(&log);
+    return taken;
+}
