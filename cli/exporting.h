@@ -3,13 +3,21 @@
 
 #include "cli/session.h"
 
-/* --out --install --device-name --partial */
+/* --out --install --container --device-name --partial */
 extern const struct option_spec export_options[];
 
-/* Writes the files that `targets` need (see `targets_resolve`; NULL: all) from `release` (0: the
- * current one of `device_model`, or of the flags' if that is NULL), and the manifest. Unless
- * --json, prints each shape's speed-ups, where the files go and how to make vLLM use them.
- * `*summary` gets the same as JSON, also when false is returned because cells are missing. */
+/* Refuses (ERROR_INPUT) what would fail later: a folder that cannot be written, no vLLM to install
+ * into, a bad device name. */
+MUST_CHECK bool export_check(const struct options *options, struct error *error);
+
+/* After a campaign: writes the files that `targets` need (see `targets_resolve`) from `release`,
+ * and the manifest. Unless --json, prints each shape's speed-ups, where the files go and how to
+ * make vLLM use them. `*summary` gets the same as JSON, also when false is returned because cells
+ * are missing. */
 MUST_CHECK bool export_release(struct session *session, const struct options *options,
-                               const json_t *targets, const char *device_model, int64_t release,
-                               json_t **summary, struct error *error);
+                               const json_t *targets, int64_t release, json_t **summary,
+                               struct error *error);
+/* The same for the release and the targets that the flags name. Stale cells fail it too, and a file
+ * that lacks batch sizes is written only under --partial. */
+MUST_CHECK bool export_as_asked(struct session *session, const struct options *options,
+                                json_t **summary, struct error *error);

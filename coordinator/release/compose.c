@@ -118,7 +118,9 @@ static bool compose_file(struct composer *composer, const json_t *problem, struc
         json_array_append(cells, json_object_get(entry, "cell"));
     }
     char *name = file_name(composer, problem, leader, error);
-    char *content = render_file(included, json_object_get(leader, "notes"));
+    json_t *notes = render_notes(json_object_get(problem, "problem"), leader);
+    char *content = render_file(included, notes);
+    json_decref(notes);
     bool ok =
         name && db_draft_put_file(composer->db, composer->draft, id, name, content, cells, error);
     free(content);

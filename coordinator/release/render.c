@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,15 @@ json_t *render_config(const json_t *config) {
     return ordered;
 }
 
+json_t *render_notes(const json_t *problem, const json_t *leader) {
+    if (leader)
+        return json_deep_copy(json_object_get(leader, "notes"));
+    /* The launcher of grouped int4 and int8 experts is the only one that does not supply it. */
+    return text_is_choice(json_get_string(problem, "quant", ""), "w4a16|w8a16")
+               ? json_pack("{s{si}}", "entry_keys", "SPLIT_K", 1)
+               : json_object();
+}
+
 static int compare_batches(const void *left, const void *right) {
     int64_t a = json_get_int(*(const json_t *const *)left, "batch", 0);
     int64_t b = json_get_int(*(const json_t *const *)right, "batch", 0);
@@ -61,5 +71,33 @@ char *render_file(const json_t *entries, const json_t *notes) {
     free(body);
     json_decref(file);
     free(sorted);
+    return content;
+}
+
+char *render_merged(const json_t *own, const json_t *others, json_t *added) {
+    json_t *entries = json_array(), *file_keys = json_object(), *entry_keys = json_object(), *value;
+    const char *key;
+    json_object_foreach ((json_t *)own, key, value) {
+        if (!json_is_object(value)) {
+            json_object_set(file_keys, key, value);
+            continue;
+        }
+        json_array_append_new(entries, json_pack("{ss sO}", "batch", key, "config", value));
+        if (json_object_get(value, "SPLIT_K"))
+            json_object_set(entry_keys, "SPLIT_K", json_object_get(value, "SPLIT_K"));
+    }
+    size_t i;
+    json_array_foreach (others, i, value) {
+        char *batch = json_compact(json_object_get(value, "batch"));
+        if (!json_object_get(own, batch)) {
+            json_array_append(entries, value);
+            json_array_append(added, json_object_get(value, "batch"));
+        }
+        free(batch);
+    }
+    json_t *notes = json_pack("{so so}", "file_keys", file_keys, "entry_keys", entry_keys);
+    char *content = render_file(entries, notes);
+    json_decref(notes);
+    json_decref(entries);
     return content;
 }

@@ -11,6 +11,10 @@
 
 #include <stdlib.h>
 
+static const double CLEAR_LEAD = 1.02;
+/* Eager times are too noisy to say what became of a smaller gain. */
+static const double REAL_GAIN = 0.05;
+
 json_t *release_heading(struct db *db, int64_t release, struct error *error) {
     json_t *rows = db_releases(db, release > 0 ? release : -1, error);
     json_t *heading = json_incref(json_array_get(rows, 0));
@@ -100,8 +104,21 @@ static void add_cost(json_t *entry, const char *what, const json_t *manifest,
     json_decref(batch);
 }
 
-/* The sizes, then whatever differs from the manifest's defaults. */
-static json_t *describe_shape(const json_t *problem, const json_t *manifest) {
+static void add_verdicts(json_t *entry) {
+    double tuned = json_get_real(entry, "time_us", 0),
+           vendor = json_get_real(entry, "vendor_us", 0);
+    json_object_set_new(entry, "vendor_wins",
+                        json_boolean(vendor > 0 && vendor < json_get_real(entry, "low_us", 0) &&
+                                     vendor * CLEAR_LEAD < tuned));
+    double saved = json_get_real(entry, "default_us", 0) - tuned;
+    double eager = json_get_real(entry, "eager_us", 0);
+    double default_eager = json_get_real(entry, "default_eager_us", 0);
+    json_object_set_new(entry, "launch_hides_gain",
+                        json_boolean(eager > 0 && default_eager > 0 && saved > tuned * REAL_GAIN &&
+                                     default_eager - eager < saved / 2));
+}
+
+json_t *release_shape(const json_t *problem, const json_t *manifest) {
     static const char *const sizes[] = {"E", "N", "K", "hidden", "top_k"};
     const json_t *defaults = json_object_get(manifest, "problem");
     json_t *shown = json_object();
@@ -111,8 +128,8 @@ static json_t *describe_shape(const json_t *problem, const json_t *manifest) {
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)problem, key, value) {
-        bool usual_block = text_starts_with(key, "block_") &&
-                           json_integer_value(value) % 128 == 0 && json_integer_value(value) <= 128;
+        bool usual_block = text_is_choice(key, "block_n|block_k") &&
+                           (json_integer_value(value) == 0 || json_integer_value(value) == 128);
         if (!usual_block && !json_equal(value, json_object_get(defaults, key)))
             json_object_set(shown, key, value);
     }
@@ -152,6 +169,7 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
             return false;
         add_cost(entry, "flops", manifest, problem);
         add_cost(entry, "bytes", manifest, problem);
+        add_verdicts(entry);
         add_uses(uses, json_object_get(entry, "uses"));
         json_object_del(entry, "uses");
         if (!json_get_bool(entry, "in_file"))
@@ -161,7 +179,7 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
         simulated |= json_get_bool(entry, "in_file") && json_get_bool(environment, "simulated");
     }
     json_object_set_new(file, "simulated", json_boolean(simulated));
-    json_object_set_new(file, "shape", describe_shape(problem, manifest));
+    json_object_set_new(file, "shape", release_shape(problem, manifest));
     return true;
 }
 

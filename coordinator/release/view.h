@@ -14,9 +14,12 @@ MUST_CHECK bool release_current(struct db *db, const char *device, const char *c
 /* The heading, with "origin" (`db_origin`), "models", "environments" ({id: description}) and, in
  * place of their count, "files":
  *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated", "uses",
- *     "entries": [those of `db_release_entries`, with "flops", "bytes" and, if so, "stale": why]}]
- */
+ *     "entries": [those of `db_release_entries`]}]
+ * A measured entry gains "flops", "bytes", "vendor_wins" and "launch_hides_gain"; one from an
+ * environment that is no longer in use gains "stale": why. */
 json_t *release_view(struct db *db, int64_t release, struct error *error);
+/* A new string: the problem's sizes, then what differs from the manifest's (if any) defaults. */
+json_t *release_shape(const json_t *problem, const json_t *manifest);
 
 /* {"from", "to", "unchanged": count, "changes": [{"kernel", "problem", "shape", "batch",
  *  "change": "added", "removed", "changed", "remeasured", "left out" (of its file) or "restored",

@@ -1,0 +1,54 @@
+#include "cli/export/pasting.h"
+
+#include "cli/command.h"
+#include "cli/targets.h"
+#include "common/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool may_hold_password(const char *uri) {
+    const char *user = strstr(uri, "://"), *host = strrchr(uri, '@');
+    return strcasestr(uri, "password") ||
+           (user && host > user && memchr(user + 3, ':', (size_t)(host - user - 3)));
+}
+
+void pasting_add_command(struct text *command, const struct options *options, const char *name,
+                         bool targets) {
+    text_printf(command, "tunefleet %s", name);
+    if (targets)
+        targets_add_flags(options, command);
+    for (const struct option_spec *spec = common_options; spec->name; spec++) {
+        char variable[64];
+        const char *value = options_text(options, spec->name);
+        if (!text_is_choice(spec->name, "state|db|coordinator|key|device|channel") ||
+            !options_given(options, spec->name) ||
+            text_equal(value, getenv(option_variable(spec, variable))))
+            continue;
+        text_printf(command, " --%s ", spec->name);
+        bool secret = text_equal(spec->name, "db") && may_hold_password(value);
+        text_add_shell_word(command, secret ? "URI" : value);
+    }
+}
+
+void pasting_add_model(struct text *command, const json_t *model) {
+    const char *argument = json_get_string(model, "argument", "");
+    bool servable = strchr(argument, '/') && !text_ends_with(argument, ".json");
+    text_add_shell_word(command, servable ? argument : "MODEL");
+}
+
+void pasting_add_serve(struct text *command, const json_t *model, bool tuned) {
+    text_printf(command, "vllm serve ");
+    pasting_add_model(command, model);
+    if (json_get_int(model, "tp", 1) > 1)
+        text_printf(command, " --tensor-parallel-size %lld",
+                    (long long)json_get_int(model, "tp", 1));
+    if (json_get_bool(model, "ep"))
+        text_printf(command, " --enable-expert-parallel");
+    size_t i;
+    json_t *flag;
+    json_array_foreach (tuned ? json_object_get(model, "serve_flags") : NULL, i, flag) {
+        text_printf(command, " ");
+        text_add_shell_word(command, json_is_string(flag) ? json_string_value(flag) : "");
+    }
+}

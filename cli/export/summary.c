@@ -1,0 +1,315 @@
+#include "cli/export/summary.h"
+
+#include "cli/export/container.h"
+#include "cli/export/figures.h"
+#include "cli/export/manifest.h"
+#include "cli/export/naming.h"
+#include "cli/export/pasting.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/table.h"
+#include "common/vllm/device.h"
+#include "common/vllm/install.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static json_t *take_string(struct text *text) {
+    json_t *string = json_text(text->data ? text->data : "");
+    text_free(text);
+    return string;
+}
+
+static json_t *describe_file(const json_t *file, const json_t *named) {
+    json_t *names = json_array(), *other;
+    size_t i;
+    json_array_foreach (named, i, other)
+        if (json_equal(json_object_get(other, "problem_id"), json_object_get(file, "problem_id")))
+            json_array_append(names, json_object_get(other, "name"));
+    json_t *described =
+        json_pack("{sO sO sO sO so}", "kernel", json_object_get(file, "kernel"), "problem",
+                  json_object_get(file, "problem"), "shape", json_object_get(file, "shape"),
+                  "simulated", json_object_get(file, "simulated"), "names", names);
+    json_object_update_new(described, figures_of_file(file));
+    return described;
+}
+
+static json_t *serve_commands(const struct selection *selection) {
+    const json_t *source = selection->targets ? selection->targets : selection->view;
+    json_t *commands = json_array(), *model;
+    size_t i;
+    json_array_foreach (json_object_get(source, "models"), i, model) {
+        struct text command = {0};
+        pasting_add_serve(&command, model, true);
+        if (json_array_size(json_object_get(model, "serve_flags")))
+            json_array_append_new(commands,
+                                  json_pack("{sO so}", "model", json_object_get(model, "name"),
+                                            "command", take_string(&command)));
+        text_free(&command);
+    }
+    return commands;
+}
+
+json_t *summary_new(const struct selection *selection, const json_t *named,
+                    const struct options *options) {
+    json_t *files = json_array(), *file;
+    size_t i;
+    json_array_foreach (selection->files, i, file)
+        json_array_append_new(files, describe_file(file, named));
+    json_t *summary = json_pack(
+        "{sO? sO? so so so sO sO sO s[] s[] so}", "release",
+        json_object_get(selection->view, "release"), "device_model",
+        json_object_get(selection->view, "device_model"), "channel",
+        json_text(json_get_string(selection->view, "channel", options_text(options, "channel"))),
+        "files", files, "overall", figures_of_files(selection->files), "missing",
+        selection->missing, "stale", selection->stale, "unmeasured", selection->unmeasured,
+        "changes", "held_back", "serve", serve_commands(selection));
+    struct text command = {0};
+    if (selection->targets
+            ? json_array_size(selection->missing) + json_array_size(selection->stale) +
+                  json_array_size(selection->unmeasured)
+            : json_array_size(selection->stale) + json_array_size(selection->missing))
+        pasting_add_command(&command, options, selection->targets ? "tune" : "recheck",
+                            selection->targets);
+    json_object_set_new(summary, "command", command.data ? take_string(&command) : json_null());
+    return summary;
+}
+
+/* Names and notes come from workers and files, so control characters are replaced. */
+static PRINTF_LIKE(1, 2) void say(const char *format, ...) {
+    char *line = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return;
+    text_scrub(line, true);
+    puts(line);
+    free(line);
+}
+
+static void add_row(struct table *table, const char *kernel, const char *shape,
+                    const json_t *figures, bool vendor) {
+    char buffer[FIGURE_SIZE];
+    long long cells = json_get_int(figures, "cells", 0);
+    table_cell(table, "%s", kernel);
+    table_cell(table, "%s", shape);
+    table_cell(table, "%lld/%lld", (long long)json_get_int(figures, "measured", 0), cells);
+    table_cell(table, "%s", figure_time(figures, "default_us", buffer));
+    table_cell(table, "%s", figure_time(figures, "time_us", buffer));
+    table_cell(table, "%s", figure_time(figures, "vendor_us", buffer));
+    table_cell(table, "%s", figure_ratio(figures, "speedup", buffer));
+    table_cell(table, "%s", figure_ratio(figures, "best_speedup", buffer));
+    if (vendor && json_get_int(figures, "vendor_cells", 0))
+        table_cell(table, "%zu/%lld", json_array_size(json_object_get(figures, "vendor_wins")),
+                   (long long)json_get_int(figures, "vendor_cells", 0));
+    else if (vendor)
+        table_cell(table, "-");
+}
+
+static void print_figures(const json_t *summary) {
+    const json_t *files = json_object_get(summary, "files");
+    const json_t *overall = json_object_get(summary, "overall");
+    bool vendor = json_get_int(overall, "vendor_cells", 0) > 0;
+    say("Release %lld for %s; times are geometric means over the batch sizes.\n",
+        (long long)json_get_int(summary, "release", 0),
+        json_get_string(summary, "device_model", ""));
+    char *headings =
+        xasprintf("kernel|shape|>validated|>default us|>tuned us|>vendor us|>speed-up|>best%s",
+                  vendor ? "|>vendor wins" : "");
+    struct table *table = table_new(headings);
+    free(headings);
+    size_t i;
+    json_t *item;
+    json_array_foreach (files, i, item)
+        add_row(table, json_get_string(item, "kernel", ""), json_get_string(item, "shape", ""),
+                item, vendor);
+    if (json_array_size(files) > 1)
+        add_row(table, "all", "", overall, vendor);
+    table_finish(table, stdout);
+    json_t *remarks = figures_remarks(overall);
+    json_array_foreach (remarks, i, item)
+        say("%s%s", i ? "" : "\n", json_string_value(item));
+    json_decref(remarks);
+}
+
+static void print_changes(const json_t *summary) {
+    size_t i, written = 0;
+    json_t *change;
+    json_array_foreach (json_object_get(summary, "changes"), i, change) {
+        const char *action = json_get_string(change, "action", "");
+        const char *path = json_get_string(change, "path", "");
+        size_t kept = json_array_size(json_object_get(change, "kept_batches"));
+        if (text_equal(action, "removed"))
+            say("Removed %s, which this release does not have.", path);
+        else if (text_equal(action, "restored"))
+            say("Put back the earlier %s, which this release does not have.", path);
+        else if (text_equal(action, "written") && json_object_get(change, "backup"))
+            say("Kept %zu batch size%s of the file that was there, and a copy: %s", kept,
+                plural((int64_t)kept), json_get_string(change, "backup", ""));
+        written += text_is_choice(action, "written|unchanged");
+    }
+    const char *out = json_get_string(summary, "out", NULL);
+    const char *package = json_get_string(summary, "installed_in", NULL);
+    long long installed = json_get_int(summary, "installed", 0);
+    long long exported = (long long)written - installed;
+    if (out && exported)
+        say("Wrote %lld file%s and " MANIFEST_NAME " to %s.", exported, plural(exported), out);
+    if (package && installed)
+        say("Installed %lld file%s in %s. A running server must be restarted to see them.",
+            installed, plural(installed), package);
+}
+
+struct kinds {
+    bool dense, moe, simulated, foreign;
+};
+
+static struct kinds kinds_of(const json_t *summary) {
+    struct kinds kinds = {0};
+    size_t i;
+    json_t *file;
+    json_array_foreach (json_object_get(summary, "files"), i, file) {
+        const char *name = json_string_value(json_array_get(json_object_get(file, "names"), 0));
+        if (json_get_bool(file, "simulated"))
+            kinds.simulated = true;
+        else if (!naming_is_for_vllm(name))
+            kinds.foreign = true;
+        else
+            *(naming_is_dense(name) ? &kinds.dense : &kinds.moe) = true;
+    }
+    return kinds;
+}
+
+/* Empties the command. */
+static void say_command(struct text *command) {
+    say("    %s", command->data);
+    text_free(command);
+}
+
+static void say_export(const json_t *summary, const struct options *options, const char *flags) {
+    struct text command = {0};
+    pasting_add_command(&command, options, "export", true);
+    if (options_declared(options, "release") && options_given(options, "release"))
+        text_printf(&command, " --release %lld", (long long)options_int(options, "release"));
+    for (size_t i = 0; i < options_count(options, "device-name"); i++) {
+        text_printf(&command, " --device-name ");
+        text_add_shell_word(&command, options_at(options, "device-name", i));
+    }
+    bool gaps = json_array_size(json_object_get(summary, "missing"));
+    text_printf(&command, "%s %s", gaps ? " --partial" : "", flags);
+    say_command(&command);
+}
+
+static void print_container_use(const char *out) {
+    struct text command = {0};
+    say("To add them to the image, or to mount them instead:");
+    char *layer = xasprintf("%s/" CONTAINER_FILE, out),
+         *mounts = xasprintf("%s/" CONTAINER_MOUNTS, out);
+    text_printf(&command, "docker build --tag vllm-tuned --file ");
+    text_add_shell_word(&command, layer);
+    text_printf(&command, " ");
+    text_add_shell_word(&command, out);
+    say_command(&command);
+    text_add_shell_word(&command, mounts);
+    text_printf(&command, " [FLAGS OF docker run] IMAGE [ARGUMENTS]");
+    say_command(&command);
+    free(mounts);
+    free(layer);
+}
+
+static void print_placement(const json_t *summary, const struct options *options,
+                            struct kinds kinds) {
+    const char *out = json_get_string(summary, "out", "");
+    if (options_given(options, "container")) {
+        print_container_use(out);
+        return;
+    }
+    if (kinds.dense)
+        say("vLLM reads the N=* files only from vllm/" VLLM_DENSE_FOLDER ".");
+    if (kinds.moe) {
+        struct text folder = {0};
+        char *absolute = realpath(out, NULL);
+        text_add_shell_word(&folder, absolute ? absolute : out);
+        say("vLLM reads the E=* files with VLLM_TUNED_CONFIG_FOLDER=%s, or from its package.",
+            folder.data);
+        free(absolute);
+        text_free(&folder);
+    }
+    say("To copy them there (for an image, give --out DIR --container IMAGE instead):");
+    say_export(summary, options, "--install");
+}
+
+static void print_serving(const json_t *summary, const struct options *options,
+                          struct kinds kinds) {
+    const json_t *commands = json_object_get(summary, "serve");
+    json_t *aliases = vllm_device_aliases(json_get_string(summary, "device_model", "")), *item;
+    if (json_array_size(aliases) > 1 && !options_given(options, "device-name"))
+        say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.",
+            json_string_value(json_array_get(aliases, 0)),
+            json_string_value(json_array_get(aliases, 1)));
+    json_decref(aliases);
+    size_t i;
+    if (json_array_size(commands))
+        say("vLLM uses them only when it runs its Triton kernels:");
+    else
+        say("vLLM uses them only when it runs its Triton kernels; `tunefleet shapes --model MODEL` "
+            "gives the flags, usually%s%s.",
+            kinds.dense ? " --linear-backend triton" : "",
+            kinds.moe ? " --moe-backend triton" : "");
+    json_array_foreach (commands, i, item)
+        say("    %s  # %s", json_get_string(item, "command", ""),
+            json_get_string(item, "model", ""));
+    say("Its log then says \"Using configuration from\" for each file.");
+}
+
+void summary_print(const json_t *summary, const struct options *options) {
+    bool any = json_array_size(json_object_get(summary, "files"));
+    if (any) {
+        print_figures(summary);
+        putchar('\n');
+    }
+    print_changes(summary);
+    struct kinds kinds = kinds_of(summary);
+    if (kinds.simulated)
+        say("The simulated times say nothing about a real card, so their files never get a name "
+            "that vLLM reads.");
+    if (kinds.foreign)
+        say("vLLM reads no config file for a kernel that is not its own, so those are named "
+            "kernel=NAME,...");
+    bool installed = json_get_int(summary, "installed", 0) > 0;
+    if (any && !options_given(options, "out") && !options_given(options, "install")) {
+        say("The results are stored. To write the files:");
+        say_export(summary, options, "--out DIR");
+    } else if ((kinds.dense || kinds.moe) && json_array_size(json_object_get(summary, "changes"))) {
+        if (!installed || options_given(options, "container"))
+            print_placement(summary, options, kinds);
+        print_serving(summary, options, kinds);
+    }
+}
+
+void summary_print_gaps(const json_t *summary) {
+    static const char *const states[] = {"missing", "stale", "unmeasured"};
+    if (!json_is_string(json_object_get(summary, "command")))
+        return;
+    struct table *table = table_new("cells|kernel|shape|why|batch sizes");
+    for (size_t state = 0; state < ARRAY_LENGTH(states); state++) {
+        size_t i;
+        json_t *gap;
+        json_array_foreach (json_object_get(summary, states[state]), i, gap) {
+            struct text batches = {0};
+            figure_add_batches(&batches, json_object_get(gap, "batches"));
+            table_cell(table, "%s", states[state]);
+            table_cell(table, "%s", json_get_string(gap, "kernel", ""));
+            table_cell(table, "%s", json_get_string(gap, "shape", ""));
+            table_cell(table, "%s", json_get_string(gap, "reason", ""));
+            table_cell(table, "%s", batches.data);
+            text_free(&batches);
+        }
+    }
+    if (json_array_size(json_object_get(summary, "files")))
+        putchar('\n');
+    table_finish(table, stdout);
+    say("To tune them:\n    %s", json_get_string(summary, "command", ""));
+}
