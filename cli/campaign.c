@@ -204,7 +204,7 @@ bool campaign_follow(struct campaign_run *run, struct error *error) {
     double silent_since = 0;
     bool ok;
     while ((ok = poll_status(run, &silent_since, error))) {
-        if (!text_is_choice(json_get_string(run->status, "state", ""), "running|cancelling|paused"))
+        if (!text_is_choice(json_get_string(run->status, "state", ""), "running|paused"))
             break;
         if (!(ok = may_go_on(run, error)))
             break;

@@ -1,0 +1,175 @@
+#include "cli/campaign.h"
+#include "cli/command.h"
+#include "cli/exporting.h"
+#include "cli/progress.h"
+#include "cli/space_flag.h"
+#include "cli/targets.h"
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "worker/device/device.h"
+
+#include <stdlib.h>
+
+static const double CHECK_SECONDS = 60;
+
+static const struct option_spec tune_options[] = {
+    {"space", OPTION_TEXT, "NAME=V,V",
+     "search these values of a parameter; or a JSON file of such lists", .repeats = true},
+    {"retune", OPTION_FLAG, NULL, "search again where this work was done before"},
+    {0},
+};
+
+/* Leaves `backend` empty for a cluster, whose cards are not known here. */
+static bool find_backend(const struct options *options, char backend[8], struct error *error) {
+    if (options_given(options, "coordinator"))
+        return true;
+    struct device *devices = NULL;
+    size_t count = 0;
+    bool ok = devices_discover(options_text(options, "devices"), &devices, &count, error);
+    if (ok && count)
+        snprintf(backend, 8, "%s", devices[0].backend);
+    free(devices);
+    return ok;
+}
+
+/* Only the native runner understands the launches and arguments of a manifest. */
+static bool check_native(const struct kernel *kernel, struct error *error) {
+    if (kernel->built_in || !text_equal(kernel->runner, "native"))
+        return true;
+    char *runner = paths_helper("tunefleet-native"), *output = NULL;
+    const char *argv[] = {runner, "check", kernel->folder, NULL};
+    bool ok = process_run(&(struct process_options){.argv = argv}, CHECK_SECONDS, &output, error);
+    if (!ok)
+        error->kind = ERROR_INPUT;
+    free(output);
+    free(runner);
+    return ok;
+}
+
+static json_t *describe_job(const json_t *target, const json_t *lists, const char *backend,
+                            json_t *unused, struct error *error) {
+    struct kernel *kernel = kernel_open(json_get_string(target, "source", ""), error);
+    json_t *space = kernel && check_native(kernel, error)
+                        ? space_flag_select(lists, kernel, backend, unused, error)
+                        : NULL;
+    json_t *job = space ? json_pack("{ss sb sO so sO}", "kernel", kernel->name, "built_in",
+                                    kernel->built_in, "files", kernel->files, "space", space,
+                                    "problems", json_object_get(target, "problems"))
+                        : NULL;
+    kernel_free(kernel);
+    return job;
+}
+
+static json_t *describe_jobs(const struct options *options, const json_t *targets,
+                             const char *backend, struct error *error) {
+    json_t *lists = space_flag_read(options, error), *unused = json_copy(lists);
+    json_t *jobs = json_array(), *target;
+    bool ok = lists;
+    size_t index;
+    json_array_foreach (json_object_get(targets, "jobs"), index, target)
+        ok = ok &&
+             json_array_append_new(jobs, describe_job(target, lists, backend, unused, error)) == 0;
+    if (ok && json_object_size(unused))
+        ok = error_set(error, ERROR_INPUT, "--space: no kernel of this campaign has a parameter %s",
+                       json_object_iter_key(json_object_iter(unused)));
+    json_decref(unused);
+    json_decref(lists);
+    if (ok)
+        return jobs;
+    json_decref(jobs);
+    return NULL;
+}
+
+/* After its models, or else its kernels. */
+static json_t *default_name(const json_t *targets) {
+    struct text name = {0};
+    json_t *item;
+    size_t index;
+    json_array_foreach (json_object_get(targets, "models"), index, item)
+        text_printf(&name, "%s%s tp%lld", index ? ", " : "", json_get_string(item, "name", ""),
+                    (long long)json_get_int(item, "tp", 1));
+    bool has_models = name.length;
+    json_array_foreach (has_models ? NULL : json_object_get(targets, "jobs"), index, item)
+        text_printf(&name, "%s%s", index ? ", " : "", json_get_string(item, "kernel", ""));
+    if (name.length > 120)
+        name.data[120] = '\0';
+    json_t *result = json_text(name.data);
+    text_free(&name);
+    return result;
+}
+
+static void announce(const json_t *jobs) {
+    json_t *job, *problem;
+    size_t i, j;
+    json_array_foreach (jobs, i, job) {
+        size_t cells = 0, shapes = json_array_size(json_object_get(job, "problems"));
+        json_array_foreach (json_object_get(job, "problems"), j, problem)
+            cells += json_array_size(json_object_get(problem, "batches"));
+        log_info("Tuning %s: %zu shape%s, %zu cell%s.", json_get_string(job, "kernel", ""), shapes,
+                 shapes == 1 ? "" : "s", cells, cells == 1 ? "" : "s");
+    }
+}
+
+static bool report(const struct campaign_run *campaign, const json_t *targets,
+                   struct error *error) {
+    bool as_json = options_given(campaign->options, "json");
+    if (!as_json)
+        progress_print_summary(campaign->status, clock_now() - campaign->started_at);
+    int64_t release = json_get_int(campaign->status, "release", 0);
+    json_t *summary = NULL;
+    bool exported = !release || export_release(campaign->session, campaign->options, targets,
+                                               release, &summary, error);
+    if (as_json) {
+        json_object_set(campaign->status, "export", summary ? summary : json_null());
+        json_object_set_new(campaign->status, "seconds",
+                            json_real(clock_now() - campaign->started_at));
+        json_print(campaign->status);
+    }
+    json_decref(summary);
+    if (!exported && !text_equal(json_get_string(campaign->status, "state", ""), "done") &&
+        error->message[0])
+        log_warning("%s", error->message);
+    return campaign_check_complete(campaign, error) && exported;
+}
+
+static bool run(const struct options *options, struct error *error) {
+    if (!targets_given(options))
+        return error_set(error, ERROR_INPUT,
+                         "say what to tune, with --model, --shape, --moe-shape or --from-log; for "
+                         "example: tunefleet tune --model qwen3-8b-fp8 --out configs");
+    struct campaign_run campaign;
+    char found[8] = "";
+    if (!campaign_begin(&campaign, options, error) || !find_backend(options, found, error))
+        return false;
+    const char *backend = *found ? found : NULL;
+    json_t *targets = targets_resolve(options, text_equal(backend, "cpu") ? NULL : backend, error);
+    json_t *jobs = targets ? describe_jobs(options, targets, backend, error) : NULL;
+    bool ok = jobs && export_check(options, error);
+    if (ok) {
+        announce(jobs);
+        json_t *request =
+            json_pack("{ss so sb sO sO}", "mode", "tune", "name", default_name(targets), "retune",
+                      options_given(options, "retune"), "models",
+                      json_object_get(targets, "models"), "jobs", jobs);
+        ok = campaign_execute(&campaign, request, error) &&
+             (!campaign.status || report(&campaign, targets, error));
+        json_decref(request);
+    }
+    json_decref(jobs);
+    json_decref(targets);
+    campaign_end(&campaign);
+    return ok;
+}
+
+const struct command command_tune = {
+    .name = "tune",
+    .section = SECTION_TUNING,
+    .summary = "find, validate, publish and export the best configs; the same command resumes",
+    .example = "tune --model deepseek-v3 --tp 16 --out configs",
+    .tables = {target_options, export_options, campaign_options, tune_options},
+    .run = run,
+};
