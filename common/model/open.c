@@ -204,9 +204,39 @@ static bool add_separate_quantisation(json_t *config, const char *path, struct e
     return ok;
 }
 
+/* Python writes these into JSON, and some models' configs have them. No size is one, so they become
+ * an empty string of the same width, which keeps the columns in messages right. */
+static void blank_non_finite(char *json) {
+    static const char *const words[] = {"-Infinity", "Infinity", "NaN"};
+    for (bool in_string = false; *json; json++) {
+        in_string ^= *json == '"';
+        json += in_string && json[0] == '\\' && json[1];
+        for (size_t i = 0; i < ARRAY_LENGTH(words) && !in_string; i++) {
+            if (*json == *words[i] && text_starts_with(json, words[i])) {
+                memset(json, ' ', strlen(words[i]));
+                *json++ = '"';
+                *json = '"';
+            }
+        }
+    }
+}
+
+static json_t *read_config_file(const char *path, struct error *error) {
+    struct text content = {0};
+    json_t *config = NULL;
+    if (file_read_text(path, JSON_MAX_FILE_BYTES, &content, error)) {
+        if (content.length)
+            blank_non_finite(content.data);
+        if (!(config = json_parse(content.data, content.length, error)))
+            error_prefix(error, "%s", path);
+    }
+    text_free(&content);
+    return config;
+}
+
 struct model *model_open(const char *argument, struct error *error) {
     char *path = find_config(argument, error);
-    json_t *config = path ? json_read_file(path, error) : NULL;
+    json_t *config = path ? read_config_file(path, error) : NULL;
     struct model *model = NULL;
     if (config && add_separate_quantisation(config, path, error)) {
         char *name = name_of_file(path);

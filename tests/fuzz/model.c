@@ -12,7 +12,7 @@ static const char words[] =
     "text_config\nthinker_config\narchitectures\nquantization_config\nhead_dim\nlayer_types\n"
     "mlp_only_layers\ndecoder_sparse_step\nmoe_layer_freq\nq_lora_rank\nindex_n_heads\nignore\n"
     "block_structure\nllama4\nmixtral\nqwen3_next\nLlamaForCausalLM\nre:(\nre:(.*)*x\n*\nLinear\n"
-    "128x128\nchannel\ngroup\nfloat\n[\"linear_attention\"]\n[0,1]";
+    "NaN\n128x128\nchannel\ngroup\nfloat\n[\"linear_attention\"]\n[0,1]";
 
 static const char *const quantisations[] = {
     "{\"quant_method\":\"fp8\",\"weight_block_size\":[128,128],"
