@@ -56,13 +56,11 @@ json_t *db_release_entries(struct db *db, int64_t release, int64_t problem_id,
             "  d.task_id AS task, d.environment_id AS environment, j.kernel_hash, d.origin,"
             "  d.time_us, d.low_us, d.high_us, d.error, d.eager_us, dg.config AS default_config,"
             "  d.default_us, d.default_eager_us, d.shipped_us, d.current_us, d.vendor_us,"
-            "  d.vendor_note, d.ragged_batch, d.specialisation, d.binaries, d.notes, d.complete,"
-            "  u.uses "
+            "  d.vendor_note, d.ragged_batch, d.specialisation, d.binaries, d.notes, d.complete "
             "FROM release_entries e JOIN cells c ON c.id = e.cell_id"
             "  JOIN configs g ON g.id = e.config_id LEFT JOIN decisions d ON d.id = e.decision_id"
             "  LEFT JOIN jobs j ON j.id = d.job_id"
-            "  LEFT JOIN configs dg ON dg.id = d.default_config_id"
-            "  LEFT JOIN job_cells u ON u.job_id = d.job_id AND u.cell_id = d.cell_id "
+            "  LEFT JOIN configs dg ON dg.id = d.default_config_id "
             "WHERE e.release = $1 AND $2 IN (0, c.problem_id) ORDER BY c.problem_id, c.batch",
             sql_int(release), sql_int(problem_id)),
         error);
@@ -100,14 +98,23 @@ json_t *db_release_environments(struct db *db, int64_t release, struct error *er
 }
 
 json_t *db_release_models(struct db *db, int64_t release, struct error *error) {
-    return db_column(db,
-                     SQL("SELECT DISTINCT jsonb_array_elements(request->'models') FROM campaigns "
-                         "WHERE jsonb_typeof(request->'models') = 'array' AND id IN ("
-                         "  SELECT j.campaign_id FROM release_entries e"
-                         "    JOIN decisions d ON d.id = e.decision_id"
-                         "    JOIN jobs j ON j.id = d.job_id WHERE e.release = $1) ORDER BY 1",
-                         sql_int(release)),
-                     error);
+    return db_column(
+        db,
+        SQL("WITH RECURSIVE line AS (SELECT id, parent FROM releases WHERE id = $1"
+            "  UNION ALL SELECT r.id, r.parent FROM releases r JOIN line ON r.id = line.parent),"
+            "latest AS (SELECT DISTINCT ON (m->'name', m->'tp', m->'ep') m AS model, c.id"
+            "  FROM campaigns c, jsonb_path_query(c.request, '$.models[*] ? (exists(@.name))') m"
+            "  WHERE c.release IN (SELECT id FROM line)"
+            "  ORDER BY m->'name', m->'tp', m->'ep', c.id DESC) "
+            "SELECT model || jsonb_build_object('layers', (SELECT coalesce(jsonb_agg(DISTINCT"
+            "    jsonb_build_object('kernel', p.kernel, 'problem', p.problem, 'layer', u->'layer',"
+            "      'count', u->'count')), '[]')"
+            "  FROM jobs j JOIN job_cells w ON w.job_id = j.id JOIN cells c ON c.id = w.cell_id"
+            "    JOIN problems p ON p.id = c.problem_id, jsonb_path_query(w.uses, '$[*]') u"
+            "  WHERE j.campaign_id = latest.id AND u->'model' = model->'name'"
+            "    AND u->'tp' = model->'tp')) FROM latest",
+            sql_int(release)),
+        error);
 }
 
 json_t *db_kernel_files(struct db *db, const char *hash, struct error *error) {

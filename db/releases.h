@@ -20,12 +20,13 @@ json_t *db_origin(struct db *db, struct error *error);
 json_t *db_release_files(struct db *db, int64_t release, struct error *error);
 /* The entries of one problem (0: all), by problem and batch: [{"problem_id", "cell", "batch",
  * "config", "in_file", "measured"}]. A measured one also has its decision's columns, "decision",
- * "campaign", "environment", "kernel_hash" and "uses". */
+ * "campaign", "environment" and "kernel_hash". */
 json_t *db_release_entries(struct db *db, int64_t release, int64_t problem_id, struct error *error);
 /* {id: {the environment's description, "superseded_by": the description of the one in which the
  * release's channel last tuned that kernel, or null if it is the same}} */
 json_t *db_release_environments(struct db *db, int64_t release, struct error *error);
-/* The models of the campaigns that measured the release's entries, as `submit` got them. */
+/* The models of the campaigns that ended in the release or an ancestor, as `submit` last got them,
+ * with "layers": [{"kernel", "problem", "layer", "count"}]. */
 json_t *db_release_models(struct db *db, int64_t release, struct error *error);
 /* A stored kernel's {file name: text}. */
 json_t *db_kernel_files(struct db *db, const char *hash, struct error *error);

@@ -71,7 +71,7 @@ static void take_whole(struct selection *selection, json_t *file) {
     json_array_append_new(selection->files, json_copy(file));
 }
 
-static json_t *find_file(const json_t *view, const json_t *wanted) {
+json_t *selection_find(const json_t *view, const json_t *wanted) {
     json_t *file, *imported = NULL;
     size_t i;
     json_array_foreach (json_object_get(view, "files"), i, file) {
@@ -116,7 +116,7 @@ static void take_problem(struct selection *selection, const json_t *job, const j
     json_t *problem = json_object_get(target, "problem");
     json_t *wanted = json_pack("{sO sO so}", "kernel", json_object_get(job, "kernel"), "problem",
                                problem, "shape", release_shape(problem, manifest));
-    json_t *file = find_file(selection->view, wanted), *batch;
+    json_t *file = selection_find(selection->view, wanted), *batch;
     char *absence = file ? NULL : explain_absence(selection->view, wanted);
     bool truncated = false;
     size_t i;
@@ -128,7 +128,6 @@ static void take_problem(struct selection *selection, const json_t *job, const j
     }
     if (file) {
         json_t *taken = json_copy(file);
-        json_object_set(taken, "uses", json_object_get(target, "uses"));
         json_object_set_new(taken, "truncated", json_boolean(truncated));
         json_array_append_new(selection->files, taken);
     }
@@ -154,13 +153,36 @@ static void take_job(struct selection *selection, const json_t *job) {
     kernel_free(kernel);
 }
 
+static json_t *layers_of(const json_t *model, const json_t *targets) {
+    json_t *layers = json_array(), *job, *problem, *use;
+    size_t i, j, k;
+    json_array_foreach (json_object_get(targets, "jobs"), i, job)
+        json_array_foreach (json_object_get(job, "problems"), j, problem)
+            json_array_foreach (json_object_get(problem, "uses"), k, use)
+                if (json_equal(json_object_get(use, "model"), json_object_get(model, "name")) &&
+                    agree(use, model, "tp"))
+                    json_array_append_new(
+                        layers, json_pack("{sO sO sO sO}", "kernel", json_object_get(job, "kernel"),
+                                          "problem", json_object_get(problem, "problem"), "layer",
+                                          json_object_get(use, "layer"), "count",
+                                          json_object_get(use, "count")));
+    return layers;
+}
+
 static void start(struct selection *selection, const json_t *view, const json_t *targets) {
-    *selection = (struct selection){json_incref((json_t *)view),
-                                    json_incref((json_t *)targets),
-                                    json_array(),
-                                    json_array(),
-                                    json_array(),
-                                    json_array()};
+    *selection = (struct selection){
+        .view = json_incref((json_t *)view),
+        .targets = json_incref((json_t *)targets),
+        .models = json_deep_copy(json_object_get(targets ? targets : view, "models")),
+        .files = json_array(),
+        .missing = json_array(),
+        .stale = json_array(),
+        .unmeasured = json_array(),
+    };
+    size_t i;
+    json_t *model;
+    json_array_foreach (targets ? selection->models : NULL, i, model)
+        json_object_set_new(model, "layers", layers_of(model, targets));
 }
 
 void selection_make(struct selection *selection, const json_t *view, const json_t *targets) {
@@ -232,8 +254,17 @@ bool selection_from_flags(struct selection *selection, struct session *session,
 void selection_free(struct selection *selection) {
     json_decref(selection->view);
     json_decref(selection->targets);
+    json_decref(selection->models);
     json_decref(selection->files);
     json_decref(selection->missing);
     json_decref(selection->stale);
     json_decref(selection->unmeasured);
+}
+
+bool selection_number(const struct options *options, size_t index, int64_t *release,
+                      struct error *error) {
+    const char *word = options_at(options, NULL, index);
+    return (text_to_int(word, release) && *release > 0 && *release <= INT32_MAX) ||
+           error_set(error, ERROR_INPUT,
+                     "\"%s\" is no release's number; `tunefleet releases` lists them", word);
 }

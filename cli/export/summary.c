@@ -36,10 +36,9 @@ static json_t *describe_file(const json_t *file, const json_t *named) {
 }
 
 static json_t *serve_commands(const struct selection *selection) {
-    const json_t *source = selection->targets ? selection->targets : selection->view;
     json_t *commands = json_array(), *model;
     size_t i;
-    json_array_foreach (json_object_get(source, "models"), i, model) {
+    json_array_foreach (selection->models, i, model) {
         struct text command = {0};
         pasting_add_serve(&command, model, true);
         if (json_array_size(json_object_get(model, "serve_flags")))

@@ -140,22 +140,10 @@ json_t *release_shape(const json_t *problem, const json_t *manifest) {
     return shape;
 }
 
-static void add_uses(json_t *uses, const json_t *more) {
-    for (size_t i = 0; i < json_array_size(more); i++) {
-        bool known = false;
-        for (size_t j = 0; j < json_array_size(uses); j++)
-            known = known || json_equal(json_array_get(uses, j), json_array_get(more, i));
-        if (!known)
-            json_array_append(uses, json_array_get(more, i));
-    }
-}
-
 static bool complete_file(struct db *db, json_t *file, const json_t *environments,
                           json_t *manifests, struct error *error) {
     const json_t *problem = json_object_get(file, "problem");
     const json_t *manifest = NULL;
-    json_t *uses = json_array();
-    json_object_set_new(file, "uses", uses);
     bool simulated = false;
     size_t i;
     json_t *entry;
@@ -170,8 +158,6 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
         add_cost(entry, "flops", manifest, problem);
         add_cost(entry, "bytes", manifest, problem);
         add_verdicts(entry);
-        add_uses(uses, json_object_get(entry, "uses"));
-        json_object_del(entry, "uses");
         if (!json_get_bool(entry, "in_file"))
             json_object_set_new(entry, "stale", json_string("tuned for another kernel source"));
         else if (json_object_get(environment, "stale"))

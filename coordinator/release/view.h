@@ -13,7 +13,7 @@ MUST_CHECK bool release_current(struct db *db, const char *device, const char *c
 
 /* The heading, with "origin" (`db_origin`), "models", "environments" ({id: description}) and, in
  * place of their count, "files":
- *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated", "uses",
+ *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated",
  *     "entries": [those of `db_release_entries`]}]
  * A measured entry gains "flops", "bytes", "vendor_wins" and "launch_hides_gain"; one from an
  * environment that is no longer in use gains "stale": why. */
@@ -26,3 +26,12 @@ json_t *release_shape(const json_t *problem, const json_t *manifest);
  *  "before", "after": null or {"config", "measured", "in_file", "time_us"},
  *  "comparable": whether both were timed in one environment}]} */
 json_t *release_diff(struct db *db, int64_t from, int64_t to, struct error *error);
+
+enum {
+    MAX_HISTORY_TRIALS = 20000
+};
+
+/* {"winners": of `db_cell_winners`, "trials": of `db_cell_trials`, "truncated"}; each row gains
+ * "shape". `wanted` is as for `db_find_cells`, and `device_model` may be NULL. */
+json_t *release_history(struct db *db, const json_t *wanted, const char *device_model,
+                        int64_t limit, struct error *error);

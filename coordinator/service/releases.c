@@ -11,8 +11,7 @@
 #include <string.h>
 
 enum {
-    MAX_CHANNEL_BYTES = 64,
-    MAX_HISTORY_TRIALS = 50000,
+    MAX_CHANNEL_BYTES = 64
 };
 
 static const char *channel_of(const json_t *arguments) {
@@ -108,20 +107,10 @@ static json_t *show_history(struct db *db, const json_t *arguments, struct error
         error_set(error, ERROR_INPUT, "a history holds at most %d trials", MAX_HISTORY_TRIALS);
         return NULL;
     }
-    json_t *devices, *cells = NULL, *winners = NULL, *trials = NULL, *history = NULL;
+    json_t *devices, *history = NULL;
     const char *model;
-    if (resolve_device(db, arguments, &devices, &model, error) &&
-        (cells = db_find_cells(db, json_object_get(arguments, "problems"), error)) &&
-        (winners = db_cell_winners(db, cells, model, error)) &&
-        (trials = db_cell_trials(db, cells, model, limit + 1, error))) {
-        bool more = json_array_size(trials) > (size_t)limit;
-        if (more)
-            json_array_remove(trials, 0);
-        history = json_pack("{sO sO sb}", "winners", winners, "trials", trials, "truncated", more);
-    }
-    json_decref(trials);
-    json_decref(winners);
-    json_decref(cells);
+    if (resolve_device(db, arguments, &devices, &model, error))
+        history = release_history(db, json_object_get(arguments, "problems"), model, limit, error);
     json_decref(devices);
     return history;
 }

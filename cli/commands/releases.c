@@ -1,0 +1,68 @@
+#include "cli/command.h"
+#include "cli/session.h"
+#include "common/json.h"
+#include "common/table.h"
+#include "common/text.h"
+
+static void add_origin(struct table *table, const json_t *release) {
+    const json_t *changes = json_object_get(release, "made_current");
+    const json_t *last = json_array_get(changes, json_array_size(changes) - 1);
+    struct text origin = {0};
+    if (json_get_int(release, "campaign", 0))
+        text_printf(&origin, "campaign %lld: ", (long long)json_get_int(release, "campaign", 0));
+    text_printf(&origin, "%s%s", json_get_string(release, "note", ""),
+                json_get_bool(release, "simulated") ? " (simulated)" : "");
+    if (text_equal(json_get_string(last, "action", NULL), "rollback"))
+        text_printf(&origin, "; rolled back to at %s", json_get_string(last, "at", ""));
+    table_cell(table, "%s", origin.data);
+    text_free(&origin);
+}
+
+static void print_releases(const json_t *releases) {
+    struct table *table =
+        table_new(">release|current|made|device|channel|>parent|>files|>cells|>measured|from");
+    size_t i;
+    json_t *release;
+    json_array_foreach (releases, i, release) {
+        table_cell(table, "%lld", (long long)json_get_int(release, "release", 0));
+        table_cell(table, "%s", json_get_bool(release, "current") ? "yes" : "");
+        table_cell(table, "%s", json_get_string(release, "created_at", ""));
+        table_cell(table, "%s", json_get_string(release, "device_model", ""));
+        table_cell(table, "%s", json_get_string(release, "channel", ""));
+        long long parent = json_get_int(release, "parent", 0);
+        table_cell(table, parent ? "%lld" : "-", parent);
+        table_cell(table, "%lld", (long long)json_get_int(release, "files", 0));
+        table_cell(table, "%lld", (long long)json_get_int(release, "entries", 0));
+        table_cell(table, "%lld", (long long)json_get_int(release, "measured", 0));
+        add_origin(table, release);
+    }
+    table_finish(table, stdout);
+}
+
+static bool run(const struct options *options, struct error *error) {
+    struct session *session = session_open(options, error);
+    bool every_channel = !options_given(options, "channel");
+    json_t *releases = session
+                           ? session_call(session, "releases",
+                                          json_pack("{sb}", "every_channel", every_channel), error)
+                           : NULL;
+    session_close(session);
+    if (!releases)
+        return false;
+    if (options_given(options, "json"))
+        json_print(releases);
+    else if (json_array_size(releases))
+        print_releases(releases);
+    else
+        puts("There is no release yet; `tunefleet tune` or `tunefleet import` makes one.");
+    json_decref(releases);
+    return true;
+}
+
+const struct command command_releases = {
+    .name = "releases",
+    .section = SECTION_DATABASE,
+    .summary = "list the releases, and which are current",
+    .example = "releases --device b70",
+    .run = run,
+};

@@ -1,0 +1,54 @@
+#include "cli/command.h"
+#include "cli/export/pasting.h"
+#include "cli/export/selection.h"
+#include "common/json.h"
+
+static void print_answer(const json_t *answer, const struct options *options) {
+    long long release = json_get_int(answer, "release", 0);
+    long long previous = json_get_int(answer, "previous", 0);
+    if (release == previous) {
+        printf("Release %lld is current already.\n", release);
+        return;
+    }
+    const char *channel = json_get_string(answer, "channel", "");
+    struct text text = {0};
+    text_printf(&text,
+                "Release %lld is now current for %s, channel %s. Release %lld stays in the "
+                "database.\nFiles change only when they are exported again:\n    ",
+                release, json_get_string(answer, "device_model", ""), channel, previous);
+    pasting_add_command(&text, options, "export", false);
+    text_printf(&text, " --release %lld --out DIR", release);
+    text_scrub(text.data, true);
+    puts(text.data);
+    text_free(&text);
+}
+
+static bool run(const struct options *options, struct error *error) {
+    int64_t release;
+    struct session *session =
+        selection_number(options, 0, &release, error) ? session_open(options, error) : NULL;
+    if (!session)
+        return false;
+    json_t *answer = session_call(session, "rollback",
+                                  json_pack("{sI sb}", "release", (json_int_t)release,
+                                            "every_channel", !options_given(options, "channel")),
+                                  error);
+    session_close(session);
+    if (answer && options_given(options, "json"))
+        json_print(answer);
+    else if (answer)
+        print_answer(answer, options);
+    json_decref(answer);
+    return answer;
+}
+
+const struct command command_rollback = {
+    .name = "rollback",
+    .section = SECTION_DATABASE,
+    .summary = "make a release the current one of its device and channel; nothing is deleted",
+    .arguments = "RELEASE",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .example = "rollback 3",
+    .run = run,
+};

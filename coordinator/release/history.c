@@ -1,0 +1,34 @@
+#include "common/json.h"
+#include "coordinator/release/render.h"
+#include "coordinator/release/view.h"
+#include "db/releases.h"
+
+static void complete_rows(json_t *rows) {
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row) {
+        json_object_set_new(row, "shape", release_shape(json_object_get(row, "problem"), NULL));
+        if (json_is_object(json_object_get(row, "config")))
+            json_object_set_new(row, "config", render_config(json_object_get(row, "config")));
+    }
+}
+
+json_t *release_history(struct db *db, const json_t *wanted, const char *device_model,
+                        int64_t limit, struct error *error) {
+    json_t *cells = db_find_cells(db, wanted, error);
+    json_t *winners = cells ? db_cell_winners(db, cells, device_model, error) : NULL;
+    json_t *trials = winners ? db_cell_trials(db, cells, device_model, limit + 1, error) : NULL;
+    json_t *history = NULL;
+    if (trials) {
+        bool more = json_array_size(trials) > (size_t)limit;
+        if (more)
+            json_array_remove(trials, 0);
+        complete_rows(winners);
+        complete_rows(trials);
+        history = json_pack("{sO sO sb}", "winners", winners, "trials", trials, "truncated", more);
+    }
+    json_decref(trials);
+    json_decref(winners);
+    json_decref(cells);
+    return history;
+}
