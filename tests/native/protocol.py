@@ -1,6 +1,7 @@
 """Drives tunefleet-native as a worker does."""
 
 import json
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -9,6 +10,8 @@ from harness import BUILD, ROOT, assert_no_sanitizer_report, environment
 
 NATIVE = BUILD / "tunefleet-native"
 CPU = {"backend": "cpu", "uuid": "cpu", "name": "CPU", "pci_id": "", "simulated": False}
+PLANTED = ROOT / "tests" / "native" / "kernels" / "planted"
+RMSNORM = ROOT / "examples" / "kernels" / "rmsnorm"
 
 
 def built_in(name):
@@ -17,6 +20,19 @@ def built_in(name):
 
 def default_config(kernel, **changes):
     return {**json.loads((kernel / "kernel.json").read_text())["default"], **changes}
+
+
+def copy_kernel(kernel, folder, replace=None, **changes):
+    """`replace` is {file: (old text, new text)}, and a change to None removes a manifest key."""
+    shutil.copytree(kernel, folder)
+    manifest = {**json.loads((kernel / "kernel.json").read_text()), **changes}
+    kept = {key: value for key, value in manifest.items() if value is not None}
+    (folder / "kernel.json").write_text(json.dumps(kept))
+    for name, (old, new) in (replace or {}).items():
+        text = (folder / name).read_text()
+        assert old in text
+        (folder / name).write_text(text.replace(old, new))
+    return folder
 
 
 def passes(candidate):
@@ -44,6 +60,7 @@ class Process:
                 env=environment(env),
             )
         self.running = []
+        self.ended = False
         self.opened = self.call("open", vllm=None, cache=folder / "cache", device=device)
 
     def call(self, op, **fields):
@@ -53,8 +70,10 @@ class Process:
         for line in self.child.stdout:
             answer = json.loads(line)
             if "running" not in answer:
+                self.ended = answer.get("fatal", False)
                 return answer
             self.running.append(answer["running"])
+        self.ended = True
         return None
 
     def ok(self, op, **fields):
@@ -66,9 +85,8 @@ class Process:
         return self
 
     def __exit__(self, *_):
-        died = self.child.poll() is not None
         self.child.communicate(timeout=120)
-        if not died:
+        if not self.ended:
             assert_no_sanitizer_report(self.log.read_text())
             assert self.child.returncode == 0, self.log.read_text()
 
@@ -120,11 +138,3 @@ class Host:
 
     def measure(self, *args, **options):
         return self.measurer.ok("measure", **self.request(*args, **options))["candidates"]
-
-
-def write_kernel(folder, manifest, source):
-    folder.mkdir(parents=True)
-    header = {"manifest_version": 1, "name": folder.name, "runner": "native", "source": "kernel.cl"}
-    (folder / "kernel.json").write_text(json.dumps({**header, **manifest}))
-    (folder / "kernel.cl").write_text(source)
-    return folder

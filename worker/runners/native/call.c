@@ -41,8 +41,10 @@ static bool read_tensor_argument(const struct context *context, const char *name
                                  struct error *error) {
     bool scratch = tensor_role_of(declaration) == TENSOR_SCRATCH;
     struct tensor_shape shape;
+    struct distribution values;
     if (!tensor_shape_of(declaration, context->scope, scratch ? context->config : NULL, &shape,
-                         error))
+                         error) ||
+        !tensor_distribution_of(declaration, context->scope, shape.format, &values, error))
         return error_prefix(error, "tensor %s", name);
     argument->tensor = name;
     argument->scratch_bytes = scratch ? shape.bytes : 0;

@@ -6,6 +6,7 @@
 #include "worker/runners/native/tensor.h"
 
 static const char *const roles[] = {"input", "weight", "output", "scratch"};
+static const char *const kinds[] = {"normal", "uniform", "log_uniform"};
 
 enum {
     MAX_RANK = 8
@@ -26,7 +27,6 @@ enum tensor_role tensor_role_of(const json_t *declaration) {
 }
 
 static bool check_distribution(const json_t *declaration, enum format format, struct error *error) {
-    static const char *const kinds[] = {"normal", "uniform", "log_uniform"};
     int given = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
         const json_t *pair = json_object_get(declaration, kinds[i]);
@@ -80,5 +80,48 @@ bool tensor_shape_of(const json_t *declaration, const json_t *scope, const json_
         shape->columns = (size_t)value;
     }
     shape->bytes = shape->rows * shape->columns * format_size(shape->format);
+    return true;
+}
+
+static bool read_bound(const json_t *value, const json_t *scope, double *bound,
+                       struct error *error) {
+    *bound = json_number_value(value);
+    if (json_is_number(value) ||
+        (json_is_string(value) && text_to_real(json_string_value(value), bound)))
+        return true;
+    int64_t integer;
+    if (!manifest_evaluate(value, scope, NULL, INT32_MIN, INT32_MAX, &integer, error))
+        return false;
+    *bound = (double)integer;
+    return true;
+}
+
+static bool check_bounds(const struct distribution *distribution, enum format format,
+                         struct error *error) {
+    double low = format == FORMAT_UINT8 ? 0 : format == FORMAT_INT8 ? INT8_MIN : INT32_MIN;
+    double high = format == FORMAT_UINT8 ? UINT8_MAX : -low - 1;
+    if (distribution->kind != DISTRIBUTION_NORMAL && distribution->first > distribution->second)
+        return error_set(error, ERROR_INPUT, "the lower bound comes first");
+    if (distribution->kind == DISTRIBUTION_LOG_UNIFORM && distribution->first <= 0)
+        return error_set(error, ERROR_INPUT, "the bounds must be positive");
+    if (format_is_integer(format) && (distribution->first < low || distribution->second > high))
+        return error_set(error, ERROR_INPUT, "the type holds %.0f to %.0f", low, high);
+    return true;
+}
+
+bool tensor_distribution_of(const json_t *declaration, const json_t *scope, enum format format,
+                            struct distribution *distribution, struct error *error) {
+    bool integer = format_is_integer(format);
+    *distribution = (struct distribution){integer ? DISTRIBUTION_BITS : DISTRIBUTION_NORMAL, 0, 1};
+    for (size_t kind = 0; kind < ARRAY_LENGTH(kinds); kind++) {
+        const json_t *pair = json_object_get(declaration, kinds[kind]);
+        if (!pair)
+            continue;
+        distribution->kind = integer ? DISTRIBUTION_INTEGERS : kind;
+        if (!read_bound(json_array_get(pair, 0), scope, &distribution->first, error) ||
+            !read_bound(json_array_get(pair, 1), scope, &distribution->second, error) ||
+            !check_bounds(distribution, format, error))
+            return error_prefix(error, "%s", kinds[kind]);
+    }
     return true;
 }

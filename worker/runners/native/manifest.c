@@ -12,6 +12,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const char *const backend_keys = "parameters, default, constraints, search_limits";
+static const char *const top_keys =
+    "manifest_version, name, description, runner, operation, export, source, problem, shape, "
+    "batch_sizes, flops, bytes, parameters, default, constraints, search_limits, backends, "
+    "tensors, reference, entry, launch, arguments, defines, stages";
 static const char *const stage_keys = "entry, source, launch, arguments, defines, parameters";
 
 bool manifest_is_identifier(const char *text) {
@@ -183,6 +188,17 @@ static bool read_tensors(struct manifest *manifest, struct error *error) {
            error_set(error, ERROR_INPUT, "\"tensors\" needs one with \"role\": \"output\"");
 }
 
+/* A misspelt "constraints" would otherwise let wrong configs through in silence. */
+static bool check_spelling(const json_t *top, struct error *error) {
+    const char *backend;
+    json_t *section;
+    json_object_foreach (json_object_get(top, "backends"), backend, section) {
+        if (!manifest_check_keys(section, backend_keys, error))
+            return error_prefix(error, "for %s", backend);
+    }
+    return manifest_check_keys(top, top_keys, error);
+}
+
 struct manifest *manifest_open(const char *name_or_folder, struct error *error) {
     struct kernel *kernel = kernel_open(name_or_folder, error);
     if (!kernel)
@@ -192,8 +208,8 @@ struct manifest *manifest_open(const char *name_or_folder, struct error *error) 
                                   .tensors = json_object(),
                                   .stages = json_array(),
                                   .sources = json_object()};
-    if (read_reference(manifest, error) && read_tensors(manifest, error) &&
-        read_stages(manifest, error))
+    if (check_spelling(kernel->manifest, error) && read_reference(manifest, error) &&
+        read_tensors(manifest, error) && read_stages(manifest, error))
         return manifest;
     error_prefix(error, "kernel.json of %s", kernel->name);
     manifest_free(manifest);

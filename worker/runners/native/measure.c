@@ -105,7 +105,8 @@ static bool adopt_default(struct measurement *measurement, struct candidate *can
         return fault_set(fault, TRIAL_UNSUPPORTED, "%s", error.message);
     struct call *call = load_call(measurement, config, candidate, fault);
     struct comparison comparison = {0};
-    bool ran = call && run_poisoned(measurement, call, &comparison, fault);
+    bool ran = call && cell_restore(measurement->cell, measurement->session->queue, fault) &&
+               run_poisoned(measurement, call, &comparison, fault);
     call_free(call);
     json_decref(config);
     if (!ran)
@@ -161,21 +162,29 @@ static bool compare_once(struct measurement *measurement, struct candidate *cand
     return true;
 }
 
+static bool has_passed(const struct candidate *candidate) {
+    struct error why;
+    return trial_check_passes(json_object_get(candidate->result, "check"), &why);
+}
+
 /* An earlier candidate may have overwritten the inputs. A wrong output is therefore judged again
  * on fresh ones, unless the guard bands already show the fault to be this candidate's. */
 static bool check(struct measurement *measurement, struct candidate *candidate,
                   struct fault *fault) {
     if (!wants_check(candidate))
         return true;
-    struct error why;
     if (!compare_once(measurement, candidate, fault))
         return false;
-    const json_t *figures = json_object_get(candidate->result, "check");
-    if (trial_check_passes(figures, &why))
+    if (has_passed(candidate))
         return true;
-    return cell_restore(measurement->cell, measurement->session->queue, fault) &&
-           (!json_get_bool(figures, "guards_intact") ||
-            compare_once(measurement, candidate, fault));
+    bool contained = json_get_bool(json_object_get(candidate->result, "check"), "guards_intact");
+    if (!cell_restore(measurement->cell, measurement->session->queue, fault) ||
+        (contained && !compare_once(measurement, candidate, fault)))
+        return false;
+    if (has_passed(candidate))
+        return true;
+    candidate->samples_left = 0;
+    return !contained || cell_restore(measurement->cell, measurement->session->queue, fault);
 }
 
 static void add_sample(struct candidate *candidate, double microseconds) {

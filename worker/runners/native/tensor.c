@@ -1,9 +1,6 @@
 #include "worker/runners/native/tensor.h"
 
-#include "common/json.h"
 #include "common/memory.h"
-#include "common/text.h"
-#include "worker/runners/native/manifest.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,60 +11,15 @@ enum {
     FILL_BLOCK = 1 << 20,
 };
 
-struct distribution {
-    enum {
-        NORMAL,
-        UNIFORM,
-        LOG_UNIFORM,
-        INTEGERS,
-        BITS,
-    } kind;
-    double first;
-    double second;
-};
-
-static bool read_bound(const json_t *value, const json_t *scope, double *bound,
-                       struct error *error) {
-    *bound = json_number_value(value);
-    if (json_is_number(value) ||
-        (json_is_string(value) && text_to_real(json_string_value(value), bound)))
-        return true;
-    int64_t integer;
-    if (!manifest_evaluate(value, scope, NULL, INT32_MIN, INT32_MAX, &integer, error))
-        return false;
-    *bound = (double)integer;
-    return true;
-}
-
-static bool read_distribution(const json_t *declaration, const json_t *scope, enum format format,
-                              struct distribution *distribution, struct error *error) {
-    static const char *const kinds[] = {"normal", "uniform", "log_uniform"};
-    *distribution = (struct distribution){format_is_integer(format) ? BITS : NORMAL, 0, 1};
-    for (size_t kind = 0; kind < ARRAY_LENGTH(kinds); kind++) {
-        const json_t *pair = json_object_get(declaration, kinds[kind]);
-        if (!pair)
-            continue;
-        distribution->kind = format_is_integer(format) ? INTEGERS : kind;
-        if (!read_bound(json_array_get(pair, 0), scope, &distribution->first, error) ||
-            !read_bound(json_array_get(pair, 1), scope, &distribution->second, error))
-            return error_prefix(error, "%s", kinds[kind]);
-        if (kind != NORMAL && distribution->first > distribution->second)
-            return error_set(error, ERROR_INPUT, "%s: the lower bound comes first", kinds[kind]);
-        if (kind == LOG_UNIFORM && distribution->first <= 0)
-            return error_set(error, ERROR_INPUT, "log_uniform needs positive bounds");
-    }
-    return true;
-}
-
 static double draw(const struct distribution *distribution, struct rng *rng) {
     double first = distribution->first;
     double second = distribution->second;
     switch (distribution->kind) {
-    case NORMAL:
+    case DISTRIBUTION_NORMAL:
         return first + second * rng_normal(rng);
-    case LOG_UNIFORM:
+    case DISTRIBUTION_LOG_UNIFORM:
         return first * pow(second / first, rng_uniform(rng));
-    case INTEGERS:
+    case DISTRIBUTION_INTEGERS:
         return first + floor((second - first + 1) * rng_uniform(rng));
     default:
         return first + (second - first) * rng_uniform(rng);
@@ -110,7 +62,7 @@ static void fill(struct tensor *tensor, const struct distribution *distribution,
         block.state = rng_next(&block);
         size_t length = count - first < FILL_BLOCK ? count - first : FILL_BLOCK;
         void *elements = (char *)tensor->host + first * size;
-        if (distribution->kind == BITS) {
+        if (distribution->kind == DISTRIBUTION_BITS) {
             fill_bits(elements, length * size, &block);
         } else if (size < 4) {
             fill_from_palette(elements, length, size, palette, &block);
@@ -134,7 +86,7 @@ struct tensor *tensor_new(const char *name, const json_t *declaration, const jso
     struct distribution distribution;
     struct error error;
     if (!tensor_shape_of(declaration, scope, NULL, &shape, &error) ||
-        !read_distribution(declaration, scope, shape.format, &distribution, &error)) {
+        !tensor_distribution_of(declaration, scope, shape.format, &distribution, &error)) {
         fault_set(fault, TRIAL_UNSUPPORTED, "tensor %s: %s", name, error.message);
         return NULL;
     }

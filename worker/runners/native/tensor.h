@@ -24,6 +24,18 @@ struct tensor_shape {
     size_t bytes;
 };
 
+struct distribution {
+    enum {
+        DISTRIBUTION_NORMAL,
+        DISTRIBUTION_UNIFORM,
+        DISTRIBUTION_LOG_UNIFORM,
+        DISTRIBUTION_INTEGERS,
+        DISTRIBUTION_BITS,
+    } kind;
+    double first;
+    double second;
+};
+
 struct tensor {
     char *name;
     enum tensor_role role;
@@ -42,6 +54,9 @@ enum tensor_role tensor_role_of(const json_t *declaration);
 MUST_CHECK bool tensor_shape_of(const json_t *declaration, const json_t *scope,
                                 const json_t *config, struct tensor_shape *shape,
                                 struct error *error);
+MUST_CHECK bool tensor_distribution_of(const json_t *declaration, const json_t *scope,
+                                       enum format format, struct distribution *distribution,
+                                       struct error *error);
 
 /* On the host alone. Inputs and weights get their declared random values. */
 struct tensor *tensor_new(const char *name, const json_t *declaration, const json_t *scope,

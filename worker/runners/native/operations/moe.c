@@ -8,7 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-static const float e4m3_largest = 448;
+/* Half a step of E4M3, as a fraction of the value. */
+static const float e4m3_rounding = 1.0F / 16;
 
 static int32_t pick_expert(const double *popularity, size_t experts, struct rng *rng) {
     double total = 0;
@@ -100,21 +101,8 @@ static void add_row(const float *row, size_t width, float *sum) {
         sum[i] += row[i];
 }
 
-static void requantise(float *values, size_t count) {
-    float largest = 0;
-    for (size_t i = 0; i < count; i++)
-        largest = fmaxf(largest, fabsf(values[i]));
-    for (size_t i = 0; largest > 0 && i < count; i++) {
-        uint8_t code;
-        format_encode(FORMAT_E4M3, values[i] / largest * e4m3_largest, &code, 0);
-        format_decode(FORMAT_E4M3, &code, 0, 1, &values[i]);
-        values[i] *= largest / e4m3_largest;
-    }
-}
-
 static float *activate(const struct cell *cell, const float *gate_up, size_t slots) {
     size_t width = cell_size(cell, "N");
-    size_t block = cell_size(cell, "block_k");
     float *activated = xcalloc(slots * width, sizeof *activated);
 #pragma omp parallel for if (slots * width > PARALLEL_ELEMENTS)
     for (size_t slot = 0; slot < slots; slot++) {
@@ -122,8 +110,6 @@ static float *activate(const struct cell *cell, const float *gate_up, size_t slo
         float *row = activated + slot * width;
         for (size_t i = 0; i < width; i++)
             row[i] = gate[i] / (1 + expf(-gate[i])) * gate[width + i];
-        for (size_t first = 0; first < width; first += block)
-            requantise(row + first, width - first < block ? width - first : block);
     }
     return activated;
 }
@@ -168,6 +154,25 @@ static void compare_sum(const struct cell *cell, const bool *local, struct compa
     free(sums);
 }
 
+/* A value that is as close as E4M3 can come counts as exact. */
+static void compare_activation(const struct cell *cell, float *activated, const bool *local,
+                               struct comparison *comparison) {
+    const struct tensor *gate_up = cell_tensor(cell, "gate_up");
+    size_t slots = gate_up->shape.rows;
+    size_t width = cell_size(cell, "N");
+    float *received = xcalloc(2 * slots * width, sizeof *received);
+    format_decode(gate_up->shape.format, gate_up->host, 0, 2 * slots * width, received);
+    float *expected = activate(cell, received, slots);
+    for (size_t i = 0; i < slots * width; i++) {
+        if (fabsf(activated[i] - expected[i]) <= e4m3_rounding * fabsf(expected[i]))
+            expected[i] = activated[i];
+    }
+    struct tensor decoded = {.shape = {FORMAT_FLOAT32, slots, width}, .host = activated};
+    compare_tensor(&decoded, expected, local, comparison);
+    free(expected);
+    free(received);
+}
+
 /* Each step is checked on the inputs that it received, so that requantisation hides no error. */
 static void compare(struct cell *cell, struct comparison *comparison) {
     const struct tensor *gate_up = cell_tensor(cell, "gate_up");
@@ -179,6 +184,7 @@ static void compare(struct cell *cell, struct comparison *comparison) {
     compare_tensor(gate_up, gate_up->expected, local, comparison);
 
     float *activated = decode_activations(cell, "activated", "activated_scales");
+    compare_activation(cell, activated, local, comparison);
     compare_tensor(cell_tensor(cell, "down"), project_down(cell, activated), local, comparison);
     compare_sum(cell, local, comparison);
 
