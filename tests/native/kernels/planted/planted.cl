@@ -38,5 +38,5 @@ TF_KERNEL void planted(__global uchar *a, __global const float *a_scales, __glob
     if (FLAW == past_the_end && last)
         c[M * N] = 0;
     if (FLAW != unwritten_row || m != M / 2)
-        tf_store16(c, m * N + n, FLAW == wrong_element && last ? sum + 4.0f : sum);
+        tf_store16(c, m * N + n, FLAW == wrong_element && last ? sum + 1.0f : sum);
 }
