@@ -27,10 +27,21 @@ static json_t *sample_scope(const struct manifest *manifest, struct error *error
     return scope;
 }
 
-static struct call *sample_call(const struct manifest *manifest, const char *backend,
-                                struct error *error) {
+static json_t *given_scope(const struct manifest *manifest, const char *text, struct error *error) {
+    json_t *cell = json_parse(text, strlen(text), error);
+    json_t *scope = cell ? manifest_scope(manifest, json_object_get(cell, "problem"),
+                                          json_get_int(cell, "batch", 0), error)
+                         : NULL;
+    json_decref(cell);
+    return scope;
+}
+
+static struct call *default_call(const struct manifest *manifest, const char *backend,
+                                 const char *cell, struct error *error) {
     json_t *config = manifest_default(manifest, backend, error);
-    json_t *scope = config ? sample_scope(manifest, error) : NULL;
+    json_t *scope = !config ? NULL
+                    : cell  ? given_scope(manifest, cell, error)
+                            : sample_scope(manifest, error);
     struct call *call = scope ? call_new(manifest, scope, config, error) : NULL;
     json_decref(scope);
     json_decref(config);
@@ -38,12 +49,23 @@ static struct call *sample_call(const struct manifest *manifest, const char *bac
 }
 
 /* A manifest need not serve every backend, but it must serve one. */
-bool inspect_check(const char *kernel, struct error *error) {
-    static const char *const backends[] = {"xpu", "cuda", "rocm", "cpu"};
+static const char *served_backend(const struct manifest *manifest) {
+    static const char *const backends[] = {"xpu", "cuda", "rocm"};
+    for (size_t i = 0; i < ARRAY_LENGTH(backends); i++) {
+        struct error ignored;
+        json_t *config = manifest_default(manifest, backends[i], &ignored);
+        bool served = config != NULL;
+        json_decref(config);
+        if (served)
+            return backends[i];
+    }
+    return "cpu";
+}
+
+bool inspect_check(const char *kernel, const char *cell, struct error *error) {
     struct manifest *manifest = manifest_open(kernel, error);
-    struct call *call = NULL;
-    for (size_t i = 0; manifest && !call && i < ARRAY_LENGTH(backends); i++)
-        call = sample_call(manifest, backends[i], error);
+    struct call *call =
+        manifest ? default_call(manifest, served_backend(manifest), cell, error) : NULL;
     bool ok = call != NULL;
     call_free(call);
     manifest_free(manifest);
@@ -71,7 +93,7 @@ static bool write_source(const struct backend_build *build, const char *folder,
 bool inspect_write_sources(const char *kernel, const char *backend, const char *folder,
                            struct error *error) {
     struct manifest *manifest = manifest_open(kernel, error);
-    struct call *call = manifest ? sample_call(manifest, backend, error) : NULL;
+    struct call *call = manifest ? default_call(manifest, backend, NULL, error) : NULL;
     bool ok = call && folder_create(folder, 0755, error);
     for (size_t i = 0; ok && i < call->stage_count; i++) {
         struct backend_build build;

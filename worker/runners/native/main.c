@@ -10,7 +10,7 @@
 
 static const char usage[] =
     "usage: tunefleet-native measure | compile     serve a worker on stdin and stdout\n"
-    "       tunefleet-native check KERNEL          check a kernel's manifest\n"
+    "       tunefleet-native check KERNEL [CELL]   check a kernel's manifest\n"
     "       tunefleet-native sources KERNEL BACKEND FOLDER\n"
     "                                              write the default config's full sources\n";
 
@@ -89,8 +89,8 @@ int main(int argc, char **argv) {
     bool ok;
     if (argc == 2 && (text_equal(mode, "measure") || text_equal(mode, "compile")))
         return serve(text_equal(mode, "compile"));
-    if (argc == 3 && text_equal(mode, "check")) {
-        ok = inspect_check(argv[2], &error);
+    if ((argc == 3 || argc == 4) && text_equal(mode, "check")) {
+        ok = inspect_check(argv[2], argv[3], &error);
     } else if (argc == 5 && text_equal(mode, "sources")) {
         ok = inspect_write_sources(argv[2], argv[3], argv[4], &error);
     } else {
