@@ -37,23 +37,28 @@ static bool find_backend(const struct options *options, char backend[8], struct 
 }
 
 /* Only the native runner understands the launches and arguments of a manifest. */
-static bool check_native(const struct kernel *kernel, struct error *error) {
+static bool check_native(const struct kernel *kernel, const json_t *target, struct error *error) {
     if (kernel->built_in || !text_equal(kernel->runner, "native"))
         return true;
-    char *runner = paths_helper("tunefleet-native"), *output = NULL;
-    const char *argv[] = {runner, "check", kernel->folder, NULL};
+    const json_t *first = json_array_get(json_object_get(target, "problems"), 0);
+    json_t *cell = json_pack("{sO sO}", "problem", json_object_get(first, "problem"), "batch",
+                             json_array_get(json_object_get(first, "batches"), 0));
+    char *runner = paths_helper("tunefleet-native"), *text = json_compact(cell), *output = NULL;
+    const char *argv[] = {runner, "check", kernel->folder, text, NULL};
     bool ok = process_run(&(struct process_options){.argv = argv}, CHECK_SECONDS, &output, error);
     if (!ok)
         error->kind = ERROR_INPUT;
     free(output);
+    free(text);
     free(runner);
+    json_decref(cell);
     return ok;
 }
 
 static json_t *describe_job(const json_t *target, const json_t *lists, const char *backend,
                             json_t *unused, struct error *error) {
     struct kernel *kernel = kernel_open(json_get_string(target, "source", ""), error);
-    json_t *space = kernel && check_native(kernel, error)
+    json_t *space = kernel && check_native(kernel, target, error)
                         ? space_flag_select(lists, kernel, backend, unused, error)
                         : NULL;
     json_t *job = space ? json_pack("{ss sb sO so sO}", "kernel", kernel->name, "built_in",
@@ -137,7 +142,7 @@ static bool report(const struct campaign_run *campaign, const json_t *targets,
 }
 
 static bool run(const struct options *options, struct error *error) {
-    if (!targets_given(options))
+    if (!targets_given(options) && !options_given(options, "kernel"))
         return error_set(error, ERROR_INPUT,
                          "say what to tune, with --model, --shape, --moe-shape or --from-log; for "
                          "example: tunefleet tune --model qwen3-8b-fp8 --out configs");
