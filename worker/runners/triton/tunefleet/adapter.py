@@ -31,6 +31,10 @@ def normal(deviation: float = 1.0) -> Fill:
     return lambda tensor: tensor.normal_(0.0, deviation)
 
 
+def storage_address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
 class Placeholder(Tensor):
     """A tensor with no memory, for planning. It names the real device, since launchers ask."""
 
@@ -88,7 +92,7 @@ class Cell:
         self.planning = seed is None
         self.seed = seed or 0
         self.device = host.device
-        self.rotations: dict[int, Rotation] = {}  # by the address of the first copy
+        self.rotations: dict[int, Rotation] = {}  # by storage address
         self._host = host
         self._shared = shared
         self._inputs = 0
@@ -135,7 +139,7 @@ class Cell:
             return self._rotation(copies)
 
         rotation = self.shared(f"weights {name}", make)
-        self.rotations[rotation.tensor.data_ptr()] = rotation
+        self.rotations[storage_address(rotation.tensor)] = rotation
         if self._largest_weights is None or rotation.pitch > self._largest_weights.pitch:
             self._largest_weights = rotation
         return rotation.tensor
@@ -144,7 +148,7 @@ class Cell:
         """`variants[0]` on the device. Timed launches take each of `variants` in turn."""
         copies = self._copies(variants.shape[1:], variants.dtype, len(variants))
         copies.copy_(variants)
-        rotation = self.rotations[copies.data_ptr()] = self._rotation(copies)
+        rotation = self.rotations[storage_address(copies)] = self._rotation(copies)
         self._least_turns = max(self._least_turns, rotation.copies)
         return rotation.tensor
 

@@ -4,12 +4,19 @@ import contextlib
 import fcntl
 import importlib
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from .failure import Json
 from .protocol import Operations
+
+LAUNCHERS = {
+    "cuda": ("nvidia", "CudaLauncher"),
+    "hip": ("amd", "HIPLauncher"),
+    "xpu": ("intel", "XPULauncher"),
+}
 
 
 class TargetOnlyDriver:
@@ -25,7 +32,7 @@ class TargetOnlyDriver:
 class Compiler:
     def __init__(self, backend: str, cache: Path) -> None:
         self._cache = cache
-        self._signatures: set[str] = set()
+        self._signatures: set[int] = set()
         if backend == "cpu":
             return
         # The pool is idle while the measuring process imports torch, so get ready now.
@@ -55,21 +62,19 @@ class Compiler:
         if target.backend == "xpu" and "arch" in target.arch:
             # Spares each process a C++ helper that would only work this name out again.
             os.environ["TRITON_INTEL_DEVICE_ARCH"] = target.arch["arch"]
-        compiled = recipe.build(request["recipe"], folder)
-        if target.backend == "cuda":
-            self._build_launcher(compiled)
+        self._build_launcher(recipe.build(request["recipe"], folder), target.backend)
         return {}
 
-    def _build_launcher(self, compiled: Any) -> None:
-        """Triton has gcc build a stub for each signature; the card should not wait for that."""
-        signature = str(
-            [kind.partition("<")[0] for kind in map(str, compiled.src.signature.values())]
-        )
+    def _build_launcher(self, compiled: Any, backend: str) -> None:
+        """Triton builds a C or C++ stub for each signature; the card should not wait for that."""
+        kinds = [str(kind).partition("<")[0] for kind in compiled.src.signature.values()]
+        signature = zlib.crc32(str(kinds).encode())
         if signature not in self._signatures:
             self._signatures.add(signature)
-            with self._building_helper(f"launcher-{signature.count('constexpr')}"):
-                nvidia = importlib.import_module("triton.backends.nvidia.driver")
-                nvidia.CudaLauncher(compiled.src, compiled.metadata)
+            with self._building_helper(f"launcher-{signature:08x}"):
+                vendor, launcher = LAUNCHERS[backend]
+                module = importlib.import_module(f"triton.backends.{vendor}.driver")
+                getattr(module, launcher)(compiled.src, compiled.metadata)
 
     @contextlib.contextmanager
     def _building_helper(self, name: str) -> Iterator[None]:

@@ -25,7 +25,8 @@ NATIVE_CODE = {"generate_native_code": True}
 @triton.jit
 def add_one(values, SIZE: tl.constexpr):  # type: ignore[no-untyped-def]
     places = values + tl.arange(0, SIZE)
-    tl.store(places, tl.load(places) + 1)
+    # A reduction across warps needs local memory, as real kernels do.
+    tl.store(places, tl.max(tl.load(places), 0) + 1)
 
 
 def selftest(device: Device) -> None:
@@ -55,8 +56,8 @@ def _counts(
 ) -> bool:
     """Whether a Triton kernel built with `options` really runs twice under `run_twice`."""
     try:
-        values = torch.zeros(64, dtype=torch.int32, device=device.torch)
-        _, (launch,) = recorder.record(lambda: add_one[(1,)](values, SIZE=64), options)
+        values = torch.zeros(1024, dtype=torch.int32, device=device.torch)
+        _, (launch,) = recorder.record(lambda: add_one[(1,)](values, SIZE=1024), options)
         launch.binary.build_here()
         direct = DirectLaunch(launch, {})
         direct(0)

@@ -36,7 +36,10 @@ class Binary:
         self._target = target
         self._options = options
         self.specialisation: str = source.hash()
-        self.key = digest([self.specialisation, options, target, environment])
+        # Hosts of one environment may have Triton, and so its device library, in different places.
+        libraries = [Path(path).name for _, path in options.get("extern_libs") or ()]
+        settings = {**options, "extern_libs": libraries}
+        self.key = digest([self.specialisation, settings, target, environment])
         self.kernel: Any = None
         self.launched = False
         self._failure: Failure | None = None

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 from triton.runtime import driver
 
-from .adapter import Rotation
+from .adapter import Rotation, storage_address
 from .recording import Launch
 from .validation import GuardedOutput
 
@@ -24,10 +24,6 @@ def _with_tensor(value: Any, tensor: Tensor) -> Any:
     descriptor = copy.copy(value)
     descriptor.base = tensor
     return descriptor
-
-
-def storage_address(tensor: Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
 
 
 def redirect_outputs(launch: Launch, outputs: Mapping[int, GuardedOutput]) -> None:
@@ -64,7 +60,8 @@ class DirectLaunch:
                 if rotation and rotation.copies > 1:
                     self._pointers.append((index, tensor.data_ptr(), rotation))
             elif rotation and rotation.copies > 1:
-                self._descriptors.append((index, value, rotation))
+                # An alias, since `Rotation.select` moves the adapter's own tensor.
+                self._descriptors.append((index, _with_tensor(value, tensor[:]), rotation))
         binary = launch.binary
         stream = driver.active.get_current_stream(driver.active.get_current_device())
         # The last three are the launch's metadata and its two hooks.

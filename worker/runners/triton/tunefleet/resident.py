@@ -9,7 +9,7 @@ from pathlib import Path
 from torch import Tensor
 
 from . import replay, validation
-from .adapter import Cell, Config, Host, Outputs, Shared, Workload
+from .adapter import Cell, Config, Host, Outputs, Shared, Workload, storage_address
 from .failure import Json, Unsupported
 from .kernel_folder import KernelFolder
 from .recording import Binary
@@ -82,7 +82,7 @@ class ConfigRun:
         guarded: dict[int, GuardedOutput] = {}
         self._outputs = []
         for output in as_list(made):
-            address = replay.storage_address(output)
+            address = storage_address(output)
             if address not in guarded:
                 guarded[address] = resident.guarded(len(guarded), output)
             self._outputs.append(guarded[address].relocated(output))

@@ -146,9 +146,11 @@ class Session:
             "specialisation": digest([binary.specialisation for binary in binaries])[:16],
             "binaries": len({binary.key for binary in binaries}),
             "default": workload.default(),
-            "shipped": workload.shipped(),
             "notes": workload.notes(),
         }
+        # A broken file among vLLM's is a reason to tune, not to stop.
+        with contextlib.suppress(ValueError, LookupError, AttributeError):
+            plan["shipped"] = workload.shipped()
         return {name: value for name, value in plan.items() if value}
 
     def _plan(self, request: Json) -> Json:
@@ -199,12 +201,14 @@ class Session:
                     request["batch"],
                     request.get("seed", 0),
                 )
-                resident.rewind()
                 self._device.synchronize()
             measurement = Measurement(
                 resident, self._stopwatch, self._options[final], seconds, self._send
             )
-            return measurement.run(request["candidates"], final)
+            try:
+                return measurement.run(request["candidates"], final)
+            finally:
+                resident.rewind()
 
     def _selftest(self, request: Json) -> Json:
         with self._device_errors():

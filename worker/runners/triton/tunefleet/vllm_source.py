@@ -95,7 +95,10 @@ def vllm_tree(package: Path, extra: Mapping[str, Mapping[str, Any]] | None = Non
 
     triton_names = {"triton": triton, "tl": triton.language, "tldevice": libdevice}
     stand_ins = {"vllm.triton_utils": {**triton_names, "HAS_TRITON": True}, **(extra or {})}
-    return SourceTree(package.parent, {"vllm"}, stand_ins)
+    if importlib.util.find_spec("regex") is None:
+        # vLLM imports it as `re`, and an environment without vLLM seldom has it.
+        stand_ins["regex"] = {name: getattr(re, name) for name in re.__all__}
+    return SourceTree(package.parent, {"vllm", *stand_ins}, stand_ins)
 
 
 class Vllm:
