@@ -49,16 +49,21 @@ static size_t colour_length(const char *text) {
     return 0;
 }
 
-static char *without_colours(const char *line, size_t length) {
+/* Without colours, and with plain spaces for NUL and for a web page's no-break space. */
+static char *plain_text(const char *line, size_t length) {
     char *text = xcalloc(length + 1, 1), *end = text;
     for (size_t i = 0; i < length; i++)
         text[i] = line[i] ? line[i] : ' ';
     for (const char *next = text; *next;) {
         size_t colour = colour_length(next);
-        if (colour)
+        if (colour) {
             next += colour;
-        else
+        } else if (next[0] == '\xc2' && next[1] == '\xa0') {
+            *end++ = ' ';
+            next += 2;
+        } else {
             *end++ = *next++;
+        }
     }
     *end = '\0';
     return text;
@@ -113,7 +118,7 @@ static const char *scan_path(const char *path, const char *field, const char *ph
 
 /* A path belongs to the phrase that came last: ranks that share a pipe interleave their lines. */
 static void scan_text(const char *line, size_t length, struct scan *scan) {
-    char *text = without_colours(line, length);
+    char *text = plain_text(line, length);
     const char *path = text, *phrase = NULL;
     for (const char *next = text; (next = strpbrk(next, "CU,"));) {
         bool is_loaded = strncmp(next, loaded_phrase, strlen(loaded_phrase)) == 0;

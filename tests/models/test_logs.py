@@ -53,6 +53,7 @@ FORMS = ENCODINGS | {
     "json-in-json": each_line(lambda line: "2026-11-03T09:14:52Z stderr F " + docker(docker(line))),
     "carriage-returns": lambda log: log.replace("\n", "\r"),
     "one-line": lambda log: log.replace("\n", ""),
+    "from-a-web-page": lambda log: log.replace(" ", "\xa0"),
     "latin-1": lambda log: b"caf\xe9 " + log.encode().replace(b"WARNING", b"\xe9\xff"),
     "truncated-by-logrotate": lambda log: "\0" * 5000 + log,
     "gzip": lambda log: gzip.compress(log[:300].encode()) + gzip.compress(log[300:].encode()),
