@@ -58,8 +58,8 @@ json_t *targets_survey(const struct options *options, struct error *error) {
 
 void targets_add_flags(const struct options *options, struct text *command) {
     for (const struct option_spec *spec = target_options; spec->name; spec++) {
-        size_t count = spec->repeats ? options_count(options, spec->name)
-                                     : options_given(options, spec->name);
+        size_t count =
+            spec->repeats ? options_count(options, spec->name) : options_given(options, spec->name);
         for (size_t i = 0; i < count; i++) {
             text_printf(command, " --%s", spec->name);
             if (spec->type == OPTION_FLAG)

@@ -18,12 +18,13 @@ bool targets_given(const struct options *options);
  *    "jobs": [{"kernel": name, "source": what `kernel_open` takes,
  *              "problems": [{"problem": {...}, "batches": [ascending],
  *                            "uses": [{"model", "tp", "layer", "count": layers of it}]}]}]}
- * with each problem once. "serve_flags" choose the kernels; they hold neither tp nor ep. `backend` ("xpu", "cuda", "rocm"; NULL: --platform, else unknown) is
- * for saying whether vLLM can reach each layer's kernel. */
+ * with each problem once. "serve_flags" choose the kernels; they hold neither tp nor ep. `backend`
+ * ("xpu", "cuda", "rocm"; NULL: --platform, else unknown) is for saying whether vLLM can reach each
+ * layer's kernel. */
 json_t *targets_resolve(const struct options *options, const char *backend, struct error *error);
 
-/* The same for `shapes`, which warns where `tune` would refuse. Adds "warnings", and "layers": every
- * weight shape, tuned or not (docs/bring-up.md). */
+/* The same for `shapes`, which warns where `tune` would refuse. Adds "warnings", and "layers":
+ * every weight shape, tuned or not (docs/bring-up.md). */
 json_t *targets_survey(const struct options *options, struct error *error);
 
 /* Adds the given target flags, shell-quoted, for a command that the user can paste. */

@@ -49,8 +49,12 @@ static bool add_model_experts(struct plan *plan, struct plan_model *given,
                               const struct model_layer *source, const struct vllm_name *name,
                               enum quant quant, struct error *error) {
     given->logged = split_shown(plan, source, name);
-    struct rank_layer layer = {source, name->n, source->input.unit_size, name->experts,
-                               given->logged.ep ? given->logged.tp : 1, source->scheme};
+    struct rank_layer layer = {source,
+                               name->n,
+                               source->input.unit_size,
+                               name->experts,
+                               given->logged.ep ? given->logged.tp : 1,
+                               source->scheme};
     if (source->scheme.quant != quant || (quant_is_grouped(quant) && !layer.scheme.group_size))
         layer.scheme = scheme_usual(quant);
     layer.scheme.block_n = name->block_n;

@@ -84,12 +84,11 @@ static json_t *add_row(struct plan *plan, const struct model *model, const struc
     json_decref(sizes);
     /* Where a checkpoint quantises no dense layer, its exclusions say nothing about geometry. */
     bool excluded = source->excluded && !layer->experts && has_quantised_dense(model);
-    json_object_update_new(row, json_pack("{sssIsIsssbsbss?ss?}", "model", model->name, "tp",
-                                          (json_int_t)serving->tp, "count",
-                                          (json_int_t)source->count, "kind",
-                                          layer->experts ? "moe" : "dense", "excluded", excluded,
-                                          "reachable", reach.flags != NULL, "serve_flags",
-                                          reach.flags, "reason", reach.reason));
+    json_object_update_new(
+        row, json_pack("{sssIsIsssbsbss?ss?}", "model", model->name, "tp", (json_int_t)serving->tp,
+                       "count", (json_int_t)source->count, "kind", layer->experts ? "moe" : "dense",
+                       "excluded", excluded, "reachable", reach.flags != NULL, "serve_flags",
+                       reach.flags, "reason", reach.reason));
     return row;
 }
 
@@ -115,10 +114,11 @@ static void say_reach(const char *subject, const json_t *rows, size_t first) {
     json_t *layers = json_object(), *group;
     for (size_t i = first; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        char *line = xasprintf("%s%s", json_get_bool(row, "reachable")
-                                           ? "vLLM reaches the Triton kernel with "
-                                           : "not served from a config file: ",
-                               verdict_of(row));
+        char *line =
+            xasprintf("%s%s",
+                      json_get_bool(row, "reachable") ? "vLLM reaches the Triton kernel with "
+                                                      : "not served from a config file: ",
+                      verdict_of(row));
         const char *names = json_get_string(layers, line, NULL);
         json_object_set_new(layers, line,
                             json_sprintf("%s%s%s", names ? names : "", names ? ", " : "",
@@ -178,8 +178,8 @@ static bool add_layers(struct plan *plan, const struct model *model, const struc
                        const struct split *split, struct error *error) {
     const json_t *rows = json_object_get(plan->result, "layers");
     size_t first = json_array_size(rows);
-    char *subject =
-        xasprintf("%s at tp %" PRId64 "%s", model->name, serving->tp, serving->ep ? " with EP" : "");
+    char *subject = xasprintf("%s at tp %" PRId64 "%s", model->name, serving->tp,
+                              serving->ep ? " with EP" : "");
     bool tuned = false, ok = judge_split(plan, subject, split, error);
     for (size_t i = 0; i < split->layer_count && ok; i++) {
         const struct rank_layer *layer = &split->layers[i];

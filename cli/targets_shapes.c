@@ -154,7 +154,8 @@ static bool check_together(const char *operation, const json_t *fields, struct e
     int64_t group = json_get_int(fields, "group_size", 0);
     bool blocked = text_equal(operation, "fp8-gemm") || text_equal(quant, "fp8-block");
     if (blocked ? !block_n || !block_k : block_n || block_k)
-        return error_set(error, ERROR_INPUT, "block FP8, and nothing else, has block_n and block_k");
+        return error_set(error, ERROR_INPUT,
+                         "block FP8, and nothing else, has block_n and block_k");
     if (json_get_int(fields, "bits", 4) % 4)
         return error_set(error, ERROR_INPUT, "bits must be 4 or 8");
     if (!text_equal(operation, "moe"))
@@ -164,7 +165,8 @@ static bool check_together(const char *operation, const json_t *fields, struct e
         (!group && json_get_int(fields, "zero_points", 0)))
         return error_set(error, ERROR_INPUT,
                          "w4a16 and w8a16, and nothing else, have a group_size and zero_points");
-    if (group && (json_get_int(fields, "N", 0) % group || json_get_int(fields, "hidden", 0) % group))
+    if (group &&
+        (json_get_int(fields, "N", 0) % group || json_get_int(fields, "hidden", 0) % group))
         return error_set(error, ERROR_INPUT, "group_size=%" PRId64 " must divide N and hidden",
                          group);
     int64_t experts = json_get_int(fields, "E", 0) * json_get_int(fields, "ep", 1);
@@ -201,7 +203,9 @@ static bool add_shape(struct plan *plan, const char *flag, const char *argument,
         if (ok && plan_kernel_takes(kernel, kernel->operation, fields)) {
             json_t *row = plan_add_row(plan, moe ? "--moe-shape" : "--shape", fields);
             json_object_set_new(row, "kind",
-                                json_string(is_custom(kernel) ? "custom" : moe ? "moe" : "dense"));
+                                json_string(is_custom(kernel) ? "custom"
+                                            : moe             ? "moe"
+                                                              : "dense"));
             ok = plan_add_problem(plan, kernel, fields, NULL, row, error);
             taken = true;
         }

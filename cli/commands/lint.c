@@ -29,8 +29,8 @@ static json_t *check_files(const struct options *options, struct error *error) {
         struct vllm_config config;
         ok = vllm_config_read(path, &config, error);
         if (ok)
-            json_array_append_new(reports, json_pack("{sosO}", "path", json_text(path), "findings",
-                                                     config.findings));
+            json_array_append_new(
+                reports, json_pack("{sosO}", "path", json_text(path), "findings", config.findings));
         vllm_config_free(&config);
     }
     json_decref(paths);
@@ -85,8 +85,8 @@ static void print_report(const json_t *report) {
         text_printf(&line, "%s: %s: %s", path, json_get_string(finding, "severity", ""),
                     json_get_string(finding, "message", ""));
         for (size_t i = 0; i < json_array_size(batches); i++)
-            text_printf(&line, "%s%" JSON_INTEGER_FORMAT, i ? "," : " (M=",
-                        json_integer_value(json_array_get(batches, i)));
+            text_printf(&line, "%s%" JSON_INTEGER_FORMAT,
+                        i ? "," : " (M=", json_integer_value(json_array_get(batches, i)));
         text_printf(&line, "%s [%s]", batches ? ")" : "", json_get_string(finding, "code", ""));
         print_line(&line);
     }

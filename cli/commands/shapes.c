@@ -124,7 +124,8 @@ static void print_totals(const json_t *targets) {
 }
 
 static void print_table(const json_t *targets) {
-    struct table *table = table_new("model|>tp|layer|>count|shape|quant|kernel|vLLM reaches Triton");
+    struct table *table =
+        table_new("model|>tp|layer|>count|shape|quant|kernel|vLLM reaches Triton");
     json_t *reasons = json_object(), *item;
     size_t index;
     json_array_foreach (json_object_get(targets, "layers"), index, item)

@@ -36,11 +36,11 @@ static void refuse(struct split *split, const struct rank_layer *layer, int64_t 
 static void caution(struct split *split, const struct rank_layer *layer, int64_t width,
                     int64_t block) {
     if (!split->caution)
-        split->caution = xasprintf(
-            "%s has a width of %" PRId64 ", which is no multiple of the %" PRId64
-            " block. A block-FP8 checkpoint may be padded to %" PRId64
-            ": give --model the config.json of the checkpoint that you serve",
-            layer->source->name, width, block, (width + block - 1) / block * block);
+        split->caution =
+            xasprintf("%s has a width of %" PRId64 ", which is no multiple of the %" PRId64
+                      " block. A block-FP8 checkpoint may be padded to %" PRId64
+                      ": give --model the config.json of the checkpoint that you serve",
+                      layer->source->name, width, block, (width + block - 1) / block * block);
 }
 
 static bool split_dense(struct split *split, struct rank_layer *layer, int64_t tp,
@@ -121,7 +121,8 @@ static bool split_layers(const struct model *model, const struct serving *servin
     *split = (struct split){xcalloc(model->layer_count, sizeof *split->layers), model->layer_count};
     for (size_t i = 0; i < model->layer_count; i++) {
         struct rank_layer *layer = &split->layers[i];
-        *layer = (struct rank_layer){.source = &model->layers[i], .scheme = model->layers[i].scheme};
+        *layer =
+            (struct rank_layer){.source = &model->layers[i], .scheme = model->layers[i].scheme};
         if (layer->source->experts ? !split_experts(split, layer, serving, error)
                                    : !split_dense(split, layer, serving->tp, error))
             return false;
@@ -145,7 +146,8 @@ static char *advise(const struct model *model, const struct serving *serving) {
         if (split_works(model, *serving, tp, serving->ep))
             text_printf(&sizes, "%s%" PRId64, sizes.length ? ", " : "--tp ", tp);
     if (split_works(model, *serving, serving->tp, !serving->ep))
-        text_printf(&advice, "%s --ep%s", serving->ep ? "drop" : "add", sizes.length ? ", or " : "");
+        text_printf(&advice, "%s --ep%s", serving->ep ? "drop" : "add",
+                    sizes.length ? ", or " : "");
     if (sizes.length)
         text_printf(&advice, "use %s", sizes.data);
     if (!advice.length)

@@ -13,8 +13,8 @@ struct serving {
 
 struct rank_layer {
     const struct model_layer *source;
-    int64_t n, k;        /* of an MoE layer, an expert's width and the hidden size */
-    int64_t experts, ep; /* 0 for a dense layer */
+    int64_t n, k;         /* of an MoE layer, an expert's width and the hidden size */
+    int64_t experts, ep;  /* 0 for a dense layer */
     struct scheme scheme; /* with the block or group size that the kernel gets */
 };
 

@@ -26,6 +26,6 @@ void vllm_config_parse(const char *file_name, const char *bytes, size_t length,
                        struct vllm_config *config);
 void vllm_config_free(struct vllm_config *config);
 
-/* Appends `path` to `paths`, or if it is a folder, the config files below it in order of name. Hidden
- * folders and links to folders are not entered. */
+/* Appends `path` to `paths`, or if it is a folder, the config files below it in order of name.
+ * Hidden folders and links to folders are not entered. */
 MUST_CHECK bool vllm_config_list(const char *path, json_t *paths, struct error *error);
