@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -80,6 +81,8 @@ def contenders(layer, folders):
     from tunefleet.vllm_source import nearest_entry
 
     files = {name: layer.load(name) for name in folders if (Path(name) / layer.name).exists()}
+    if not all(files.values()):
+        sys.exit(f"vLLM does not load {layer.name} on this card")
     files["shipped"] = layer.load(None)
     return {
         batch: {"default": None}

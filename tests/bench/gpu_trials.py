@@ -18,11 +18,12 @@ from triton_runner import DENSE, MOE, cell, passes, tiles
 
 SOFTMAX = ROOT / "examples" / "kernels" / "softmax"
 LLAMA = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
+ODD = [(576, 2048), (7168, 128), (7168, 1152), (2048, 10944)]
 EXPERTS = {"E": 128, "N": 768, "hidden": 2048, "top_k": 8}
 BLOCKS = {"quant": "fp8-block", "block_n": 128, "block_k": 128}
 SUITES = {
     "llama": (DENSE, [{"N": n, "K": k} for n, k in LLAMA]),
-    "odd": (DENSE, [{"N": 576, "K": 2048}, {"N": 7168, "K": 128}, {"N": 2048, "K": 10944}]),
+    "odd": (DENSE, [{"N": n, "K": k} for n, k in ODD]),
     "moe": (MOE, [EXPERTS]),
     "moe-fp16-ep": (MOE, [{**EXPERTS, "E": 32, "ep": 4, "bias": 1, "dtype": "float16"}]),
     "moe-fp8-block": (MOE, [{**EXPERTS, **BLOCKS}]),

@@ -75,8 +75,9 @@ class Fp8Gemm(Workload):
         pad = torch.nn.functional.pad
         rows, blocks_k = self.a_scales.shape
         a = pad(self.a.view(torch.uint8), (0, 0, 0, -rows % 4)).view(self.a.dtype)
-        a_scales = pad(self.a_scales, (0, 0, 0, -rows % 4)).t().contiguous().t()
+        # torch checks the strides even of a single column.
+        a_scales = self.a_scales.new_zeros((blocks_k, len(a))).t()
+        a_scales[:rows] = self.a_scales
         b_scales = pad(self.b_scales, (0, -blocks_k % 4))[:, :blocks_k].t()
-        return lambda: torch._scaled_mm(a, self.b.t(), a_scales, b_scales, out_dtype=self.dtype)[
-            :rows
-        ]
+        multiply = torch._scaled_mm
+        return lambda: multiply(a, self.b.t(), a_scales, b_scales, out_dtype=self.dtype)[:rows]

@@ -1,5 +1,6 @@
 """JSON lines over stdin and stdout. Imports nothing heavy until `open` names the device."""
 
+import importlib.util
 import json
 import os
 import sys
@@ -11,6 +12,13 @@ from pathlib import Path
 from .failure import Failure, Json, Unsupported, describe
 
 Operations = Mapping[str, Callable[[Json], Json]]
+
+
+def _keep_bytecode(cache: Path) -> None:
+    """Many images ship no bytecode and write none, so that each start compiles torch's source."""
+    spec = importlib.util.find_spec("triton")
+    if spec and spec.cached and not os.path.exists(spec.cached) and not sys.pycache_prefix:
+        sys.pycache_prefix, sys.dont_write_bytecode = str(cache / "bytecode"), False
 
 
 class Channel:
@@ -50,6 +58,7 @@ class Channel:
 
     def _open(self, role: str, request: Json) -> Operations:
         cache = Path(request.get("cache") or tempfile.mkdtemp(prefix="tunefleet-"))
+        _keep_bytecode(cache)
         os.environ["TRITON_CACHE_DIR"] = str(cache / "triton")
         os.environ["TRITON_INTERPRET"] = "1" if request["device"]["backend"] == "cpu" else "0"
         # With it, vLLM's loader would pass the user's own files off as the shipped ones.

@@ -149,6 +149,7 @@ class SourceTree:
         self._owned = owned
         self._stand_ins = stand_ins or {}
         self._modules: dict[str, SourceModule] = {}
+        self._present: dict[str, bool] = {}
 
     def _path(self, name: str) -> Path:
         base = self.root.joinpath(*name.split("."))
@@ -156,8 +157,11 @@ class SourceTree:
         return single if single.is_file() else base / "__init__.py"
 
     def has(self, name: str) -> bool:
-        path = self._path(name)
-        return path.is_file() or path.parent.is_dir() or name in self._stand_ins
+        # Remembered, since each launch asks `vllm.envs` for names that it does not define.
+        if name not in self._present:
+            path = self._path(name)
+            self._present[name] = path.is_file() or path.parent.is_dir() or name in self._stand_ins
+        return self._present[name]
 
     def load(self, name: str) -> SourceModule:
         if name not in self._modules:

@@ -19,6 +19,7 @@ SHORTEST_BURST_US = {False: 150.0, True: 400.0}
 LONGEST_BURST_US = {False: 1500.0, True: 3000.0}
 MAX_BURST = 512
 EAGER_BURST_US = 500.0
+MAX_EAGER_BURST = 12
 HOLD_US = 40.0
 MAX_HOLD_US = 100_000.0
 
@@ -44,19 +45,16 @@ class Stopwatch:
         self._turn = 0
 
     def single(self, subject: Subject) -> float:
-        return self.eager(subject, math.inf)
+        start = time.perf_counter()
+        self._launch(subject, self._turn, 1)
+        return (time.perf_counter() - start) * 1e6
 
     def sampler(self, subject: Subject, count: int, turns: int) -> Sampler:
         return lambda: self.single(subject)
 
     def eager(self, subject: Subject, launch_us: float) -> float:
-        """Launches from Python into an empty queue, as a server without graphs does."""
-        count = max(1, min(round(EAGER_BURST_US / launch_us), 16))
-        self._device.synchronize()
-        start = time.perf_counter()
-        self._launch(subject, self._turn, count)
-        self._device.synchronize()
-        return (time.perf_counter() - start) * 1e6 / count
+        """The pace of launches from Python, as in a server without graphs."""
+        return self.single(subject)
 
     def _launch(self, subject: Subject, first: int, count: int) -> None:
         for turn in range(first, first + count):
@@ -80,6 +78,16 @@ class EventStopwatch(Stopwatch):
 
     def sampler(self, subject: Subject, count: int, turns: int) -> Sampler:
         return lambda: self._timed(lambda: self._launch(subject, self._turn, count), count) / count
+
+    def eager(self, subject: Subject, launch_us: float) -> float:
+        count = max(2, min(round(EAGER_BURST_US / launch_us), MAX_EAGER_BURST))
+        # One launch goes ahead, so that the span has no start from an empty queue in it.
+        self._launch(subject, self._turn, 1)
+        self._start.record()
+        self._launch(subject, self._turn, count)
+        self._end.record()
+        self._end.synchronize()
+        return float(self._start.elapsed_time(self._end)) * 1e3 / count
 
     def _timed(self, enqueue: Callable[[], object], calls: int) -> float:
         hold_us = HOLD_US + 1.5 * calls * self._enqueue_us
