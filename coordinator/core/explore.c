@@ -1,0 +1,161 @@
+#include "coordinator/core/explore.h"
+
+#include "common/json.h"
+#include "common/stats.h"
+#include "common/text.h"
+#include "coordinator/core/actions.h"
+#include "coordinator/core/final.h"
+#include "coordinator/core/hints.h"
+#include "coordinator/core/job.h"
+#include "coordinator/core/probe.h"
+#include "coordinator/core/results.h"
+
+#include <stdlib.h>
+
+static bool allowed(void *context, size_t index, uint64_t config) {
+    const struct job *job = context;
+    const struct cell *cell = &job->cells[job->searched[index]];
+    return kernel_rules_searchable(job->rules, job->problems[cell->problem].values, cell->batch,
+                                   config);
+}
+
+static void join_group(struct job *job, size_t index) {
+    struct cell *cell = &job->cells[index];
+    while (cell->group < job->group_count &&
+           !text_equal(job->groups[cell->group].specialisation, cell->specialisation))
+        cell->group++;
+    if (cell->group == job->group_count)
+        *ARRAY_APPEND(job->groups, job->group_count) =
+            (struct group){.specialisation = cell->specialisation, .binaries = cell->binaries};
+    struct group *group = &job->groups[cell->group];
+    struct strip *strip = group->strip_count > 0 ? &group->strips[group->strip_count - 1] : NULL;
+    if (!strip || job->cells[strip->cells[0]].problem != cell->problem)
+        strip = ARRAY_APPEND(group->strips, group->strip_count);
+    *ARRAY_APPEND(strip->cells, strip->cell_count) = index;
+    group->cell_count++;
+    cell->strip = group->strip_count - 1;
+    cell->searched = true;
+    cell->search_index = job->searched_count;
+    *ARRAY_APPEND(job->searched, job->searched_count) = index;
+}
+
+static enum search_strategy strategy_named(const char *name) {
+    if (text_equal(name, "random"))
+        return SEARCH_RANDOM;
+    return text_equal(name, "exhaustive") ? SEARCH_EXHAUSTIVE : SEARCH_MODEL;
+}
+
+void explore_begin(struct job *job) {
+    struct search_cell *cells = xcalloc(job->cell_count, sizeof *cells);
+    size_t problems = 0;
+    for (size_t i = 0; i < job->cell_count; i++) {
+        const struct cell *cell = &job->cells[i];
+        if (cell->reused || final_recheck_passed(cell))
+            continue;
+        size_t index = job->searched_count;
+        problems += index == 0 || job->cells[job->searched[index - 1]].problem != cell->problem;
+        join_group(job, i);
+        cells[index] = (struct search_cell){cell->group, problems - 1, cell->batch};
+    }
+    unsigned *binaries = xcalloc(job->group_count, sizeof *binaries);
+    for (size_t i = 0; i < job->group_count; i++)
+        binaries[i] = job->groups[i].binaries;
+    const json_t *request = job->campaign->request;
+    job->search = search_new(&(struct search_setup){
+        .space = kernel_rules_space(job->rules),
+        .cells = cells,
+        .cell_count = job->searched_count,
+        .group_binaries = binaries,
+        .group_count = job->group_count,
+        .budget = json_get_int(request, "budget", 0),
+        .seed = json_get_int(request, "seed", 0),
+        .strategy = strategy_named(json_get_string(request, "strategy", NULL)),
+        .allowed = allowed,
+        .context = job,
+    });
+    free(binaries);
+    free(cells);
+    hints_give(job);
+}
+
+void explore_free(struct job *job) {
+    probes_clear(job);
+    if (job->search)
+        search_free(job->search);
+    for (size_t i = 0; i < job->group_count; i++) {
+        for (size_t k = 0; k < job->groups[i].strip_count; k++)
+            free(job->groups[i].strips[k].cells);
+        free(job->groups[i].strips);
+    }
+    free(job->groups);
+    free(job->searched);
+}
+
+static struct search_trial read_trial(struct job *job, const struct order *order,
+                                      const Wire__Trial *trial) {
+    struct cell *cell = &job->cells[order->cell];
+    struct search_trial read = {.cell = cell->search_index,
+                                .config = order->probe->proposal.config,
+                                .status = order_status(order, trial),
+                                .compile_seconds = trial->compile_seconds,
+                                .spilled = trial->spill_bytes > 0};
+    if (read.status == TRIAL_OK) {
+        read.sample_count = trial->n_samples_us;
+        read.time_us = stats_median(trial->samples_us, trial->n_samples_us);
+        order->probe->checked |= order->check;
+    } else if (read.status != TRIAL_SKIPPED) {
+        cell_note_failure(cell, trial_status_name(read.status), trial->message);
+    }
+    return read;
+}
+
+void explore_result(const struct lease *lease, const Wire__Result *result) {
+    struct search_trial *trials = xcalloc(lease->order_count, sizeof *trials);
+    for (size_t i = 0; i < lease->probe_count; i++) {
+        struct probe *probe = lease->probes[i];
+        size_t count = 0;
+        for (size_t k = 0; k < lease->order_count; k++)
+            if (lease->orders[k].probe == probe)
+                trials[count++] = read_trial(lease->job, &lease->orders[k], result->trials[k]);
+        probe_observe(lease->job, probe, trials, count);
+        struct holder *holder = probe_holder(probe, lease->card->worker);
+        if (holder)
+            holder->compiled = true;
+        if (lease->alone)
+            probe->losses = (struct losses){0};
+    }
+    free(trials);
+}
+
+static void drop_holder(struct probe *probe, const struct worker *worker) {
+    struct holder *holder = probe_holder(probe, worker);
+    if (!holder)
+        return;
+    size_t index = holder - probe->holders;
+    ARRAY_REMOVE(probe->holders, probe->holder_count, index);
+}
+
+void explore_lease_ended(struct core *core, const struct lease *lease, enum lease_ending ending) {
+    struct job *job = lease->job;
+    for (size_t i = 0; ending != LEASE_DONE && i < lease->order_count; i++)
+        probe_set_waiting(job, lease->orders[i].probe, job->cells[lease->orders[i].cell].strip, true);
+    for (size_t i = 0; i < lease->probe_count; i++) {
+        struct probe *probe = lease->probes[i];
+        probe->lease_count--;
+        if (ending != LEASE_DONE)
+            drop_holder(probe, lease->card->worker);
+        if (ending == LEASE_LOST)
+            losses_add(&probe->losses, lease);
+        if (losses_exhausted(&probe->losses) && !probe->hopeless) {
+            act_log(core, true, "giving up %s of %s: its worker was lost each time it ran",
+                    json_string_value(probe->text), job->kernel->name);
+            probe_condemn(job, probe);
+        }
+        probe_retire(job, probe);
+    }
+}
+
+void explore_forget_worker(struct job *job, const struct worker *worker) {
+    for (size_t i = 0; i < job->probe_count; i++)
+        drop_holder(job->probes[i], worker);
+}

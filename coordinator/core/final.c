@@ -1,0 +1,297 @@
+#include "coordinator/core/final.h"
+
+#include "common/json.h"
+#include "common/text.h"
+#include "coordinator/core/actions.h"
+#include "coordinator/core/job.h"
+#include "coordinator/core/outcome.h"
+#include "coordinator/core/results.h"
+#include "coordinator/core/schedule.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MAX_QUEUED_FINALS = 48,
+    MAX_ROUNDS = 4, /* of new finalists, when all before them have failed */
+    MAX_RETAKES = 2,
+    MAX_FAULTS = 2, /* after which a config's crash is its own, and no reason for a retake */
+};
+
+/* One launch of every contender may take this long for a rematch to be worth its time. */
+static const double REMATCH_LIMIT_US = 20000;
+
+bool final_recheck_passed(const struct cell *cell) {
+    return text_equal(json_get_string(cell->recheck, "verdict", NULL), "same");
+}
+
+struct turn {
+    size_t group;
+    uint64_t leader;
+    size_t cell;
+};
+
+static int compare_turns(const void *left, const void *right) {
+    const struct turn *a = left, *b = right;
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    if (a->leader != b->leader)
+        return a->leader < b->leader ? -1 : 1;
+    return (a->cell > b->cell) - (a->cell < b->cell);
+}
+
+/* Cards take runs of neighbouring turns. On one host, neighbours share a problem and so their
+ * inputs. Among several hosts they share finalists, which each host must compile. */
+static void order_turns(struct job *job) {
+    struct turn *turns = xcalloc(job->cell_count, sizeof *turns);
+    for (size_t i = 0; i < job->cell_count; i++) {
+        const struct cell *cell = &job->cells[i];
+        turns[i].cell = i;
+        if (job->usable_hosts > 1 && cell->searched) {
+            turns[i].group = cell->group;
+            search_finalists(job->search, cell->search_index, &turns[i].leader, 1);
+        }
+    }
+    qsort(turns, job->cell_count, sizeof *turns, compare_turns);
+    job->turns = xrealloc(job->turns, job->cell_count, sizeof *job->turns);
+    for (size_t i = 0; i < job->cell_count; i++)
+        job->turns[i] = turns[i].cell;
+    free(turns);
+}
+
+void final_begin(struct job *job) {
+    for (struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
+        if (cell->state != CELL_OPEN ||
+            (job->phase == JOB_RECHECK && (!cell->current || cell->recheck)))
+            continue;
+        cell->rounds = cell->retakes = 0;
+        cell->rematch = false;
+        cell->losses = (struct losses){0};
+        cell_enter(job, cell, CELL_DUE);
+    }
+    job->finals_run = 0;
+    order_turns(job);
+    if (job->phase == JOB_FINAL)
+        job->final_seconds = FINAL_COST_IN_TRIALS * job->trial_seconds;
+}
+
+static bool ready_at(const struct job *job, size_t turn) {
+    if (turn >= job->cell_count)
+        return false;
+    const struct cell *cell = &job->cells[job->turns[turn]];
+    return cell->state == CELL_DUE && !losses_suspect(&cell->losses);
+}
+
+/* The turn after the card's last. Where that is taken, the middle of the longest free run. */
+static struct cell *next_cell(struct job *job, struct post *post) {
+    size_t turn = post->next_turn ? post->next_turn : post->rank * job->cell_count / job->usable_cards;
+    if (!ready_at(job, turn)) {
+        size_t longest = 0;
+        for (size_t i = 0, run = 0; i < job->cell_count; i++) {
+            run = ready_at(job, i) ? run + 1 : 0;
+            if (run > longest) {
+                longest = run;
+                turn = i - (job->usable_cards > 1 ? (run - 1) / 2 : run - 1);
+            }
+        }
+        if (longest == 0)
+            return NULL;
+    }
+    post->next_turn = turn + 1;
+    return &job->cells[job->turns[turn]];
+}
+
+static void note_recheck(struct cell *cell, const char *verdict, double after_us) {
+    json_decref(cell->recheck);
+    cell->recheck = json_pack("{ss so so}", "verdict", verdict, "before_us",
+                              known_real(cell->current_us), "after_us", known_real(after_us));
+}
+
+/* Nothing that could be tried on the cell has worked. */
+static void give_up(struct core *core, struct job *job, struct cell *cell) {
+    if (job->phase == JOB_RECHECK) {
+        note_recheck(cell, "invalid", 0);
+        outcome_reopen(core, job, cell, CELL_OPEN);
+    } else {
+        outcome_fail(core, job, cell);
+    }
+}
+
+static enum grant grant_cell(struct core *core, struct card *card, struct job *job,
+                             struct cell *cell) {
+    struct lease *lease = lease_new(job, card, LEASE_FINAL);
+    lineup_order(lease, cell);
+    if (lease->order_count == 0) {
+        free(lease);
+        give_up(core, job, cell);
+        return GRANT_MADE;
+    }
+    lease->alone = losses_suspect(&cell->losses);
+    lease->seconds = job->final_seconds;
+    cell_enter(job, cell, CELL_LEASED);
+    lease_grant(core, lease);
+    return GRANT_MADE;
+}
+
+enum grant final_grant(struct core *core, struct card *card, struct post *post) {
+    struct job *job = post->job;
+    size_t due = job->cells_in[CELL_DUE];
+    if (due == 0)
+        return GRANT_NONE;
+    /* Deep queues let compiles overlap. They get shallower so that all cards finish together. */
+    double depth = job->usable_cards > 1 ? 2 + due / (double)job->usable_cards : INFINITY;
+    if (!schedule_has_room(core, card, 0) || card->lease_count >= fmin(depth, MAX_QUEUED_FINALS))
+        return GRANT_NONE;
+    struct cell *cell = next_cell(job, post);
+    if (cell)
+        return grant_cell(core, card, job, cell);
+    if (!worker_idle(card->worker))
+        return GRANT_NEEDS_IDLE_WORKER;
+    for (cell = job->cells; cell->state != CELL_DUE;)
+        cell++;
+    return grant_cell(core, card, job, cell);
+}
+
+static void next_round(struct core *core, const struct lease *lease, struct cell *cell) {
+    struct job *job = lease->job;
+    bool only_default = true;
+    for (const struct order *order = lease->orders; order->candidate; order++) {
+        *ARRAY_APPEND(cell->beaten, cell->beaten_count) = order->candidate;
+        only_default &= order->candidate == cell->fallback;
+    }
+    cell->losses.alone = 0;
+    if (job->phase == JOB_RECHECK || only_default || ++cell->rounds == MAX_ROUNDS)
+        give_up(core, job, cell);
+    else
+        cell_enter(job, cell, CELL_DUE);
+}
+
+void final_lease_undone(struct core *core, const struct lease *lease, enum lease_ending ending) {
+    struct cell *cell = &lease->job->cells[lease->orders[0].cell];
+    if (ending == LEASE_LOST)
+        losses_add(&cell->losses, lease);
+    if (losses_exhausted(&cell->losses)) {
+        cell_note_failure(cell, "its worker was lost each time its final ran", NULL);
+        next_round(core, lease, cell);
+    } else {
+        cell_enter(lease->job, cell, CELL_DUE);
+    }
+}
+
+/* A config that is wrong where another is right may be wrong by chance anywhere, so it also loses
+ * the cells that it has won. */
+static void disqualify(struct core *core, struct job *job, struct candidate *candidate) {
+    candidate->wrong = true;
+    for (struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
+        if (cell->winner != candidate || cell->reused)
+            continue;
+        if (final_recheck_passed(cell))
+            note_recheck(cell, "invalid", 0);
+        outcome_reopen(core, job, cell, job->phase == JOB_RECHECK ? CELL_OPEN : CELL_DUE);
+    }
+}
+
+static void disqualify_wrong(struct core *core, struct heat *heat) {
+    const struct lease *lease = heat->lease;
+    bool any_right = false;
+    for (size_t i = 0; i < heat->count; i++)
+        any_right |= heat->contenders[i].valid;
+    for (size_t i = 0; i < lease->order_count; i++) {
+        const struct order *order = &lease->orders[i];
+        if (!order->candidate || order_status(order, heat->result->trials[i]) != TRIAL_WRONG)
+            continue;
+        *ARRAY_APPEND(heat->cell->beaten, heat->cell->beaten_count) = order->candidate;
+        heat->cell->default_wrong |= order->candidate == heat->cell->fallback;
+        if (any_right && !order->candidate->wrong)
+            disqualify(core, lease->job, order->candidate);
+    }
+    for (size_t i = 0; i < heat->count; i++)
+        if (lease->orders[i].candidate->wrong ||
+            (heat->contenders[i].is_default && heat->cell->default_wrong))
+            heat->contenders[i].valid = false;
+}
+
+/* A killed runner or a busy card says nothing about the configs. */
+static bool spoiled(const struct heat *heat) {
+    bool found = false;
+    for (size_t i = 0; i < heat->lease->order_count; i++) {
+        const struct order *order = &heat->lease->orders[i];
+        if (!order->candidate)
+            continue;
+        enum trial_status status = order_status(order, heat->result->trials[i]);
+        if (status == TRIAL_CRASH || status == TRIAL_HANG || status == TRIAL_DEVICE_LOST ||
+            status == TRIAL_OUT_OF_MEMORY)
+            found |= order->candidate->faults++ < MAX_FAULTS;
+        else if (status == TRIAL_OK && i < heat->count)
+            order->candidate->faults = 0;
+    }
+    return found;
+}
+
+static bool deserves_rematch(const struct heat *heat) {
+    double round_us = 0;
+    for (size_t i = 0; i < heat->count; i++)
+        round_us += heat->contenders[i].time.median;
+    return !heat->cell->rematch && !heat->lease->job->cut_short && round_us < REMATCH_LIMIT_US &&
+           decision_unclear(heat->contenders, heat->count);
+}
+
+/* Whether the search's finalists have all failed, so that the next ones should have their turn
+ * before the cell settles for a config that it merely started from. */
+static bool wants_other_finalists(const struct heat *heat) {
+    size_t failed = 0;
+    for (size_t i = 0; i < heat->count; i++) {
+        const struct contender *contender = &heat->contenders[i];
+        if (contender->is_default || contender->is_current || contender->is_shipped)
+            continue;
+        if (decision_eligible(heat->contenders, heat->count, i))
+            return false;
+        failed++;
+    }
+    return failed > 0 && heat->cell->rounds + 1 < MAX_ROUNDS && !heat->lease->job->cut_short;
+}
+
+static void conclude_recheck(struct core *core, const struct heat *heat) {
+    struct cell *cell = heat->cell;
+    const struct contender *current = NULL;
+    for (size_t i = 0; i < heat->count; i++)
+        if (heat->contenders[i].is_current)
+            current = &heat->contenders[i];
+    note_recheck(cell,
+                 decision_recheck(heat->contenders, heat->count, cell->current_us, cell->current_high_us),
+                 current && current->valid ? current->time.median : 0);
+    if (current && final_recheck_passed(cell))
+        outcome_decide(core, heat, current);
+    else
+        outcome_reopen(core, heat->lease->job, cell, CELL_OPEN);
+}
+
+void final_result(struct core *core, const struct lease *lease, const Wire__Result *result) {
+    struct job *job = lease->job;
+    struct heat heat;
+    heat_read(&heat, lease, result);
+    struct cell *cell = heat.cell;
+    disqualify_wrong(core, &heat);
+    const struct contender *winner = decision_winner(heat.contenders, heat.count);
+    cell->losses = (struct losses){0};
+    if (spoiled(&heat) && cell->retakes < MAX_RETAKES) {
+        cell->retakes++;
+        cell_enter(job, cell, CELL_DUE);
+    } else if (deserves_rematch(&heat)) {
+        cell->rematch = true;
+        cell_enter(job, cell, CELL_DUE);
+    } else if (job->phase == JOB_RECHECK) {
+        conclude_recheck(core, &heat);
+    } else if (!winner) {
+        next_round(core, lease, cell);
+    } else if (wants_other_finalists(&heat)) {
+        for (size_t i = 0; i < heat.count; i++)
+            if (!decision_eligible(heat.contenders, heat.count, i))
+                *ARRAY_APPEND(cell->beaten, cell->beaten_count) = lease->orders[i].candidate;
+        cell->rounds++;
+        cell_enter(job, cell, CELL_DUE);
+    } else {
+        outcome_decide(core, &heat, winner);
+    }
+    job->finals_run += cell->state != CELL_DUE;
+}

@@ -1,0 +1,206 @@
+#include "coordinator/core/lease.h"
+
+#include "common/json.h"
+#include "coordinator/core/actions.h"
+#include "coordinator/core/explore.h"
+#include "coordinator/core/final.h"
+#include "coordinator/core/fleet.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    SUSPECT_AFTER_LOSSES = 2,
+    MAX_LOSSES_ALONE = 3,
+};
+
+bool losses_suspect(const struct losses *losses) {
+    return losses->shared >= SUSPECT_AFTER_LOSSES;
+}
+
+bool losses_exhausted(const struct losses *losses) {
+    return losses->alone >= MAX_LOSSES_ALONE;
+}
+
+void losses_add(struct losses *losses, const struct lease *lease) {
+    if (lease->alone)
+        losses->alone++;
+    else
+        losses->shared++;
+}
+
+bool worker_idle(const struct worker *worker) {
+    for (size_t i = 0; i < worker->card_count; i++)
+        if (worker->cards[i].lease_count > 0)
+            return false;
+    return true;
+}
+
+struct lease *lease_new(struct job *job, struct card *card, enum lease_kind kind) {
+    struct lease *lease = xcalloc(1, sizeof *lease);
+    lease->job = job;
+    lease->card = card;
+    lease->kind = kind;
+    return lease;
+}
+
+void lease_add_order(struct lease *lease, struct order order) {
+    *ARRAY_APPEND(lease->orders, lease->order_count) = order;
+}
+
+static json_t *order_config(const struct order *order) {
+    if (order->probe)
+        return order->probe->text;
+    return order->candidate ? order->candidate->text : NULL;
+}
+
+static uint32_t config_index(Wire__Task *task, const json_t *config) {
+    char *text = (char *)json_string_value(config);
+    for (size_t i = 0; i < task->n_configs_json; i++)
+        if (task->configs_json[i] == text)
+            return i;
+    task->configs_json[task->n_configs_json] = text;
+    return task->n_configs_json++;
+}
+
+static void write_order(Wire__Task *task, Wire__Order *wire, const struct order *order) {
+    wire__order__init(wire);
+    wire->cell = task->n_cells - 1;
+    wire->has_config = order_config(order) != NULL;
+    if (wire->has_config)
+        wire->config = config_index(task, order_config(order));
+    wire->samples = order->race.samples;
+    wire->cutoff_us = order->race.cutoff_us;
+    wire->has_cutoff_us = wire->cutoff_us > 0;
+    wire->abandon_us = order->race.abandon_us;
+    wire->has_abandon_us = wire->abandon_us > 0;
+    wire->has_check = wire->check = order->check;
+    wire->has_eager = wire->eager = order->eager;
+    task->orders[task->n_orders++] = wire;
+}
+
+static void send_task(struct core *core, const struct lease *lease) {
+    const struct job *job = lease->job;
+    size_t count = lease->order_count;
+    Wire__Cell *cells = xcalloc(count, sizeof *cells);
+    Wire__Order *orders = xcalloc(count, sizeof *orders);
+    Wire__Task task = WIRE__TASK__INIT;
+    task.id = lease->id;
+    task.job = job->id;
+    task.card = (char *)lease->card->uuid;
+    task.final = lease->kind == LEASE_FINAL;
+    /* One seed for the whole campaign lets a runner keep a cell's inputs and reference. */
+    task.seed = json_get_int(job->campaign->request, "seed", 0);
+    if (lease->kind == LEASE_EXPLORE) {
+        task.compile_limit_seconds = search_compile_limit_seconds(job->search);
+        task.has_compile_limit_seconds = task.compile_limit_seconds > 0;
+    }
+    task.cells = xcalloc(count, sizeof *task.cells);
+    task.configs_json = xcalloc(count, sizeof *task.configs_json);
+    task.orders = xcalloc(count, sizeof *task.orders);
+    for (size_t i = 0; i < count; i++) {
+        const struct order *order = &lease->orders[i];
+        if (i == 0 || order->cell != order[-1].cell || order->batch != order[-1].batch) {
+            Wire__Cell *cell = task.cells[task.n_cells++] = &cells[i];
+            wire__cell__init(cell);
+            cell->problem_json = job->problems[job->cells[order->cell].problem].text;
+            cell->batch = order->batch;
+        }
+        write_order(&task, &orders[i], order);
+    }
+    Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
+    envelope.body_case = WIRE__ENVELOPE__BODY_TASK;
+    envelope.task = &task;
+    act_send(core, &lease->card->worker->peer, &envelope);
+    free(task.orders);
+    free(task.configs_json);
+    free(task.cells);
+    free(orders);
+    free(cells);
+}
+
+void lease_grant(struct core *core, struct lease *lease) {
+    assert(lease->order_count > 0);
+    struct card *card = lease->card;
+    struct job *job = lease->job;
+    lease->id = core->next_task++;
+    lease->renewed_at = core->now;
+    *ARRAY_APPEND(card->leases, card->lease_count) = lease;
+    card->queued_seconds += lease->seconds;
+    core->lease_count++;
+    double compiling = lease->new_binaries * job->compile_seconds / card->worker->compile_slots;
+    job->campaign->usage += fmax(lease->seconds, compiling) / job->campaign->priority;
+    act(core, ACTION_LEASE,
+        json_pack("{sI sI ss ss sb sb}", "task", (json_int_t)lease->id, "job", (json_int_t)job->id,
+                  "host", card->worker->host, "uuid", card->uuid, "final",
+                  lease->kind == LEASE_FINAL, "calibration", lease->kind == LEASE_CALIBRATION));
+    send_task(core, lease);
+}
+
+struct lease *lease_find(const struct worker *worker, uint64_t id) {
+    for (size_t i = 0; i < worker->card_count; i++)
+        for (size_t k = 0; k < worker->cards[i].lease_count; k++)
+            if (worker->cards[i].leases[k]->id == id)
+                return worker->cards[i].leases[k];
+    return NULL;
+}
+
+static void record_end(struct core *core, struct lease *lease, enum lease_ending ending) {
+    static const char *const states[] = {[LEASE_DONE] = "done",
+                                         [LEASE_RETURNED] = "returned",
+                                         [LEASE_REVOKED] = "expired",
+                                         [LEASE_LOST] = "expired"};
+    const struct job *job = lease->job;
+    struct action *action =
+        act(core, ACTION_LEASE_END,
+            json_pack("{sI ss sI sI sb}", "task", (json_int_t)lease->id, "state", states[ending],
+                      "job", (json_int_t)job->id, "environment", (json_int_t)job->environment_id,
+                      "final", lease->kind == LEASE_FINAL));
+    if (ending != LEASE_DONE)
+        return;
+    action->envelope = lease->result;
+    lease->result = NULL;
+    action->subjects = xcalloc(lease->order_count, sizeof *action->subjects);
+    for (size_t i = 0; i < lease->order_count; i++) {
+        const struct order *order = &lease->orders[i];
+        action->subjects[i] = (struct trial_subject){job->cells[order->cell].id, order->batch,
+                                                     json_incref(order_config(order))};
+    }
+}
+
+void lease_end(struct core *core, struct lease *lease, enum lease_ending ending) {
+    struct card *card = lease->card;
+    record_end(core, lease, ending);
+    if (ending == LEASE_REVOKED)
+        *ARRAY_APPEND(card->worker->revoked, card->worker->revoked_count) = lease->id;
+    size_t index = 0;
+    while (card->leases[index] != lease)
+        index++;
+    ARRAY_REMOVE(card->leases, card->lease_count, index);
+    card->queued_seconds = card->lease_count > 0 ? card->queued_seconds - lease->seconds : 0;
+    core->lease_count--;
+    switch (lease->kind) {
+    case LEASE_EXPLORE:
+        explore_lease_ended(core, lease, ending);
+        break;
+    case LEASE_FINAL:
+        if (ending != LEASE_DONE)
+            final_lease_undone(core, lease, ending);
+        break;
+    case LEASE_CALIBRATION:
+        card_post(card, lease->job)->calibrating = false;
+        break;
+    }
+    envelope_free(lease->result);
+    free(lease->orders);
+    free(lease);
+}
+
+void leases_revoke(struct core *core, const struct job *job) {
+    FOR_EACH_CARD(core, card) {
+        for (size_t i = card->lease_count; i-- > 0;)
+            if (card->leases[i]->job == job)
+                lease_end(core, card->leases[i], LEASE_REVOKED);
+    }
+}

@@ -1,0 +1,102 @@
+#include "coordinator/core/lineup.h"
+
+#include "coordinator/core/decision.h"
+#include "coordinator/core/job.h"
+#include "coordinator/core/lease.h"
+
+enum {
+    FINALISTS = 4,
+    HURRIED_FINALISTS = 2,
+    FINALISTS_CONSIDERED = 32,
+    SAMPLES = 9,
+    FEW_SAMPLES = 5,
+    REMATCH_SAMPLES = 25,
+};
+
+/* Launches this long are steady, and dear to repeat. */
+static const double LONG_LAUNCH_US = 10000;
+
+struct lineup {
+    struct candidate *candidates[LINEUP_MAX];
+    size_t count;
+};
+
+static bool enter(struct lineup *lineup, const struct job *job, const struct cell *cell,
+                  int64_t ragged, struct candidate *candidate) {
+    if (!job_permits(job, cell, cell->batch, candidate) ||
+        (ragged > 0 && !job_permits(job, cell, ragged, candidate)))
+        return false;
+    /* The default always runs, since it is what the others are measured against. */
+    if (candidate != cell->fallback) {
+        if (candidate->wrong)
+            return false;
+        for (size_t i = 0; i < cell->beaten_count; i++)
+            if (cell->beaten[i] == candidate)
+                return false;
+    }
+    for (size_t i = 0; i < lineup->count; i++)
+        if (lineup->candidates[i] == candidate)
+            return true;
+    lineup->candidates[lineup->count++] = candidate;
+    return true;
+}
+
+static struct lineup choose(struct job *job, const struct cell *cell, int64_t ragged) {
+    struct lineup lineup = {0};
+    if (job->phase == JOB_FINAL && cell->searched) {
+        uint64_t configs[FINALISTS_CONSIDERED];
+        size_t found = search_finalists(job->search, cell->search_index, configs, FINALISTS_CONSIDERED);
+        size_t wanted = job->cut_short ? HURRIED_FINALISTS : FINALISTS;
+        for (size_t i = 0; i < found && wanted > 0; i++) {
+            json_t *values = space_config_to_json(kernel_rules_space(job->rules), configs[i]);
+            wanted -= enter(&lineup, job, cell, ragged, job_candidate(job, values));
+            json_decref(values);
+        }
+    }
+    enter(&lineup, job, cell, ragged, cell->fallback);
+    enter(&lineup, job, cell, ragged, cell->current);
+    enter(&lineup, job, cell, ragged, cell->shipped);
+    return lineup;
+}
+
+static unsigned sample_count(const struct job *job, const struct cell *cell) {
+    if (cell->rematch)
+        return REMATCH_SAMPLES;
+    double best_us = job->phase == JOB_FINAL && cell->searched
+                         ? search_best_us(job->search, cell->search_index)
+                         : cell->current_us;
+    return job->cut_short || best_us > LONG_LAUNCH_US ? FEW_SAMPLES : SAMPLES;
+}
+
+void lineup_order(struct lease *lease, struct cell *cell) {
+    struct job *job = lease->job;
+    const struct problem *problem = &job->problems[cell->problem];
+    int64_t ragged = decision_ragged_batch(problem->keys, problem->key_count, cell->batch);
+    struct lineup lineup = choose(job, cell, ragged);
+    /* Constraints that admit nothing at a ragged size mean that the kernel never runs at one. */
+    if (lineup.count == 0 && cell->beaten_count == 0) {
+        ragged = 0;
+        lineup = choose(job, cell, ragged);
+    }
+    if (lineup.count == 0)
+        return;
+    struct order order = {.cell = cell - job->cells,
+                          .batch = cell->batch,
+                          .race.samples = sample_count(job, cell),
+                          .check = true,
+                          .eager = true};
+    for (size_t i = 0; i < lineup.count; i++) {
+        order.candidate = lineup.candidates[i];
+        lease_add_order(lease, order);
+    }
+    order.candidate = NULL;
+    order.check = order.eager = false;
+    lease_add_order(lease, order);
+    order.batch = ragged;
+    order.race.samples = FEW_SAMPLES;
+    order.check = true;
+    for (size_t i = 0; ragged > 0 && i < lineup.count; i++) {
+        order.candidate = lineup.candidates[i];
+        lease_add_order(lease, order);
+    }
+}

@@ -1,0 +1,153 @@
+#include "coordinator/core/progress.h"
+
+#include "common/json.h"
+#include "coordinator/core/actions.h"
+#include "coordinator/core/blocked.h"
+#include "coordinator/core/final.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MIN_STEPS_FOR_A_RATE = 8
+};
+
+struct tally {
+    size_t cells, done, reused, failed, binaries, budget, trials, compared;
+    double best_speedup, log_speedups, seconds_left;
+    enum job_phase phase; /* the earliest of those that have begun */
+    bool unbound, refused;
+    char *blocked;
+    json_t *failures;
+};
+
+double progress_finals_seconds(const struct core *core, const struct job *job) {
+    size_t left = job->cell_count - job->cells_in[CELL_DECIDED] - job->cells_in[CELL_FAILED];
+    if (job->phase != JOB_EXPLORE && job->finals_run >= MIN_STEPS_FOR_A_RATE)
+        return left * (core->now - job->phase_began) / job->finals_run;
+    double each =
+        job->phase == JOB_EXPLORE ? FINAL_COST_IN_TRIALS * job->trial_seconds : job->final_seconds;
+    return left * each / fmax(job->usable_cards, 1);
+}
+
+static size_t job_budget(const struct job *job) {
+    double whole = 0;
+    for (size_t i = 0; i < job->group_count; i++)
+        whole += (double)kernel_rules_space(job->rules)->size * job->groups[i].binaries;
+    double budget = search_budget(job->search);
+    return fmin(budget > 0 ? fmin(budget, whole) : whole, 1e15);
+}
+
+static double explore_seconds(const struct core *core, const struct job *job) {
+    double left = fmax((double)job_budget(job) - search_binaries_spent(job->search), 0) +
+                  job->probe_count / 2.0;
+    if (job->settled_binaries >= MIN_STEPS_FOR_A_RATE)
+        return left * (core->now - job->phase_began) / job->settled_binaries;
+    double timing = job->trial_seconds * job->searched_count / job->group_count;
+    return left * fmax(timing / fmax(job->usable_cards, 1),
+                       job->compile_seconds / fmax(job->usable_slots, 1));
+}
+
+static void tally_cells(struct tally *tally, const struct job *job) {
+    for (const struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
+        tally->reused += cell->reused;
+        double best_us = cell->winner_us;
+        if (!cell->winner && cell->searched && cell->state != CELL_FAILED)
+            best_us = search_best_us(job->search, cell->search_index);
+        if (best_us > 0 && cell->default_us > 0) {
+            tally->best_speedup = fmax(tally->best_speedup, cell->default_us / best_us);
+            tally->log_speedups += log(cell->default_us / best_us);
+            tally->compared++;
+        }
+    }
+}
+
+static void tally_job(struct tally *tally, const struct core *core, const struct job *job) {
+    tally->cells += job->cell_count;
+    tally->done += job->cells_in[CELL_DECIDED];
+    tally->failed += job->cells_in[CELL_FAILED];
+    tally->trials += job->trials;
+    const char *status;
+    json_t *count;
+    json_object_foreach(job->failures, status, count) {
+        json_object_set_new(
+            tally->failures, status,
+            json_integer(json_get_int(tally->failures, status, 0) + json_integer_value(count)));
+    }
+    if (job->search) {
+        tally->binaries += search_binaries_spent(job->search);
+        tally->budget += job_budget(job);
+    }
+    tally_cells(tally, job);
+    bool refused = false;
+    char *blocked = blocked_reason(core, job, &refused);
+    if (blocked && (!tally->blocked || refused > tally->refused)) {
+        free(tally->blocked);
+        tally->blocked = blocked;
+        tally->refused = refused;
+    } else {
+        free(blocked);
+    }
+    if (job->phase <= JOB_LOADING)
+        tally->unbound = true;
+    else if (job->phase < tally->phase)
+        tally->phase = job->phase;
+    tally->seconds_left += progress_finals_seconds(core, job);
+    if (job->phase == JOB_EXPLORE)
+        tally->seconds_left += explore_seconds(core, job);
+}
+
+static json_t *counts(const struct tally *tally) {
+    double mean = tally->compared > 0 ? exp(tally->log_speedups / tally->compared) : 0;
+    return json_pack("{sI sI sI sI sI sI sI sO so so}", "cells", (json_int_t)tally->cells,
+                     "cells_done", (json_int_t)tally->done, "cells_reused", (json_int_t)tally->reused,
+                     "cells_failed", (json_int_t)tally->failed, "binaries",
+                     (json_int_t)tally->binaries, "budget", (json_int_t)tally->budget, "trials",
+                     (json_int_t)tally->trials, "failures", tally->failures, "best_speedup",
+                     known_real(tally->best_speedup), "mean_speedup", known_real(mean));
+}
+
+static void add_times(json_t *progress, const struct core *core, const struct campaign *campaign,
+                      const struct tally *tally, bool finished) {
+    double elapsed = core->now - campaign->began;
+    double left = fmax(fmin(tally->seconds_left, campaign->deadline - core->now), 0);
+    bool known = !tally->unbound && !tally->blocked;
+    double fraction = json_get_real(campaign->progress, "fraction", 0);
+    if (known && elapsed > 0)
+        fraction = fmin(fmax(fraction, elapsed / (elapsed + left)), 0.99);
+    json_object_set_new(progress, "elapsed", json_real(elapsed));
+    json_object_set_new(progress, "fraction", json_real(finished ? 1 : fraction));
+    json_object_set_new(progress, "seconds_left",
+                        known || finished ? json_real(finished ? 0 : left) : json_null());
+    json_object_set_new(progress, "seconds", json_copy(campaign->seconds));
+}
+
+void progress_report(struct core *core, struct campaign *campaign, bool finished) {
+    struct tally tally = {.phase = JOB_DONE, .failures = json_object()};
+    for (size_t i = 0; i < campaign->job_count; i++)
+        tally_job(&tally, core, campaign->jobs[i]);
+    /* Until its jobs are restored, a resumed campaign shows the counts that it had. */
+    bool stale = tally.unbound && json_get_int(campaign->progress, "trials", 0) > (int64_t)tally.trials;
+    json_t *progress = stale ? json_copy(campaign->progress) : counts(&tally);
+    const char *phase = tally.phase == JOB_EXPLORE ? "explore" : "final";
+    if (tally.phase == JOB_DONE && tally.unbound)
+        phase = "waiting";
+    json_object_set_new(progress, "phase", json_string(finished ? "finished" : phase));
+    json_object_set_new(progress, "blocked", json_text(finished ? NULL : tally.blocked));
+    json_object_set_new(progress, "refused", json_boolean(!finished && tally.refused));
+    add_times(progress, core, campaign, &tally, finished);
+
+    /* The chart's points thin out as the campaign grows old. */
+    double spacing = fmax(0.5, (core->now - campaign->began) / 50);
+    bool chart = tally.compared > 0 && (finished || core->now - campaign->charted_at >= spacing);
+    if (chart)
+        campaign->charted_at = core->now;
+    act(core, ACTION_PROGRESS,
+        json_pack("{sI sI sO sb}", "campaign", (json_int_t)campaign->id, "resumes",
+                  (json_int_t)campaign->resumes, "progress", progress, "chart", chart));
+    json_decref(campaign->progress);
+    campaign->progress = progress;
+    campaign->reported_at = core->now;
+    json_decref(tally.failures);
+    free(tally.blocked);
+}

@@ -1,0 +1,301 @@
+/* What the core's modules share. All of it can be rebuilt from the database and the workers. */
+#pragma once
+
+#include "common/kernel.h"
+#include "common/memory.h"
+#include "coordinator/core/core.h"
+#include "coordinator/search/search.h"
+
+#include <string.h>
+
+/* Removes one element from an array, keeping the order. */
+#define ARRAY_REMOVE(items, count, index)                                                          \
+    ((count)--,                                                                                    \
+     memmove(&(items)[index], &(items)[(index) + 1], ((count) - (index)) * sizeof *(items)))
+
+enum {
+    TASK_MAX_PROBES = 4,
+    PACE_READINGS = 3,
+    PACE_CELLS = 3,
+};
+
+enum pace {
+    PACE_TRUSTED,
+    PACE_UNKNOWN, /* not yet compared with a peer */
+    PACE_SUSPECT,
+    PACE_SLOW,
+};
+
+/* How one card stands to one job. */
+struct post {
+    struct job *job;
+    double ask_at;       /* when the next survey is due */
+    char *refusal;       /* or why its last task came back */
+    bool refused;
+    json_t *environment; /* NULL until it offers */
+    char fingerprint[HASH_TEXT_SIZE];
+    unsigned returns; /* in a row */
+
+    enum pace pace;
+    double readings[PACE_READINGS]; /* mean log time of the calibration cells, newest first */
+    size_t reading_count;
+    double read_at;
+    bool calibrating;
+    bool unreadable; /* the calibration config does not run there */
+
+    bool usable;      /* may be given the job's work now */
+    size_t rank;      /* among the usable cards */
+    size_t next_turn; /* in the job's `turns`; 0 before its first final */
+};
+
+struct card {
+    struct worker *worker;
+    const char *uuid, *backend, *model, *name, *driver;
+    json_t *record; /* owns the strings above, and holds its state and health */
+    bool ready;
+    double slowdown; /* against its peers; 0 unless flagged */
+    struct post *posts;
+    size_t post_count;
+    struct lease **leases;
+    size_t lease_count;
+    double queued_seconds;
+    size_t recent_trials;
+};
+
+struct worker {
+    const char *id, *host, *pool, *key_name;
+    json_t *record; /* owns the strings above */
+    struct peer peer;
+    unsigned compile_slots;
+    struct card *cards;
+    size_t card_count;
+    double seen_at, stored_at;
+    bool draining, drain_requested;
+    bool replaced; /* a later worker holds one of its cards */
+    bool changed;  /* since it was stored */
+    uint64_t *revoked;
+    size_t revoked_count;
+    double backlog_seconds; /* for each card: cells that wait for binaries held here */
+};
+
+/* A config that takes part in finals. It need not lie in the space. */
+struct candidate {
+    json_t *values;
+    json_t *text; /* a string: `values` as canonical JSON */
+    unsigned wins;
+    unsigned faults;
+    bool wrong; /* where another config was right */
+};
+
+/* How often work was lost with its worker. */
+struct losses {
+    unsigned shared; /* beside other tasks, any of which may be to blame */
+    unsigned alone;
+};
+
+struct holder {
+    struct worker *worker;
+    bool compiled;
+};
+
+/* One proposal of the search on its way through the cells of its group. */
+struct probe {
+    struct search_proposal proposal;
+    json_t *text;
+    bool *waiting; /* for each strip of the group: not yet leased */
+    size_t waiting_cells;
+    struct holder *holders;
+    size_t holder_count;
+    size_t lease_count;
+    struct losses losses;
+    bool restored; /* from stored trials, so the search does not wait for it */
+    bool checked, wrong, hopeless;
+};
+
+enum cell_state {
+    CELL_OPEN, /* waits for the search */
+    CELL_DUE,  /* waits for a card to run its final */
+    CELL_LEASED,
+    CELL_DECIDED,
+    CELL_FAILED,
+};
+
+struct cell {
+    int64_t id, batch;
+    size_t problem;
+    enum cell_state state;
+    bool reused;
+
+    char *specialisation;
+    unsigned binaries;
+    json_t *notes;
+    struct candidate *fallback; /* the default */
+    struct candidate *shipped, *current, *winner;
+    double current_us, current_high_us; /* as published; 0 for an imported entry */
+    json_t *recheck;
+
+    bool searched;
+    size_t search_index, group, strip;
+    double default_us, winner_us;
+    char *failure; /* the latest */
+
+    struct candidate **beaten; /* failed here; not tried again */
+    size_t beaten_count;
+    unsigned rounds, retakes;
+    bool rematch;
+    bool default_wrong;
+    struct losses losses;
+};
+
+struct problem {
+    int64_t id;
+    json_t *values;
+    char *text;
+    size_t first_cell, cell_count; /* by ascending batch */
+    int64_t *keys;                 /* every batch size that its file will hold */
+    size_t key_count;
+};
+
+/* The cells of one problem in one group, by ascending batch: the least that a task takes. */
+struct strip {
+    size_t *cells;
+    size_t cell_count;
+};
+
+struct group {
+    const char *specialisation;
+    unsigned binaries;
+    struct strip *strips;
+    size_t strip_count;
+    size_t cell_count;
+};
+
+enum job_phase {
+    JOB_SURVEY,
+    JOB_LOADING,
+    JOB_RECHECK,
+    JOB_EXPLORE,
+    JOB_FINAL,
+    JOB_DONE,
+};
+
+struct job {
+    struct campaign *campaign;
+    int64_t id;
+    enum job_phase phase;
+    double phase_began;
+    struct kernel *kernel;
+    bool built_in;
+    json_t *space;
+    struct problem *problems;
+    size_t problem_count;
+    struct cell *cells;
+    size_t cell_count;
+    size_t cells_in[CELL_FAILED + 1];
+
+    /* Before the survey these are of the last binding, which must be kept only if `pinned`. */
+    json_t *environment;
+    char fingerprint[HASH_TEXT_SIZE];
+    bool pinned;
+    int64_t environment_id;
+    struct card *surveyor; /* asked for the cells' plans */
+    struct kernel_rules *rules;
+
+    struct candidate **candidates;
+    size_t candidate_count;
+    json_t *candidate_index; /* {text: place in `candidates`} */
+    json_t *winners;         /* of earlier campaigns, until they have become hints */
+
+    struct search *search;
+    size_t *searched; /* the cell of each search index */
+    size_t searched_count;
+    struct group *groups;
+    size_t group_count;
+    struct probe **probes;
+    size_t probe_count;
+    enum search_step last_step;
+    size_t settled_binaries;
+    bool cut_short;
+
+    size_t *turns; /* cells in the order of their finals */
+    size_t finals_run;
+
+    size_t pace_cells[PACE_CELLS];
+    size_t pace_cell_count;
+    size_t usable_cards, usable_hosts, usable_slots;
+
+    /* Running estimates. */
+    double trial_seconds, final_seconds, compile_seconds;
+    size_t trials;
+    json_t *failures; /* {status: count} */
+};
+
+struct campaign {
+    int64_t id, resumes;
+    json_t *request;
+    const char *pool, *device; /* borrowed from `request` */
+    bool recheck;
+    char *device_model;
+    double priority;
+    double usage; /* recent card seconds, over the priority */
+    double began, deadline;
+    struct job **jobs;
+    size_t job_count;
+    json_t *progress; /* as last stored */
+    json_t *seconds;
+    double reported_at, charted_at;
+};
+
+struct order {
+    size_t cell;
+    int64_t batch;
+    struct probe *probe;         /* in explore */
+    struct candidate *candidate; /* otherwise; neither means the vendor's library */
+    struct search_race race;
+    bool check, eager;
+};
+
+enum lease_kind {
+    LEASE_EXPLORE,
+    LEASE_FINAL,
+    LEASE_CALIBRATION,
+};
+
+struct lease {
+    uint64_t id;
+    enum lease_kind kind;
+    struct job *job;
+    struct card *card;
+    struct order *orders;
+    size_t order_count;
+    struct probe *probes[TASK_MAX_PROBES];
+    size_t probe_count;
+    unsigned new_binaries; /* that its host must compile first */
+    bool alone;            /* its worker gets nothing else meanwhile */
+    double seconds;        /* estimated */
+    double renewed_at;
+    Wire__Envelope *result; /* held until its card is known to keep pace */
+    double result_at;
+};
+
+/* What a job did with a card's free room. */
+enum grant {
+    GRANT_NONE,
+    GRANT_MADE,
+    GRANT_NEEDS_IDLE_WORKER,
+};
+
+struct core {
+    struct core_settings settings;
+    uint64_t next_task;
+    double now, ticked_at;
+    struct actions *actions; /* of the step under way */
+    struct worker **workers;
+    size_t worker_count;
+    struct campaign **campaigns;
+    size_t campaign_count;
+    size_t lease_count;
+    double horizon;          /* seconds of work to queue on a card */
+    unsigned proposals_left; /* in this tick */
+    bool tick_again, stopping;
+};
