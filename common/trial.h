@@ -4,6 +4,7 @@
 #include "common/error.h"
 
 #include <jansson.h>
+#include <stdint.h>
 
 /* The names (lower case, without the prefix) are what runners, the wire and the database use. */
 enum trial_status {
@@ -18,6 +19,17 @@ enum trial_status {
     TRIAL_DEVICE_LOST,
     TRIAL_UNSUPPORTED,
     TRIAL_SKIPPED, /* not run: far too slow on a smaller batch */
+};
+
+/* A stored explore trial. */
+struct past_trial {
+    int64_t cell;
+    int64_t config; /* its id */
+    enum trial_status status;
+    unsigned sample_count;
+    float time_us;
+    float compile_seconds;
+    bool spilled;
 };
 
 const char *trial_status_name(enum trial_status status);

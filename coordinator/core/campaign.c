@@ -70,7 +70,7 @@ static void finish(struct core *core, struct campaign *campaign, const char *sta
                    const char *message) {
     progress_report(core, campaign, true);
     act(core, ACTION_FINISH,
-        json_pack("{sI ss so}", "campaign", (json_int_t)campaign->id, "state", state, "message",
+        json_pack("{sI sI ss so}", "campaign", (json_int_t)campaign->id, "resumes", (json_int_t)campaign->resumes, "state", state, "message",
                   json_text(message)));
     act_log(core, false, "campaign %" PRId64 " ended: %s", campaign->id, state);
     campaign_drop(core, campaign);

@@ -9,18 +9,7 @@
 
 #include <jansson.h>
 
-/* A stored explore trial. */
-struct past_trial {
-    int64_t cell;
-    int64_t config; /* a key of the history's "configs" */
-    enum trial_status status;
-    unsigned sample_count;
-    float time_us;
-    float compile_seconds;
-    bool spilled;
-};
-
-/* db/campaigns.h describes the JSON of the roster, a campaign and a history. */
+/* db/queue.h describes the JSON of the roster and a campaign, and db/jobs.h that of a history. */
 enum event_kind {
     EVENT_TICK,     /* after each batch of other events, and when `core_next_tick` has come */
     EVENT_MESSAGE,  /* from a worker */
@@ -41,7 +30,7 @@ struct event {
     double database_seconds, search_seconds; /* of a tick: the caller's time since the last */
 };
 
-/* db/queue.h, db/fleet.h and db/campaigns.h describe each kind's `record`. */
+/* db/queue.h, db/fleet.h and db/jobs.h describe each kind's `record`. */
 enum action_kind {
     ACTION_SEND,
     ACTION_ACK_IF_STORED, /* send the Ack, with `stored` set if the task's result is on record */
@@ -61,6 +50,7 @@ struct trial_subject {
     int64_t cell;
     int64_t batch;
     json_t *config; /* a string of canonical JSON; NULL for the vendor's library */
+    enum trial_status status; /* as the core took it */
 };
 
 struct action {

@@ -5,6 +5,7 @@
 #include "coordinator/core/explore.h"
 #include "coordinator/core/final.h"
 #include "coordinator/core/fleet.h"
+#include "coordinator/core/results.h"
 
 #include <assert.h>
 #include <math.h>
@@ -165,7 +166,7 @@ static void record_end(struct core *core, struct lease *lease, enum lease_ending
     for (size_t i = 0; i < lease->order_count; i++) {
         const struct order *order = &lease->orders[i];
         action->subjects[i] = (struct trial_subject){job->cells[order->cell].id, order->batch,
-                                                     json_incref(order_config(order))};
+                                                     json_incref(order_config(order)), order_status(order, action->envelope->result->trials[i])};
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "common/text.h"
+#include "common/vllm/device.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/campaign.h"
 #include "coordinator/core/fleet.h"
@@ -9,7 +10,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static const double UNANSWERED_SECONDS = 10;
 static const double REFUSED_SECONDS = 30;
@@ -18,8 +18,8 @@ static const double PATIENCE_SECONDS = 60;
 
 bool survey_wanted(const struct card *card, const struct campaign *campaign) {
     return text_equal(card->worker->pool, campaign->pool) &&
-           (!campaign->device || strcasecmp(campaign->device, card->model) == 0 ||
-            strcasecmp(campaign->device, card->name) == 0);
+           (!campaign->device || vllm_device_same(campaign->device, card->model, false) ||
+            strcasestr(card->model, campaign->device) || strcasestr(card->name, campaign->device));
 }
 
 bool survey_mismatch(const struct post *post) {

@@ -3,12 +3,10 @@
 #include "common/memory.h"
 #include "common/text.h"
 
-extern const struct operation campaign_operations[] __attribute__((weak));
-
 static const struct operation *find_operation(const char *name) {
     const struct operation *const tables[] = {campaign_operations, release_operations};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
-        for (const struct operation *entry = tables[i]; entry && entry->name; entry++)
+        for (const struct operation *entry = tables[i]; entry->name; entry++)
             if (text_equal(entry->name, name))
                 return entry;
     return NULL;

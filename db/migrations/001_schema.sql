@@ -84,17 +84,21 @@ CREATE TABLE campaigns (
     request_hash text NOT NULL,
     request      jsonb NOT NULL,  -- as submitted, without its jobs
     state        text NOT NULL DEFAULT 'running' CHECK (
-        state IN ('running', 'paused', 'cancelling', 'done', 'partial', 'cancelled', 'failed')),
+        state IN ('running', 'paused', 'done', 'partial', 'cancelled', 'failed')),
     channel      text NOT NULL,
     priority     integer NOT NULL DEFAULT 1,
     device_model text,         -- NULL until a card takes it, unless one was asked for
     follow_until timestamptz,  -- an embedded campaign pauses when its command stops renewing this
+    deadline     timestamptz,
+    resumes      integer NOT NULL DEFAULT 0,  -- a change makes the coordinator load it afresh
     progress     jsonb NOT NULL DEFAULT '{}',
     message      text,
     release      integer,
     created_at   timestamptz NOT NULL DEFAULT now(),
     finished_at  timestamptz
 );
+CREATE INDEX ON campaigns (request_hash);
+CREATE INDEX campaigns_running ON campaigns (id) WHERE state = 'running';
 
 -- Best-so-far against time.
 CREATE TABLE campaign_progress (
@@ -114,6 +118,7 @@ CREATE TABLE jobs (
     space          jsonb NOT NULL DEFAULT '{}',
     settings_hash  text NOT NULL,  -- seed, budget, strategy and space: equal work is reused
     environment_id integer REFERENCES environments,
+    pinned         boolean NOT NULL DEFAULT false,  -- to that environment, until it is resumed
     UNIQUE (campaign_id, kernel)
 );
 
@@ -122,6 +127,7 @@ CREATE TABLE job_cells (
     cell_id integer NOT NULL REFERENCES cells,
     uses    jsonb NOT NULL DEFAULT '[]',  -- [{"model", "tp", "layer", "count"}]
     failure text,                         -- why the cell ended without a winner
+    recheck jsonb,                        -- {"verdict", "before_us", "after_us"}
     PRIMARY KEY (job_id, cell_id)
 );
 
@@ -131,11 +137,13 @@ CREATE TABLE tasks (
     job_id      integer NOT NULL REFERENCES jobs,
     card_id     integer NOT NULL REFERENCES cards,
     final       boolean NOT NULL,
+    calibration boolean NOT NULL DEFAULT false,  -- compares cards; the search never sees it
     state       text NOT NULL CHECK (state IN ('leased', 'done', 'expired', 'returned')),
     leased_at   timestamptz NOT NULL DEFAULT now(),
     finished_at timestamptz
 );
 CREATE INDEX ON tasks (job_id);
+CREATE INDEX tasks_leased ON tasks (card_id) WHERE state = 'leased';
 
 -- The large table: wide columns first to avoid padding, and no foreign keys, whose checks would
 -- cost more than the insert.

@@ -1,0 +1,35 @@
+/* Writing trials in bulk, and reading them back to rebuild a search. */
+#pragma once
+
+#include "common/text.h"
+#include "common/trial.h"
+#include "db/db.h"
+
+/* NAN, a NULL text and a 0 config are unknown. */
+struct trial_row {
+    int64_t task, ordinal, job, environment, cell, config, batch;
+    bool final, disturbed;
+    enum trial_status status;
+    const char *message, *throttle;
+    const double *samples_us;
+    size_t sample_count;
+    double eager_us, error, compile_seconds;
+    double registers, spill_bytes, local_bytes;
+    double clock_mhz, temperature_c, power_w, other_processes;
+};
+
+void db_trials_add(struct text *rows, const struct trial_row *row);
+MUST_CHECK bool db_trials_write(struct db *db, const struct text *rows, struct error *error);
+
+/* Starts zeroed. */
+struct past_trials {
+    struct past_trial *items; /* those of one config together, the oldest config first */
+    size_t count;
+    json_t *configs; /* {id: config} */
+};
+
+/* The explore trials in the job's environment: its own, and those of earlier campaigns with the
+ * same request, which a time limit or a cancellation may have ended early. */
+MUST_CHECK bool db_trials_read(struct db *db, int64_t job, struct past_trials *past,
+                               struct error *error);
+void past_trials_free(struct past_trials *past);
