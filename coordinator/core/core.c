@@ -51,7 +51,7 @@ static void receive(struct core *core, const struct message *message) {
         fleet_heartbeat(core, worker, envelope->heartbeat);
         break;
     case WIRE__ENVELOPE__BODY_OFFER:
-        survey_offer(core, worker, envelope->offer);
+        survey_take_offer(core, worker, envelope->offer);
         break;
     case WIRE__ENVELOPE__BODY_RESULT:
         results_receive(core, worker, envelope);

@@ -186,7 +186,7 @@ static void bind_job(struct core *core, struct job *job, const struct post *post
                   "fingerprint", job->fingerprint, "environment", job->environment));
 }
 
-void survey_offer(struct core *core, struct worker *worker, const Wire__Offer *offer) {
+void survey_take_offer(struct core *core, struct worker *worker, const Wire__Offer *offer) {
     struct job *job = campaigns_find_job(core, (int64_t)offer->job);
     struct card *card = worker_card(worker, offer->card);
     struct post *post = job && card ? card_post(card, job) : NULL;

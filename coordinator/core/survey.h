@@ -5,7 +5,7 @@
 
 /* Sends the surveys that are due. */
 void survey_cards(struct core *core, struct job *job);
-void survey_offer(struct core *core, struct worker *worker, const Wire__Offer *offer);
+void survey_take_offer(struct core *core, struct worker *worker, const Wire__Offer *offer);
 /* The card gave a task back. It gets no more until, after a pause, it has offered again. */
 void survey_again(struct core *core, struct card *card, const struct job *job, const char *why);
 /* The card's post, if it is available and has the job's environment. */

@@ -1,0 +1,32 @@
+#include "cli/campaign.h"
+#include "cli/command.h"
+#include "common/json.h"
+
+static bool run(const struct options *options, struct error *error) {
+    int64_t campaign;
+    if (!campaign_argument(options, &campaign, error))
+        return false;
+    json_t *status =
+        session_ask(options, "cancel", json_pack("{sI}", "campaign", (json_int_t)campaign), error);
+    if (!status)
+        return false;
+    if (options_given(options, "json"))
+        json_print(status);
+    else
+        printf("Campaign %lld is cancelled. It publishes nothing; its command takes up its trials "
+               "again.\n",
+               (long long)campaign);
+    json_decref(status);
+    return true;
+}
+
+const struct command command_cancel = {
+    .name = "cancel",
+    .section = SECTION_CLUSTER,
+    .summary = "end a campaign without publishing",
+    .arguments = "CAMPAIGN",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .example = "cancel 3",
+    .run = run,
+};

@@ -1,0 +1,56 @@
+#include "cli/command.h"
+#include "cli/session.h"
+#include "common/json.h"
+#include "common/table.h"
+#include "common/text.h"
+
+/* `card` is NULL for a worker that holds none. */
+static void add_row(struct table *table, const json_t *worker, const json_t *card) {
+    const char *pool = json_get_string(worker, "pool", "");
+    const char *state = json_get_string(worker, "state", "");
+    table_cell(table, "%s", json_get_string(worker, "worker", ""));
+    table_cell(table, "%s", json_get_string(worker, "host", ""));
+    table_cell(table, "%s", *pool ? pool : "-");
+    table_cell(table, "%s", json_get_string(card, "uuid", "-"));
+    table_cell(table, "%s%s", json_get_string(card, "device_model", "-"),
+               json_get_bool(card, "simulated") ? " (simulated)" : "");
+    table_cell(table, "%s",
+               text_equal(state, "active") ? json_get_string(card, "state", "waiting") : state);
+    table_cell(table, "%lld", (long long)json_get_int(card, "tasks", 0));
+    table_cell(table, "%.0f", json_get_real(card, "trials_per_second", 0));
+    table_cell(table, "%s", json_get_string(card, "reason", json_get_string(card, "throttle", "")));
+}
+
+static void print_workers(const json_t *workers) {
+    struct table *table = table_new("worker|host|pool|card|device|state|>tasks|>trials/s|note");
+    size_t index;
+    const json_t *worker;
+    json_array_foreach (workers, index, worker) {
+        const json_t *cards = json_object_get(worker, "cards");
+        for (size_t i = 0; i == 0 || i < json_array_size(cards); i++)
+            add_row(table, worker, json_array_get(cards, i));
+    }
+    table_finish(table, stdout);
+}
+
+static bool run(const struct options *options, struct error *error) {
+    json_t *workers = session_ask(options, "workers", NULL, error);
+    if (!workers)
+        return false;
+    if (options_given(options, "json"))
+        json_print(workers);
+    else if (json_array_size(workers) == 0)
+        puts("No worker is connected.");
+    else
+        print_workers(workers);
+    json_decref(workers);
+    return true;
+}
+
+const struct command command_workers = {
+    .name = "workers",
+    .section = SECTION_CLUSTER,
+    .summary = "list the connected workers and their cards",
+    .example = "workers --coordinator tcp://head:7070 --key operator.key",
+    .run = run,
+};
