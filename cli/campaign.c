@@ -41,6 +41,13 @@ const struct option_spec campaign_options[] = {
     {0},
 };
 
+bool campaign_argument(const struct options *options, int64_t *id, struct error *error) {
+    const char *number = options_at(options, NULL, 0);
+    return (text_to_int(number, id) && *id > 0) ||
+           error_set(error, ERROR_INPUT,
+                     "\"%s\" is no campaign's number; `tunefleet status` lists them", number);
+}
+
 /* The child does all the work. The parent exits once the campaign is accepted, or as the child
  * did if it is not. */
 static bool fork_into_background(struct campaign_run *run, struct error *error) {

@@ -17,6 +17,8 @@ struct campaign_run {
     json_t *status;     /* the last one seen; NULL if the campaign was left running */
 };
 
+/* Reads the command's first argument as a campaign's number. */
+MUST_CHECK bool campaign_argument(const struct options *options, int64_t *id, struct error *error);
 /* Comes before anything that starts a thread, since a local --detach forks. */
 MUST_CHECK bool campaign_begin(struct campaign_run *run, const struct options *options,
                                struct error *error);

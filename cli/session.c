@@ -162,3 +162,13 @@ json_t *session_call(struct session *session, const char *operation, json_t *arg
     json_decref(arguments);
     return answer;
 }
+
+json_t *session_ask(const struct options *options, const char *operation, json_t *arguments,
+                    struct error *error) {
+    struct session *session = session_open(options, error);
+    json_t *answer =
+        session ? session_call(session, operation, json_incref(arguments), error) : NULL;
+    json_decref(arguments);
+    session_close(session);
+    return answer;
+}

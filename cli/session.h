@@ -18,5 +18,8 @@ const char *session_database(const struct session *session);
  * "channel" and, where given, "device" from the flags. Returns a new reference. */
 json_t *session_call(struct session *session, const char *operation, json_t *arguments,
                      struct error *error);
+/* The same in a session of its own. */
+json_t *session_ask(const struct options *options, const char *operation, json_t *arguments,
+                    struct error *error);
 /* The absolute path of --state or its default. The caller frees. */
 char *session_state_folder(const struct options *options);

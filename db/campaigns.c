@@ -93,10 +93,11 @@ json_t *db_campaign_submit(struct db *db, const char *hash, const json_t *reques
     if (!db_begin(db, error))
         return NULL;
     int64_t resumed = 0, added = 0;
-    bool ok = db_run(db, SQL("SELECT pg_advisory_xact_lock(hashtext('tunefleet submit'))"), error) &&
-              resume(db, hash, request, &resumed, error) &&
-              (resumed || add_campaign(db, hash, request, jobs, &added, error)) &&
-              db_queue_notify(db, error);
+    bool ok =
+        db_run(db, SQL("SELECT pg_advisory_xact_lock(hashtext('tunefleet submit'))"), error) &&
+        resume(db, hash, request, &resumed, error) &&
+        (resumed || add_campaign(db, hash, request, jobs, &added, error)) &&
+        db_queue_notify(db, error);
     if (!db_end(db, ok, error))
         return NULL;
     return json_pack("{sI sb}", "campaign", (json_int_t)(resumed ? resumed : added), "resumed",
@@ -138,21 +139,23 @@ json_t *db_campaign_status(struct db *db, int64_t campaign, struct error *error)
 }
 
 json_t *db_campaign_rechecks(struct db *db, int64_t campaign, struct error *error) {
-    return db_rows(db,
-                   SQL("SELECT p.kernel, p.problem, c.batch, u.recheck->>'verdict' AS verdict,"
-                       "  u.recheck->'before_us' AS before_us, u.recheck->'after_us' AS after_us,"
-                       "  CASE WHEN u.recheck->>'verdict' <> 'same' THEN d.time_us END AS retuned_us "
-                       "FROM jobs j JOIN job_cells u ON u.job_id = j.id"
-                       "  JOIN cells c ON c.id = u.cell_id JOIN problems p ON p.id = c.problem_id"
-                       "  LEFT JOIN decisions d ON d.job_id = j.id AND d.cell_id = c.id "
-                       "WHERE j.campaign_id = $1 AND u.recheck IS NOT NULL "
-                       "ORDER BY p.kernel, p.id, c.batch",
-                       sql_int(campaign)),
-                   error);
+    return db_rows(
+        db,
+        SQL("SELECT p.kernel, p.problem, c.batch, u.recheck->>'verdict' AS verdict,"
+            "  u.recheck->'before_us' AS before_us, u.recheck->'after_us' AS after_us,"
+            "  CASE WHEN u.recheck->>'verdict' <> 'same' THEN d.time_us END AS retuned_us "
+            "FROM jobs j JOIN job_cells u ON u.job_id = j.id"
+            "  JOIN cells c ON c.id = u.cell_id JOIN problems p ON p.id = c.problem_id"
+            "  LEFT JOIN decisions d ON d.job_id = j.id AND d.cell_id = c.id "
+            "WHERE j.campaign_id = $1 AND u.recheck IS NOT NULL "
+            "ORDER BY p.kernel, p.id, c.batch",
+            sql_int(campaign)),
+        error);
 }
 
 bool db_campaign_follow(struct db *db, int64_t campaign, struct error *error) {
-    /* Also revives one that an outage paused. Most calls find time enough left, and write nothing. */
+    /* Also revives one that an outage paused. Most calls find time enough left, and write nothing.
+     */
     return db_run(db,
                   SQL("UPDATE campaigns SET state = 'running', follow_until = now() + " FOLLOW_TIME
                       " WHERE id = $1 AND state IN ('running', 'paused')"

@@ -107,19 +107,19 @@ static const char WINNERS[] =
         "SELECT problem, json_agg(json_build_object('batch', batch, 'config', config)"
         "  ORDER BY batch) AS cells FROM current GROUP BY problem ORDER BY problem";
 
-static const char COUNTS[] =
-    JOB ", failed AS (SELECT t.* FROM job JOIN trials t ON t.job_id = job.id"
-        "  WHERE t.status NOT IN ('ok', 'skipped') AND t.config_id IS NOT NULL"
-        "    AND t.environment_id = job.environment_id) "
-        "SELECT id AS job, environment_id AS environment,"
-        "  (SELECT count(*) FROM tasks k JOIN trials t ON t.task_id = k.id"
-        "    WHERE k.job_id = $1 AND t.environment_id = job.environment_id) AS trials,"
-        "  (SELECT json_object_agg(status, count) FROM (SELECT status, count(*) FROM failed"
-        "    GROUP BY status) s) AS failures,"
-        "  (SELECT json_agg(config) FROM configs WHERE id IN (SELECT config_id FROM failed f"
-        "    WHERE final AND status = 'wrong' AND EXISTS (SELECT FROM trials"
-        "      WHERE task_id = f.task_id AND status = 'ok' AND config_id <> f.config_id))) AS wrong "
-        "FROM job";
+static const char COUNTS[] = JOB
+    ", failed AS (SELECT t.* FROM job JOIN trials t ON t.job_id = job.id"
+    "  WHERE t.status NOT IN ('ok', 'skipped') AND t.config_id IS NOT NULL"
+    "    AND t.environment_id = job.environment_id) "
+    "SELECT id AS job, environment_id AS environment,"
+    "  (SELECT count(*) FROM tasks k JOIN trials t ON t.task_id = k.id"
+    "    WHERE k.job_id = $1 AND t.environment_id = job.environment_id) AS trials,"
+    "  (SELECT json_object_agg(status, count) FROM (SELECT status, count(*) FROM failed"
+    "    GROUP BY status) s) AS failures,"
+    "  (SELECT json_agg(config) FROM configs WHERE id IN (SELECT config_id FROM failed f"
+    "    WHERE final AND status = 'wrong' AND EXISTS (SELECT FROM trials"
+    "      WHERE task_id = f.task_id AND status = 'ok' AND config_id <> f.config_id))) AS wrong "
+    "FROM job";
 
 json_t *db_job_history(struct db *db, int64_t job, struct error *error) {
     static const char *const lists[][2] = {

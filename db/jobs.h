@@ -17,7 +17,8 @@ MUST_CHECK bool db_job_bind(struct db *db, const json_t *record, struct error *e
  *   "outcomes": [{"cell", "failure", "recheck",
  *                 "decision": {"config", "time_us", "default_us", "reused", "complete"}}]
  *   "wrong": [configs that were wrong in one of its finals where another was right]
- *   "winners": [{"problem", "cells": [{"batch", "config"}]}], now current for its kernel and card */
+ *   "winners": [{"problem", "cells": [{"batch", "config"}]}], now current for its kernel and card
+ */
 json_t *db_job_history(struct db *db, int64_t job, struct error *error);
 
 /* [{"job", "environment", "cell", "failure", "recheck", "decision": null or {columns of

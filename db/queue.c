@@ -57,15 +57,16 @@ bool db_queue_reset(struct db *db, int64_t *next_task, struct error *error) {
 }
 
 json_t *db_queue_roster(struct db *db, struct error *error) {
-    return db_row(db,
-                  SQL("WITH abandoned AS (UPDATE campaigns SET state = 'paused'"
-                      "  WHERE state = 'running' AND follow_until < now() RETURNING id) "
-                      "SELECT (SELECT coalesce(json_agg(r ORDER BY campaign), '[]') FROM ("
-                      "    SELECT " TERMS " FROM campaigns c"
-                      "    WHERE state = 'running' AND id NOT IN (TABLE abandoned)) r) AS campaigns,"
-                      "  (SELECT coalesce(json_agg(id), '[]') FROM workers"
-                      "    WHERE drain_requested AND state <> 'gone') AS drain"),
-                  error);
+    return db_row(
+        db,
+        SQL("WITH abandoned AS (UPDATE campaigns SET state = 'paused'"
+            "  WHERE state = 'running' AND follow_until < now() RETURNING id) "
+            "SELECT (SELECT coalesce(json_agg(r ORDER BY campaign), '[]') FROM ("
+            "    SELECT " TERMS " FROM campaigns c"
+            "    WHERE state = 'running' AND id NOT IN (TABLE abandoned)) r) AS campaigns,"
+            "  (SELECT coalesce(json_agg(id), '[]') FROM workers"
+            "    WHERE drain_requested AND state <> 'gone') AS drain"),
+        error);
 }
 
 json_t *db_queue_campaign(struct db *db, int64_t campaign, struct error *error) {
@@ -150,8 +151,8 @@ bool db_leases_end(struct db *db, const json_t *records, struct error *error) {
 
 bool db_task_is_done(struct db *db, int64_t task, bool *done, struct error *error) {
     int64_t result = 0;
-    bool ok =
-        db_int(db, SQL("SELECT state = 'done' FROM tasks WHERE id = $1", sql_int(task)), &result, error);
+    bool ok = db_int(db, SQL("SELECT state = 'done' FROM tasks WHERE id = $1", sql_int(task)),
+                     &result, error);
     *done = result;
     return ok;
 }

@@ -3,14 +3,11 @@
 #include "cli/progress.h"
 #include "common/json.h"
 #include "common/process.h"
-#include "common/text.h"
 
 static bool run(const struct options *options, struct error *error) {
     struct campaign_run campaign = {.options = options, .waiting_parent = -1};
-    const char *number = options_at(options, NULL, 0);
-    if (!text_to_int(number, &campaign.id) || campaign.id < 1)
-        return error_set(error, ERROR_INPUT,
-                         "\"%s\" is no campaign's number; `tunefleet status` lists them", number);
+    if (!campaign_argument(options, &campaign.id, error))
+        return false;
     stop_signals_catch();
     bool ok =
         (campaign.session = session_open(options, error)) && campaign_follow(&campaign, error);

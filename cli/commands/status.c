@@ -39,8 +39,8 @@ static void print_notes(const json_t *status) {
 }
 
 static void print_statuses(const json_t *statuses) {
-    struct table *table =
-        table_new(">campaign|name|state|>priority|device|>cells|>binaries|>speed-up|>left|>release");
+    struct table *table = table_new(
+        ">campaign|name|state|>priority|device|>cells|>binaries|>speed-up|>left|>release");
     size_t index;
     const json_t *status;
     json_array_foreach (statuses, index, status)

@@ -12,7 +12,7 @@ enum {
 static void add_differences(struct text *text, json_t *ours, const json_t *theirs) {
     const char *key;
     json_t *value;
-    json_object_foreach(ours, key, value) {
+    json_object_foreach (ours, key, value) {
         const json_t *other = json_object_get(theirs, key);
         if (json_equal(value, other) || text_equal(key, "device_name"))
             continue;

@@ -49,7 +49,7 @@ void campaigns_follow_roster(struct core *core, const json_t *roster) {
     for (size_t i = core->campaign_count; i-- > 0;) {
         struct campaign *campaign = core->campaigns[i];
         bool listed = false;
-        json_array_foreach(roster, index, entry) {
+        json_array_foreach (roster, index, entry) {
             if (json_get_int(entry, "campaign", 0) == campaign->id &&
                 json_get_int(entry, "resumes", 0) == campaign->resumes) {
                 take_terms(core, campaign, entry);
@@ -59,9 +59,10 @@ void campaigns_follow_roster(struct core *core, const json_t *roster) {
         if (!listed)
             campaign_drop(core, campaign);
     }
-    json_array_foreach(roster, index, entry) {
+    json_array_foreach (roster, index, entry) {
         if (!known[index])
-            act(core, ACTION_LOAD, json_pack("{sO}", "campaign", json_object_get(entry, "campaign")));
+            act(core, ACTION_LOAD,
+                json_pack("{sO}", "campaign", json_object_get(entry, "campaign")));
     }
     free(known);
 }
@@ -70,8 +71,8 @@ static void finish(struct core *core, struct campaign *campaign, const char *sta
                    const char *message) {
     progress_report(core, campaign, true);
     act(core, ACTION_FINISH,
-        json_pack("{sI sI ss so}", "campaign", (json_int_t)campaign->id, "resumes", (json_int_t)campaign->resumes, "state", state, "message",
-                  json_text(message)));
+        json_pack("{sI sI ss so}", "campaign", (json_int_t)campaign->id, "resumes",
+                  (json_int_t)campaign->resumes, "state", state, "message", json_text(message)));
     act_log(core, false, "campaign %" PRId64 " ended: %s", campaign->id, state);
     campaign_drop(core, campaign);
 }
@@ -95,7 +96,7 @@ void campaign_add(struct core *core, const json_t *stored) {
 
     size_t index;
     const json_t *entry;
-    json_array_foreach(json_object_get(stored, "jobs"), index, entry) {
+    json_array_foreach (json_object_get(stored, "jobs"), index, entry) {
         struct error error;
         struct job *job = job_new(core, campaign, entry, &error);
         if (!job) {
@@ -147,7 +148,8 @@ static void conclude(struct core *core, struct campaign *campaign) {
     }
     struct text message = {0};
     if (decided + failed < cells) {
-        text_printf(&message, "the time limit came with %zu of %zu cells validated", decided, cells);
+        text_printf(&message, "the time limit came with %zu of %zu cells validated", decided,
+                    cells);
         const char *blocked = json_get_string(campaign->progress, "blocked", NULL);
         if (blocked)
             text_printf(&message, ": %s", blocked);

@@ -49,7 +49,7 @@ enum action_kind {
 struct trial_subject {
     int64_t cell;
     int64_t batch;
-    json_t *config; /* a string of canonical JSON; NULL for the vendor's library */
+    json_t *config;           /* a string of canonical JSON; NULL for the vendor's library */
     enum trial_status status; /* as the core took it */
 };
 

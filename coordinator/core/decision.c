@@ -34,7 +34,8 @@ static const struct contender *fastest(const struct contender *contenders, size_
 /* Of those that the fastest has not beaten, the highest claim wins. 0: beaten. */
 static uint64_t claim(const struct contender *contender, const struct contender *best) {
     double ratio = contender->time.median / best->time.median;
-    unsigned standing = contender->is_current << 2 | contender->is_default << 1 | contender->is_shipped;
+    unsigned standing =
+        contender->is_current << 2 | contender->is_default << 1 | contender->is_shipped;
     if (standing > 0 && ratio <= MAX_DOUBT && !clearly_slower(contender->time, best->time, TIE))
         return (uint64_t)standing << 40;
     return ratio <= TIE ? 2 * (uint64_t)contender->wins + (contender == best) : 0;

@@ -138,7 +138,8 @@ static void drop_holder(struct probe *probe, const struct worker *worker) {
 void explore_lease_ended(struct core *core, const struct lease *lease, enum lease_ending ending) {
     struct job *job = lease->job;
     for (size_t i = 0; ending != LEASE_DONE && i < lease->order_count; i++)
-        probe_set_waiting(job, lease->orders[i].probe, job->cells[lease->orders[i].cell].strip, true);
+        probe_set_waiting(job, lease->orders[i].probe, job->cells[lease->orders[i].cell].strip,
+                          true);
     for (size_t i = 0; i < lease->probe_count; i++) {
         struct probe *probe = lease->probes[i];
         probe->lease_count--;

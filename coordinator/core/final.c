@@ -84,7 +84,8 @@ static bool ready_at(const struct job *job, size_t turn) {
 
 /* The turn after the card's last. Where that is taken, the middle of the longest free run. */
 static struct cell *next_cell(struct job *job, struct post *post) {
-    size_t turn = post->next_turn ? post->next_turn : post->rank * job->cell_count / job->usable_cards;
+    size_t turn =
+        post->next_turn ? post->next_turn : post->rank * job->cell_count / job->usable_cards;
     if (!ready_at(job, turn)) {
         size_t longest = 0;
         for (size_t i = 0, run = 0; i < job->cell_count; i++) {
@@ -257,9 +258,10 @@ static void conclude_recheck(struct core *core, const struct heat *heat) {
     for (size_t i = 0; i < heat->count; i++)
         if (heat->contenders[i].is_current)
             current = &heat->contenders[i];
-    note_recheck(cell,
-                 decision_recheck(heat->contenders, heat->count, cell->current_us, cell->current_high_us),
-                 current && current->valid ? current->time.median : 0);
+    note_recheck(
+        cell,
+        decision_recheck(heat->contenders, heat->count, cell->current_us, cell->current_high_us),
+        current && current->valid ? current->time.median : 0);
     if (current && final_recheck_passed(cell))
         outcome_decide(core, heat, current);
     else

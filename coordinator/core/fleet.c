@@ -113,11 +113,10 @@ static struct worker *worker_add(struct core *core, const struct message *messag
     const Wire__Hello *hello = message->envelope->hello;
     struct worker *worker = xcalloc(1, sizeof *worker);
     worker->compile_slots = fmin(fmax(hello->compile_slots, 1), MAX_SLOTS);
-    worker->record = json_pack("{ss ss ss so ss si}", "id", hello->worker, "host", hello->host,
-                               "pool", hello->pool ? hello->pool : "", "key_name",
-                               json_text(message->key_name), "software",
-                               hello->software ? hello->software : "", "compile_slots",
-                               (int)worker->compile_slots);
+    worker->record = json_pack(
+        "{ss ss ss so ss si}", "id", hello->worker, "host", hello->host, "pool",
+        hello->pool ? hello->pool : "", "key_name", json_text(message->key_name), "software",
+        hello->software ? hello->software : "", "compile_slots", (int)worker->compile_slots);
     worker->id = json_get_string(worker->record, "id", "");
     worker->host = json_get_string(worker->record, "host", "");
     worker->pool = json_get_string(worker->record, "pool", "");
@@ -237,7 +236,7 @@ void fleet_heartbeat(struct core *core, struct worker *worker, const Wire__Heart
 void fleet_drain(struct core *core, const json_t *ids) {
     size_t index;
     const json_t *id;
-    json_array_foreach(ids, index, id) {
+    json_array_foreach (ids, index, id) {
         for (size_t i = 0; i < core->worker_count; i++) {
             struct worker *worker = core->workers[i];
             if (worker->drain_requested || !text_equal(worker->id, json_string_value(id)))
@@ -257,7 +256,8 @@ void fleet_expire(struct core *core) {
     for (size_t i = core->worker_count; i-- > 0;) {
         struct worker *worker = core->workers[i];
         double limit = core->settings.lease_seconds;
-        if (core->now - worker->seen_at > (worker->replaced ? fmin(limit, REPLACED_SECONDS) : limit))
+        if (core->now - worker->seen_at >
+            (worker->replaced ? fmin(limit, REPLACED_SECONDS) : limit))
             fleet_remove(core, worker, true);
     }
 }

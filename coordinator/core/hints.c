@@ -23,7 +23,8 @@ static void hint(struct job *job, const struct cell *cell, json_t *values) {
     json_object_update_existing(whole, values);
     uint64_t config;
     if (space_config_from_json(space, whole, &config) &&
-        kernel_rules_searchable(job->rules, job->problems[cell->problem].values, cell->batch, config))
+        kernel_rules_searchable(job->rules, job->problems[cell->problem].values, cell->batch,
+                                config))
         search_hint(job->search, cell->search_index, config);
     json_decref(whole);
 }
@@ -32,7 +33,7 @@ static double problem_distance(json_t *ours, const json_t *theirs) {
     double distance = 0;
     const char *key;
     json_t *value;
-    json_object_foreach(ours, key, value) {
+    json_object_foreach (ours, key, value) {
         const json_t *other = json_object_get(theirs, key);
         if (json_number_value(value) > 0 && json_number_value(other) > 0)
             distance += fabs(log2(json_number_value(value) / json_number_value(other)));
@@ -47,7 +48,7 @@ static void find_neighbours(const json_t *winners, json_t *problem,
     double distances[NEIGHBOURS] = {0};
     size_t index;
     const json_t *other;
-    json_array_foreach(winners, index, other) {
+    json_array_foreach (winners, index, other) {
         double distance = problem_distance(problem, json_object_get(other, "problem"));
         size_t place = NEIGHBOURS;
         for (; place > 0 && (!nearest[place - 1] || distance < distances[place - 1]); place--) {
@@ -68,7 +69,7 @@ static json_t *config_near_batch(const json_t *neighbour, int64_t batch) {
     double least = INFINITY;
     size_t index;
     const json_t *entry;
-    json_array_foreach(json_object_get(neighbour, "cells"), index, entry) {
+    json_array_foreach (json_object_get(neighbour, "cells"), index, entry) {
         double distance = fabs(log2(json_get_real(entry, "batch", 1) / batch));
         if (distance < least) {
             least = distance;

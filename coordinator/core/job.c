@@ -33,7 +33,7 @@ static void add_problem(struct job *job, const json_t *stored) {
     problem->first_cell = job->cell_count;
     size_t index;
     const json_t *entry;
-    json_array_foreach(json_object_get(stored, "cells"), index, entry) {
+    json_array_foreach (json_object_get(stored, "cells"), index, entry) {
         struct cell *cell = ARRAY_APPEND(job->cells, job->cell_count);
         cell->id = json_get_int(entry, "id", 0);
         cell->batch = json_get_int(entry, "batch", 0);
@@ -68,7 +68,7 @@ struct job *job_new(const struct core *core, struct campaign *campaign, const js
     job->compile_seconds = COMPILE_SECONDS;
     size_t index;
     const json_t *problem;
-    json_array_foreach(json_object_get(stored, "problems"), index, problem) {
+    json_array_foreach (json_object_get(stored, "problems"), index, problem) {
         add_problem(job, problem);
     }
     job->cells_in[CELL_OPEN] = job->cell_count;
@@ -246,15 +246,15 @@ void job_restore(struct core *core, const struct event *history) {
     bool search_over = false;
     size_t index;
     const json_t *item;
-    json_array_foreach(json_object_get(data, "entries"), index, item) {
+    json_array_foreach (json_object_get(data, "entries"), index, item) {
         restore_entry(job, places, item);
     }
-    json_array_foreach(json_object_get(data, "outcomes"), index, item) {
+    json_array_foreach (json_object_get(data, "outcomes"), index, item) {
         struct cell *cell = job_cell(job, places, json_get_int(item, "cell", 0));
         search_over |= cell && restore_outcome(job, cell, item);
     }
     json_decref(places);
-    json_array_foreach(json_object_get(data, "wrong"), index, item) {
+    json_array_foreach (json_object_get(data, "wrong"), index, item) {
         struct candidate *candidate = job_candidate(job, item);
         if (candidate)
             candidate->wrong = true;

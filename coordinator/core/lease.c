@@ -165,8 +165,9 @@ static void record_end(struct core *core, struct lease *lease, enum lease_ending
     action->subjects = xcalloc(lease->order_count, sizeof *action->subjects);
     for (size_t i = 0; i < lease->order_count; i++) {
         const struct order *order = &lease->orders[i];
-        action->subjects[i] = (struct trial_subject){job->cells[order->cell].id, order->batch,
-                                                     json_incref(order_config(order)), order_status(order, action->envelope->result->trials[i])};
+        action->subjects[i] = (struct trial_subject){
+            job->cells[order->cell].id, order->batch, json_incref(order_config(order)),
+            order_status(order, action->envelope->result->trials[i])};
     }
 }
 

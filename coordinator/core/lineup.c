@@ -45,7 +45,8 @@ static struct lineup choose(struct job *job, const struct cell *cell, int64_t ra
     struct lineup lineup = {0};
     if (job->phase == JOB_FINAL && cell->searched) {
         uint64_t configs[FINALISTS_CONSIDERED];
-        size_t found = search_finalists(job->search, cell->search_index, configs, FINALISTS_CONSIDERED);
+        size_t found =
+            search_finalists(job->search, cell->search_index, configs, FINALISTS_CONSIDERED);
         size_t wanted = job->cut_short ? HURRIED_FINALISTS : FINALISTS;
         for (size_t i = 0; i < found && wanted > 0; i++) {
             json_t *values = space_config_to_json(kernel_rules_space(job->rules), configs[i]);

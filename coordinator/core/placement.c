@@ -95,8 +95,9 @@ static struct order *check_order(const struct lease *lease, const struct probe *
         if (distance < nearest)
             count = 0;
         nearest = distance;
-        double cost = kernel_cost(job->kernel, "flops",
-                                  job->problems[job->cells[order->cell].problem].values, order->batch);
+        double cost =
+            kernel_cost(job->kernel, "flops", job->problems[job->cells[order->cell].problem].values,
+                        order->batch);
         size_t place = count++;
         for (; place > 0 && costs[place - 1] > cost; place--) {
             orders[place] = orders[place - 1];
@@ -129,11 +130,11 @@ static void add_strip(struct lease *lease, const struct group *group, size_t ind
         for (size_t k = 0; k < lease->probe_count; k++) {
             struct probe *probe = lease->probes[k];
             if (probe->waiting[index] && probe_allows(job, probe, strip->cells[i]))
-                lease_add_order(lease,
-                                (struct order){.cell = strip->cells[i],
-                                               .batch = cell->batch,
-                                               .probe = probe,
-                                               .race = search_race(job->search, cell->search_index)});
+                lease_add_order(
+                    lease, (struct order){.cell = strip->cells[i],
+                                          .batch = cell->batch,
+                                          .probe = probe,
+                                          .race = search_race(job->search, cell->search_index)});
         }
     }
     for (size_t k = 0; k < lease->probe_count; k++)

@@ -79,10 +79,11 @@ void probe_condemn(struct job *job, struct probe *probe) {
     const struct group *group = &job->groups[probe->proposal.group];
     for (size_t i = 0; i < group->strip_count; i++)
         for (size_t k = 0; probe->waiting[i] && k < group->strips[i].cell_count; k++)
-            search_observe(job->search, &(struct search_trial){
-                                            .cell = job->cells[group->strips[i].cells[k]].search_index,
-                                            .config = probe->proposal.config,
-                                            .status = TRIAL_CRASH});
+            search_observe(
+                job->search,
+                &(struct search_trial){.cell = job->cells[group->strips[i].cells[k]].search_index,
+                                       .config = probe->proposal.config,
+                                       .status = TRIAL_CRASH});
     abandon(job, probe);
     /* It may have timed well elsewhere, and must not come back as a finalist. */
     json_t *values = space_config_to_json(kernel_rules_space(job->rules), probe->proposal.config);
@@ -139,11 +140,10 @@ static void restore_config(struct job *job, const json_t *places, uint64_t confi
             if (!probe)
                 probe = probe_add(job, &(struct search_proposal){config, group});
             probe_set_waiting(job, probe, cells[i]->strip, false);
-            trials[found++] = (struct search_trial){
-                cells[i]->search_index, config,
-                past[i].status,         past[i].time_us,
-                past[i].sample_count,   past[i].compile_seconds,
-                past[i].spilled};
+            trials[found++] = (struct search_trial){cells[i]->search_index, config,
+                                                    past[i].status,         past[i].time_us,
+                                                    past[i].sample_count,   past[i].compile_seconds,
+                                                    past[i].spilled};
         }
         if (probe) {
             probe->restored = true;

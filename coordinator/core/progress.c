@@ -69,7 +69,7 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
     tally->trials += job->trials;
     const char *status;
     json_t *count;
-    json_object_foreach(job->failures, status, count) {
+    json_object_foreach (job->failures, status, count) {
         json_object_set_new(
             tally->failures, status,
             json_integer(json_get_int(tally->failures, status, 0) + json_integer_value(count)));
@@ -99,12 +99,12 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
 
 static json_t *counts(const struct tally *tally) {
     double mean = tally->compared > 0 ? exp(tally->log_speedups / tally->compared) : 0;
-    return json_pack("{sI sI sI sI sI sI sI sO so so}", "cells", (json_int_t)tally->cells,
-                     "cells_done", (json_int_t)tally->done, "cells_reused", (json_int_t)tally->reused,
-                     "cells_failed", (json_int_t)tally->failed, "binaries",
-                     (json_int_t)tally->binaries, "budget", (json_int_t)tally->budget, "trials",
-                     (json_int_t)tally->trials, "failures", tally->failures, "best_speedup",
-                     known_real(tally->best_speedup), "mean_speedup", known_real(mean));
+    return json_pack(
+        "{sI sI sI sI sI sI sI sO so so}", "cells", (json_int_t)tally->cells, "cells_done",
+        (json_int_t)tally->done, "cells_reused", (json_int_t)tally->reused, "cells_failed",
+        (json_int_t)tally->failed, "binaries", (json_int_t)tally->binaries, "budget",
+        (json_int_t)tally->budget, "trials", (json_int_t)tally->trials, "failures", tally->failures,
+        "best_speedup", known_real(tally->best_speedup), "mean_speedup", known_real(mean));
 }
 
 static void add_times(json_t *progress, const struct core *core, const struct campaign *campaign,
@@ -127,7 +127,8 @@ void progress_report(struct core *core, struct campaign *campaign, bool finished
     for (size_t i = 0; i < campaign->job_count; i++)
         tally_job(&tally, core, campaign->jobs[i]);
     /* Until its jobs are restored, a resumed campaign shows the counts that it had. */
-    bool stale = tally.unbound && json_get_int(campaign->progress, "trials", 0) > (int64_t)tally.trials;
+    bool stale =
+        tally.unbound && json_get_int(campaign->progress, "trials", 0) > (int64_t)tally.trials;
     json_t *progress = stale ? json_copy(campaign->progress) : counts(&tally);
     const char *phase = tally.phase == JOB_EXPLORE ? "explore" : "final";
     if (tally.phase == JOB_DONE && tally.unbound)

@@ -91,7 +91,8 @@ static bool grant_one(struct core *core, struct card *card) {
             enum grant grant = job->phase == JOB_EXPLORE ? placement_grant(core, card, post)
                                                          : final_grant(core, card, post);
             if (grant == GRANT_MADE)
-                qsort(core->campaigns, core->campaign_count, sizeof *core->campaigns, compare_usage);
+                qsort(core->campaigns, core->campaign_count, sizeof *core->campaigns,
+                      compare_usage);
             /* A campaign that waits only for the next tick's proposals keeps its turn. */
             if (grant != GRANT_NONE || (core->proposals_left == 0 && core->tick_again))
                 return grant == GRANT_MADE;

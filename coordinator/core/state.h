@@ -29,8 +29,8 @@ enum pace {
 /* How one card stands to one job. */
 struct post {
     struct job *job;
-    double ask_at;       /* when the next survey is due */
-    char *refusal;       /* or why its last task came back */
+    double ask_at; /* when the next survey is due */
+    char *refusal; /* or why its last task came back */
     bool refused;
     json_t *environment; /* NULL until it offers */
     char fingerprint[HASH_TEXT_SIZE];

@@ -35,8 +35,8 @@ bool survey_mismatch(const struct post *post) {
 
 struct post *survey_serving(const struct card *card, const struct job *job) {
     struct post *post = card_post(card, job);
-    bool serving = post && post->environment && job->pinned && card_available(card) &&
-                   !survey_mismatch(post);
+    bool serving =
+        post && post->environment && job->pinned && card_available(card) && !survey_mismatch(post);
     return serving ? post : NULL;
 }
 
@@ -101,7 +101,8 @@ static struct card *choose_surveyor(struct core *core, const struct job *job) {
         return NULL;
     FOR_EACH_CARD(core, card) {
         if (!could_bind(card, card_post(card, job)) ||
-            (best && text_equal(best->model, card->model) && text_equal(best->driver, card->driver)))
+            (best && text_equal(best->model, card->model) &&
+             text_equal(best->driver, card->driver)))
             continue;
         size_t score = appeal(core, card, job);
         if (score > best_appeal) {

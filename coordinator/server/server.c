@@ -38,7 +38,8 @@ static json_t *run_request(struct server *server, const Wire__Request *request,
         return NULL;
     }
     json_t *arguments = json_parse(request->arguments_json, strlen(request->arguments_json), error);
-    json_t *answer = arguments ? service_call(server->db, request->operation, arguments, error) : NULL;
+    json_t *answer =
+        arguments ? service_call(server->db, request->operation, arguments, error) : NULL;
     json_decref(arguments);
     return answer;
 }

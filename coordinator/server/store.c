@@ -206,7 +206,8 @@ bool store_bind(struct store *store, const json_t *record, json_t **history,
     if (!begin(store, error))
         return false;
     int64_t job = json_get_int(record, "job", 0);
-    bool ok = db_job_bind(store->db, record, error) && db_trials_read(store->db, job, past, error) &&
+    bool ok = db_job_bind(store->db, record, error) &&
+              db_trials_read(store->db, job, past, error) &&
               (*history = db_job_history(store->db, job, error));
     if (db_end(store->db, ok, error)) {
         json_object_set(*history, "configs", past->configs);

@@ -19,9 +19,9 @@ static bool complete_status(struct db *db, json_t *status, bool alone, struct er
         if (!db_queue_is_locked(db, &served, error))
             return false;
         if (!served)
-            json_object_update_new(progress,
-                                   json_pack("{ss sn}", "blocked", "no coordinator is running",
-                                             "seconds_left"));
+            json_object_update_new(
+                progress,
+                json_pack("{ss sn}", "blocked", "no coordinator is running", "seconds_left"));
     } else if (alone && text_equal(json_get_string(status, "mode", ""), "recheck")) {
         json_t *cells = db_campaign_rechecks(db, json_get_int(status, "campaign", 0), error);
         return json_object_set_new(progress, "recheck", cells) == 0;
@@ -35,9 +35,9 @@ static json_t *show_status(struct db *db, const json_t *arguments, struct error 
     if (json_get_bool(arguments, "follow") && !db_campaign_follow(db, campaign, error))
         return NULL;
     json_t *statuses = db_campaign_status(db, campaign, error), *status;
-    bool ok = statuses && (!campaign || json_array_size(statuses) > 0 ||
-                           error_set(error, ERROR_INPUT, "there is no campaign %lld",
-                                     (long long)campaign));
+    bool ok = statuses &&
+              (!campaign || json_array_size(statuses) > 0 ||
+               error_set(error, ERROR_INPUT, "there is no campaign %lld", (long long)campaign));
     size_t index;
     json_array_foreach (statuses, index, status)
         ok = ok && complete_status(db, status, campaign != 0, error);
@@ -92,7 +92,8 @@ static json_t *drain_workers(struct db *db, const json_t *arguments, struct erro
         return drained;
     if (drained && json_array_size(drained) == 0)
         error_set(error, ERROR_INPUT,
-                  "no worker has the id or host \"%.255s\"; `tunefleet workers` lists them", wanted);
+                  "no worker has the id or host \"%.255s\"; `tunefleet workers` lists them",
+                  wanted);
     json_decref(drained);
     return NULL;
 }

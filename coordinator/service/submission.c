@@ -165,11 +165,11 @@ static json_t *read_job(const json_t *given, const json_t *request, struct error
     json_array_foreach (json_object_get(given, "problems"), index, problem)
         ok = ok && json_array_append_new(problems, read_problem(kernel, problem, error)) == 0;
     if (ok)
-        job = json_pack("{ss ss sb sO sO sO so}", "kernel", kernel->name, "kernel_hash",
-                        kernel->hash, "built_in", json_get_bool(given, "built_in"), "files",
-                        kernel->files, "space", space, "problems", problems, "settings_hash",
-                        hash_of(json_pack("[s O o]", kernel->hash, space,
-                                          new_selection(request, settings))));
+        job = json_pack(
+            "{ss ss sb sO sO sO so}", "kernel", kernel->name, "kernel_hash", kernel->hash,
+            "built_in", json_get_bool(given, "built_in"), "files", kernel->files, "space", space,
+            "problems", problems, "settings_hash",
+            hash_of(json_pack("[s O o]", kernel->hash, space, new_selection(request, settings))));
     json_decref(problems);
     json_decref(space);
     kernel_free(kernel);
