@@ -96,7 +96,7 @@ bool db_queue_progress(struct db *db, const json_t *record, struct error *error)
                       "  WHERE id = $1 AND resumes = $2 AND state IN ('running', 'paused')"
                       "  RETURNING id) "
                       "INSERT INTO campaign_progress (campaign_id, seconds, speedup, binaries) "
-                      "SELECT id, ($3->'elapsed')::real, ($3->'mean_speedup')::real,"
+                      "SELECT id, ($3->'elapsed')::real, ($3->>'mean_speedup')::real,"
                       "  ($3->'binaries')::integer FROM stored "
                       "WHERE $4 AND jsonb_typeof($3->'mean_speedup') = 'number' "
                       "ON CONFLICT DO NOTHING",

@@ -174,10 +174,15 @@ bool server_run(const struct server_settings *settings, struct error *error) {
             double began = clock_now();
             if (serve(&server, &fault))
                 break;
-            note_trouble(&server, LOG_LEVEL_WARNING, &fault);
             db_close(server.db);
             server.db = NULL;
             pause = clock_now() - began > SOUND_TERM_SECONDS ? RETRY_SECONDS : pause;
+            /* Waiting mends only an outage. */
+            if (!(ok = fault.kind == ERROR_UNAVAILABLE || pause < MAX_RETRY_SECONDS)) {
+                error_set(error, ERROR_FAILED, "%s", fault.message);
+                break;
+            }
+            note_trouble(&server, LOG_LEVEL_WARNING, &fault);
             wait_out(&server, pause);
             pause = fmin(2 * pause, MAX_RETRY_SECONDS);
         }
