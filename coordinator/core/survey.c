@@ -48,9 +48,9 @@ static void send_survey(struct core *core, struct card *card, struct post *post)
     survey.kernel = (char *)job->kernel->name;
     survey.kernel_hash = job->kernel->hash;
     survey.kernel_files_json = job->built_in ? NULL : json_compact(job->kernel->files);
-    survey.n_cells = job->surveyor == card ? job->cell_count : 0;
-    Wire__Cell *cells = xcalloc(survey.n_cells + 1, sizeof *cells);
-    survey.cells = xcalloc(survey.n_cells + 1, sizeof *survey.cells);
+    survey.n_cells = job->surveyor == card ? job->cell_count : 1;
+    Wire__Cell *cells = xcalloc(survey.n_cells, sizeof *cells);
+    survey.cells = xcalloc(survey.n_cells, sizeof *survey.cells);
     for (size_t i = 0; i < survey.n_cells; i++) {
         wire__cell__init(&cells[i]);
         cells[i].problem_json = job->problems[job->cells[i].problem].text;
@@ -203,7 +203,9 @@ void survey_take_offer(struct core *core, struct worker *worker, const Wire__Off
     free(post->refusal);
     post->refusal = NULL;
     post->refused = false;
-    if (job->surveyor != card || offer->n_plans == 0 || survey_mismatch(post))
+    /* The surveyor may first answer the short survey that it got before it was chosen. */
+    if (job->surveyor != card || (offer->n_plans == 1 && job->cell_count > 1) ||
+        survey_mismatch(post))
         return;
     if (job_take_plans(job, json_get_string(post->environment, "backend", ""), offer, &error))
         bind_job(core, job, post);
