@@ -29,6 +29,7 @@ const struct option_spec export_options[] = {
 
 struct export {
     const struct options *options;
+    int lock; /* of --out, from before the release is read, so that the last writer is the newest */
     struct selection selection;
     bool after_campaign;
     json_t *named;
@@ -60,6 +61,14 @@ bool export_check(const struct options *options, struct error *error) {
     return ok;
 }
 
+static void hold_back(struct export *export, json_t *name) {
+    json_t *held = json_object_get(export->summary, "held_back");
+    for (size_t i = 0; i < json_array_size(held); i++)
+        if (json_equal(json_array_get(held, i), name))
+            return;
+    json_array_append(held, name);
+}
+
 /* vLLM serves every batch size from the nearest entry, so a truncated file can be slower than none.
  * A new array of the files that `wanted` (NULL: any) accepts by name. */
 static json_t *choose(struct export *export, bool (*wanted)(const char *), bool allow_truncated) {
@@ -72,8 +81,7 @@ static json_t *choose(struct export *export, bool (*wanted)(const char *), bool 
             options_given(export->options, "partial"))
             json_array_append(files, file);
         else
-            json_array_append(json_object_get(export->summary, "held_back"),
-                              json_object_get(file, "name"));
+            hold_back(export, json_object_get(file, "name"));
     }
     return files;
 }
@@ -81,7 +89,7 @@ static json_t *choose(struct export *export, bool (*wanted)(const char *), bool 
 /* Takes over `files`. */
 static bool write_files(struct export *export, const char *folder, json_t *files,
                         struct error *error) {
-    bool ok = folder_export(folder, export->selection.view, files,
+    bool ok = folder_export(folder, export->selection.view, files, !export->after_campaign,
                             json_object_get(export->summary, "changes"), error);
     json_decref(files);
     return ok;
@@ -112,13 +120,20 @@ static void warn_of_shadows(const struct export *export) {
     }
 }
 
+static bool install_in(struct export *export, const char *folder, bool (*wanted)(const char *),
+                       struct error *error) {
+    int lock = folder_lock(folder);
+    bool ok = write_files(export, folder, choose(export, wanted, false), error);
+    folder_unlock(&lock);
+    return ok;
+}
+
 static bool install(struct export *export, struct error *error) {
     struct vllm_install vllm;
     size_t before = count_changes(export, "written|unchanged");
-    bool ok =
-        locate(export->options, &vllm, error) &&
-        write_files(export, vllm.dense_folder, choose(export, naming_is_dense, false), error) &&
-        write_files(export, vllm.moe_folder, choose(export, is_moe, false), error);
+    bool ok = locate(export->options, &vllm, error) &&
+              install_in(export, vllm.dense_folder, naming_is_dense, error) &&
+              install_in(export, vllm.moe_folder, is_moe, error);
     json_object_set_new(export->summary, "installed_in", json_text(vllm.package));
     json_object_set_new(
         export->summary, "installed",
@@ -131,7 +146,8 @@ static bool install(struct export *export, struct error *error) {
 static bool write_out(struct export *export, const char *out, struct error *error) {
     const char *image = options_text(export->options, "container");
     json_object_set_new(export->summary, "out", json_text(out));
-    return write_files(export, out, choose(export, NULL, export->after_campaign), error) &&
+    return folder_create(out, 0755, error) &&
+           write_files(export, out, choose(export, NULL, export->after_campaign), error) &&
            (!image || container_write(out, image, error));
 }
 
@@ -165,51 +181,69 @@ static bool judge(const struct export *export, struct error *error) {
     size_t stale = export->after_campaign ? 0 : selection_count(selection->stale);
     if (!selection->targets || missing + stale == 0 || options_given(export->options, "partial"))
         return true;
-    return error_set(error, ERROR_FAILED, "%zu cell%s missing and %zu stale; --partial %s", missing,
-                     missing == 1 ? " is" : "s are", stale,
-                     json_array_size(json_object_get(export->summary, "held_back"))
-                         ? "also writes the files that lack batch sizes"
-                         : "accepts that");
+    if (missing && stale)
+        return error_set(error, ERROR_FAILED,
+                         "%zu cells are missing or stale; --partial accepts that", missing + stale);
+    return error_set(error, ERROR_FAILED, "%zu cell%s %s; --partial accepts that", missing + stale,
+                     missing + stale == 1 ? " is" : "s are", missing ? "missing" : "stale");
 }
 
-/* Frees the selection. */
 static bool run(struct export *export, json_t **summary, struct error *error) {
     const struct options *options = export->options;
     const char *out = options_text(options, "out");
-    bool ok = (export->named = naming_apply(&export->selection, options, error)) != NULL;
-    if (ok)
-        *summary = export->summary = summary_new(&export->selection, export->named, options);
-    if (ok && !json_is_null(export->selection.view))
-        ok = (!out || write_out(export, out, error)) &&
-             (!options_given(options, "install") || install(export, error));
-    if (ok && !options_given(options, "json")) {
+    if (!(export->named = naming_apply(&export->selection, options, error)))
+        return false;
+    *summary = export->summary = summary_new(&export->selection, export->named, options);
+    bool released = !json_is_null(export->selection.view);
+    if (released && out && !write_out(export, out, error))
+        return false;
+    folder_unlock(&export->lock);
+    if (released && options_given(options, "install") && !install(export, error))
+        return false;
+    if (!options_given(options, "json")) {
         summary_print(export->summary, options);
         summary_print_gaps(export->summary);
         fflush(stdout);
     }
-    ok = ok && judge(export, error);
+    return judge(export, error);
+}
+
+static void end(struct export *export) {
+    folder_unlock(&export->lock);
     json_decref(export->named);
     selection_free(&export->selection);
-    return ok;
+}
+
+/* Another campaign may have ended since, and exported to the same folder. */
+static json_t *view_or_successor(struct session *session, int64_t release, struct error *error) {
+    json_t *view =
+        session_call(session, "release", json_pack("{sI}", "release", (json_int_t)release), error);
+    if (!view || json_get_bool(view, "current"))
+        return view;
+    json_t *place = json_pack("{sO sO}", "device_model", json_object_get(view, "device_model"),
+                              "channel", json_object_get(view, "channel"));
+    json_decref(view);
+    return session_call(session, "release", place, error);
 }
 
 bool export_release(struct session *session, const struct options *options, const json_t *targets,
                     int64_t release, json_t **summary, struct error *error) {
-    json_t *view =
-        session_call(session, "release", json_pack("{sI}", "release", (json_int_t)release), error);
-    if (!view)
-        return false;
-    struct export export = {options, .after_campaign = true};
-    selection_make(&export.selection, view, targets);
+    struct export export = {options, folder_lock(options_text(options, "out")),
+                            .after_campaign = true};
+    json_t *view = view_or_successor(session, release, error);
+    if (view)
+        selection_make(&export.selection, view, targets);
+    bool ok = view && run(&export, summary, error);
     json_decref(view);
-    return run(&export, summary, error);
+    end(&export);
+    return ok;
 }
 
 bool export_as_asked(struct session *session, const struct options *options, json_t **summary,
                      struct error *error) {
-    struct export export = {options};
-    if (selection_from_flags(&export.selection, session, options, error))
-        return run(&export, summary, error);
-    selection_free(&export.selection);
-    return false;
+    struct export export = {options, folder_lock(options_text(options, "out"))};
+    bool ok = selection_from_flags(&export.selection, session, options, error) &&
+              run(&export, summary, error);
+    end(&export);
+    return ok;
 }

@@ -55,18 +55,3 @@ json_t *targets_resolve(const struct options *options, const char *backend, stru
 json_t *targets_survey(const struct options *options, struct error *error) {
     return resolve(options, NULL, false, error);
 }
-
-void targets_add_flags(const struct options *options, struct text *command) {
-    for (const struct option_spec *spec = target_options; spec->name; spec++) {
-        size_t count =
-            spec->repeats ? options_count(options, spec->name) : options_given(options, spec->name);
-        for (size_t i = 0; i < count; i++) {
-            text_printf(command, " --%s", spec->name);
-            if (spec->type == OPTION_FLAG)
-                continue;
-            text_printf(command, " ");
-            text_add_shell_word(command, spec->repeats ? options_at(options, spec->name, i)
-                                                       : options_text(options, spec->name));
-        }
-    }
-}

@@ -26,7 +26,3 @@ json_t *targets_resolve(const struct options *options, const char *backend, stru
 /* The same for `shapes`, which warns where `tune` would refuse. Adds "warnings", and "layers":
  * every weight shape, tuned or not (docs/bring-up.md). */
 json_t *targets_survey(const struct options *options, struct error *error);
-
-/* Adds the given target flags, shell-quoted, for a command that the user can paste. */
-struct text;
-void targets_add_flags(const struct options *options, struct text *command);

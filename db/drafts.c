@@ -43,6 +43,30 @@ bool db_draft_put_entries(struct db *db, const struct draft *draft, const json_t
         error);
 }
 
+#define GIVEN_ENTRIES                                                                              \
+    "WITH given AS (SELECT * FROM jsonb_to_recordset($2) AS e (batch integer, config jsonb)) "
+
+json_t *db_draft_intern_entries(struct db *db, int64_t problem_id, const json_t *entries,
+                                struct error *error) {
+    struct sql_value problem = sql_int(problem_id), given = sql_json(entries);
+    if (!db_run(db,
+                SQL(GIVEN_ENTRIES ", new_cells AS (INSERT INTO cells (problem_id, batch)"
+                                  "  SELECT $1, batch FROM given ON CONFLICT DO NOTHING) "
+                                  "INSERT INTO configs (config) SELECT DISTINCT config FROM given "
+                                  "ON CONFLICT DO NOTHING",
+                    problem, given),
+                error))
+        return NULL;
+    return db_rows(db,
+                   SQL(GIVEN_ENTRIES
+                       "SELECT (SELECT id FROM cells WHERE problem_id = $1"
+                       "    AND batch = given.batch) AS cell,"
+                       "  (SELECT id FROM configs WHERE config = given.config) AS config "
+                       "FROM given",
+                       problem, given),
+                   error);
+}
+
 /* The entries of release $1 under a problem that has some of the fields of problem $2. */
 #define IMPORTED_ENTRIES                                                                           \
     "WITH imported AS (SELECT e.cell_id, e.config_id, c.batch, c.problem_id"                       \

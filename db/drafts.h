@@ -21,6 +21,9 @@ MUST_CHECK bool db_draft_open(struct db *db, struct draft *draft, struct error *
 /* Adds or replaces [{"cell", "config", "decision"?}], all ids. */
 MUST_CHECK bool db_draft_put_entries(struct db *db, const struct draft *draft,
                                      const json_t *entries, struct error *error);
+/* The ids of a problem's [{"batch", "config"}], made as needed, as `db_draft_put_entries` takes. */
+json_t *db_draft_intern_entries(struct db *db, int64_t problem_id, const json_t *entries,
+                                struct error *error);
 /* Moves imported entries, whose problem has only the fields of a file name, to a measured problem
  * that has those fields. Its own entries stay. */
 MUST_CHECK bool db_draft_adopt_imports(struct db *db, const struct draft *draft, int64_t problem_id,

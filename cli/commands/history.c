@@ -183,7 +183,8 @@ static bool print_history(const json_t *history, const struct options *options,
         print_tables(history);
     fflush(stdout);
     if (json_get_bool(history, "truncated"))
-        log_info("These are the newest %zu trials; --limit and --batch-sizes change that.", trials);
+        log_info("Shown: the newest %zu trial%s; --limit and --batch-sizes change that.", trials,
+                 plural((int64_t)trials));
     return trials || json_array_size(json_object_get(history, "winners")) ||
            json_get_bool(history, "truncated") ||
            error_set(error, ERROR_FAILED,

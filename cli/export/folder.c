@@ -232,18 +232,26 @@ static bool withdraw_all(struct writer *writer, struct error *error) {
     return ok;
 }
 
-bool folder_export(const char *folder, const json_t *view, const json_t *files, json_t *changes,
-                   struct error *error) {
-    if (!folder_create(folder, 0755, error))
-        return false;
+int folder_lock(const char *folder) {
     /* Some network file systems cannot lock a folder; each file is still replaced whole there. */
-    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int lock = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (lock >= 0)
         flock(lock, LOCK_EX);
+    return lock;
+}
+
+void folder_unlock(int *lock) {
+    if (*lock >= 0)
+        close(*lock);
+    *lock = -1;
+}
+
+bool folder_export(const char *folder, const json_t *view, const json_t *files, bool prune,
+                   json_t *changes, struct error *error) {
     json_t *manifest = manifest_read(folder, error);
     struct writer writer = {folder, view, json_object_get(manifest, "files"), changes};
     size_t before = json_array_size(changes);
-    bool ok = manifest && withdraw_all(&writer, error);
+    bool ok = manifest && (!prune || withdraw_all(&writer, error));
     for (size_t i = 0; ok && i < json_array_size(files); i++)
         ok = put(&writer, json_array_get(files, i), error);
     /* Also after a failure, so that the files written so far are known to be ours. */
@@ -251,7 +259,5 @@ bool folder_export(const char *folder, const json_t *view, const json_t *files, 
     if (json_array_size(changes) > before)
         ok = manifest_write(folder, manifest, view, ok ? error : &second) && ok;
     json_decref(manifest);
-    if (lock >= 0)
-        close(lock);
     return ok;
 }

@@ -13,22 +13,31 @@ static bool may_hold_password(const char *uri) {
            (user && host > user && memchr(user + 3, ':', (size_t)(host - user - 3)));
 }
 
-void pasting_add_command(struct text *command, const struct options *options, const char *name,
-                         bool targets) {
-    text_printf(command, "tunefleet %s", name);
-    if (targets)
-        targets_add_flags(options, command);
-    for (const struct option_spec *spec = common_options; spec->name; spec++) {
+static void add_flag(struct text *command, const struct options *options,
+                     const struct option_spec *spec) {
+    size_t count = options_count(options, spec->name);
+    for (size_t i = spec->repeats || !count ? 0 : count - 1; i < count; i++) {
         char variable[64];
-        const char *value = options_text(options, spec->name);
-        if (!text_is_choice(spec->name, "state|db|coordinator|key|device|channel") ||
-            !options_given(options, spec->name) ||
-            text_equal(value, getenv(option_variable(spec, variable))))
+        const char *value = options_at(options, spec->name, i);
+        if (spec->from_environment && text_equal(value, getenv(option_variable(spec, variable))))
             continue;
-        text_printf(command, " --%s ", spec->name);
+        text_printf(command, " --%s", spec->name);
+        if (spec->type == OPTION_FLAG)
+            continue;
+        text_printf(command, " ");
         bool secret = text_equal(spec->name, "db") && may_hold_password(value);
         text_add_shell_word(command, secret ? "URI" : value);
     }
+}
+
+void pasting_add_command(struct text *command, const struct options *options, const char *name,
+                         bool targets) {
+    text_printf(command, "tunefleet %s", name);
+    for (const struct option_spec *spec = target_options; targets && spec->name; spec++)
+        add_flag(command, options, spec);
+    for (const struct option_spec *spec = common_options; spec->name; spec++)
+        if (text_is_choice(spec->name, "state|db|coordinator|key|device|channel"))
+            add_flag(command, options, spec);
 }
 
 void pasting_add_model(struct text *command, const json_t *model) {

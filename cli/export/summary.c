@@ -15,6 +15,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LISTED_BATCHES = 10
+};
+
 static json_t *take_string(struct text *text) {
     json_t *string = json_text(text->data ? text->data : "");
     text_free(text);
@@ -156,13 +160,19 @@ static void print_changes(const json_t *summary) {
     long long exported = (long long)written - installed;
     if (out && exported)
         say("Wrote %lld file%s and " MANIFEST_NAME " to %s.", exported, plural(exported), out);
+    size_t held = json_array_size(json_object_get(summary, "held_back"));
+    if (held)
+        say("Held back %zu file%s with missing batch sizes, which vLLM would serve from the "
+            "nearest "
+            "entry; --partial writes such files.",
+            held, plural((int64_t)held));
     if (package && installed)
         say("Installed %lld file%s in %s. A running server must be restarted to see them.",
             installed, plural(installed), package);
 }
 
 struct kinds {
-    bool dense, moe, simulated, foreign;
+    bool dense, moe, simulated, wna16, foreign;
 };
 
 static struct kinds kinds_of(const json_t *summary) {
@@ -173,6 +183,8 @@ static struct kinds kinds_of(const json_t *summary) {
         const char *name = json_string_value(json_array_get(json_object_get(file, "names"), 0));
         if (json_get_bool(file, "simulated"))
             kinds.simulated = true;
+        else if (text_equal(json_get_string(file, "kernel", NULL), "native-wna16-gemm"))
+            kinds.wna16 = true;
         else if (!naming_is_for_vllm(name))
             kinds.foreign = true;
         else
@@ -274,6 +286,9 @@ void summary_print(const json_t *summary, const struct options *options) {
     if (kinds.simulated)
         say("The simulated times say nothing about a real card, so their files never get a name "
             "that vLLM reads.");
+    if (kinds.wna16)
+        say("vLLM reads no config file for dense wNa16, so these results are for tunefleet's own "
+            "kernel, under its own name.");
     if (kinds.foreign)
         say("vLLM reads no config file for a kernel that is not its own, so those are named "
             "kernel=NAME,...");
@@ -288,6 +303,16 @@ void summary_print(const json_t *summary, const struct options *options) {
     }
 }
 
+static void add_sizes(struct text *text, const json_t *batches) {
+    size_t count = json_array_size(batches);
+    if (count <= LISTED_BATCHES)
+        figure_add_batches(text, batches);
+    else
+        text_printf(text, "%zu from %lld to %lld", count,
+                    json_integer_value(json_array_get(batches, 0)),
+                    json_integer_value(json_array_get(batches, count - 1)));
+}
+
 void summary_print_gaps(const json_t *summary) {
     static const char *const states[] = {"missing", "stale", "unmeasured"};
     if (!json_is_string(json_object_get(summary, "command")))
@@ -298,7 +323,7 @@ void summary_print_gaps(const json_t *summary) {
         json_t *gap;
         json_array_foreach (json_object_get(summary, states[state]), i, gap) {
             struct text batches = {0};
-            figure_add_batches(&batches, json_object_get(gap, "batches"));
+            add_sizes(&batches, json_object_get(gap, "batches"));
             table_cell(table, "%s", states[state]);
             table_cell(table, "%s", json_get_string(gap, "kernel", ""));
             table_cell(table, "%s", json_get_string(gap, "shape", ""));

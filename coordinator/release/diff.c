@@ -1,16 +1,24 @@
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/vllm/name.h"
 #include "coordinator/release/view.h"
 
 #include <stdlib.h>
 
-/* An imported entry is known by its file name, since it moves to a problem once that is measured.
- */
+/* An imported entry is known by what its file's name says of the problem, since it moves to the
+ * whole problem once that is measured. */
 static char *cell_key(const json_t *file, const json_t *entry, bool by_name) {
-    long long batch = json_get_int(entry, "batch", 0);
-    if (by_name)
-        return xasprintf("%s %lld", json_get_string(file, "name", ""), batch);
-    return xasprintf("%lld", (long long)json_get_int(entry, "cell", 0));
+    struct vllm_name name;
+    struct error ignored;
+    json_t *problem = by_name && vllm_name_parse(json_get_string(file, "name", ""), &name, &ignored)
+                          ? vllm_name_problem(&name, &ignored)
+                          : NULL;
+    if (!problem)
+        return xasprintf("%lld", (long long)json_get_int(entry, "cell", 0));
+    json_object_set(problem, "batch", json_object_get(entry, "batch"));
+    char *key = json_canonical(problem);
+    json_decref(problem);
+    return key;
 }
 
 /* {key: [file, entry]} for one side. */

@@ -83,17 +83,6 @@ static const json_t *entry_at(const json_t *entries, int64_t batch) {
     return NULL;
 }
 
-static bool add_entry(struct db *db, struct import *import, int64_t problem_id, int64_t batch,
-                      const json_t *config, struct error *error) {
-    int64_t cell, config_id;
-    if (!db_intern_cell(db, problem_id, batch, &cell, error) ||
-        !db_intern_config(db, config, &config_id, error))
-        return false;
-    json_array_append_new(import->changes, json_pack("{sI sI}", "cell", (json_int_t)cell, "config",
-                                                     (json_int_t)config_id));
-    return true;
-}
-
 static bool import_problem(struct db *db, struct import *import, const char *key, json_t *problem,
                            struct error *error) {
     const char *kernel = json_get_string(problem, "kernel", "");
@@ -107,7 +96,9 @@ static bool import_problem(struct db *db, struct import *import, const char *key
         return false;
     json_object_set_new(problem, "problem_id", json_integer(id));
     json_t *present = db_release_entries(db, import->draft.parent, id, error);
-    bool ok = present != NULL;
+    if (!present)
+        return false;
+    json_t *fresh = json_array();
     const char *batch_text;
     json_t *config;
     json_object_foreach (json_object_get(problem, "configs"), batch_text, config) {
@@ -118,12 +109,17 @@ static bool import_problem(struct db *db, struct import *import, const char *key
         } else if (json_equal(json_object_get(old, "config"), config)) {
             import->unchanged++;
         } else {
-            ok = ok && add_entry(db, import, id, batch, config, error);
+            json_array_append_new(
+                fresh, json_pack("{sI sO}", "batch", (json_int_t)batch, "config", config));
             json_object_set(import->problems, key, problem);
         }
     }
+    json_t *ids = db_draft_intern_entries(db, id, fresh, error);
+    json_array_extend(import->changes, ids);
+    json_decref(ids);
+    json_decref(fresh);
     json_decref(present);
-    return ok;
+    return ids;
 }
 
 static json_t *import_device(struct db *db, const char *model, const char *channel,

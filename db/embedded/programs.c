@@ -10,7 +10,8 @@
 #include <string.h>
 
 enum {
-    OLDEST_MAJOR = 12
+    OLDEST_MAJOR = 12,
+    COPY_SECONDS = 600,
 };
 
 struct candidates {
@@ -88,4 +89,23 @@ bool programs_find(int major, struct programs *found) {
         free(list.items[i].folder);
     free(list.items);
     return best != NULL;
+}
+
+bool programs_copy_bundle(const char *folder, struct error *error) {
+    static const char *const parts[] = {PROGRAMS_IN_BUNDLE, "lib/tunefleet"};
+    char *prefix = paths_helper("../..");
+    bool ok = true;
+    for (size_t i = 0; ok && i < ARRAY_LENGTH(parts); i++) {
+        char *from = xasprintf("%s/%s/.", prefix, parts[i]);
+        char *to = xasprintf("%s/%s", folder, parts[i]), *output = NULL;
+        const char *argv[] = {"cp", "-RP", "--preserve=mode", from, to, NULL};
+        ok = folder_create(to, 0755, error) &&
+             process_run(&(struct process_options){.argv = argv}, COPY_SECONDS, &output, error);
+        free(output);
+        free(to);
+        free(from);
+    }
+    free(prefix);
+    return ok || error_prefix(error, "PostgreSQL's user cannot reach the bundle, and copying it "
+                                     "failed; unpack it in a place such as /opt");
 }

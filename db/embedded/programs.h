@@ -1,7 +1,7 @@
 /* Finding PostgreSQL's programs. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/error.h"
 
 struct programs {
     char *folder; /* holds `postgres` and `initdb`; the caller frees it */
@@ -17,3 +17,8 @@ enum {
 /* `major` is a version or one of the above. In order of preference: the folders in
  * TUNEFLEET_POSTGRESQL, a bundle's, the distribution's from the newest down, and PATH. */
 bool programs_find(int major, struct programs *found);
+
+#define PROGRAMS_IN_BUNDLE "libexec/tunefleet/postgresql"
+/* Copies the bundle's PostgreSQL and libraries to the same places below `folder`, since they find
+ * each other by relative paths. */
+MUST_CHECK bool programs_copy_bundle(const char *folder, struct error *error);

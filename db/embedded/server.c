@@ -90,7 +90,6 @@ bool server_prepare(struct server *server, const char *data, struct error *error
     return ok;
 }
 
-/* A bundle unpacked in /root is out of the account's reach, so it runs a copy. */
 static char *reachable_program(const struct server *server, const struct programs *programs,
                                const char *name, struct error *error) {
     char *path = xasprintf("%s/%s", programs->folder, name);
@@ -102,17 +101,12 @@ static char *reachable_program(const struct server *server, const struct program
                   (int)server->account.uid, programs->folder, name);
         return NULL;
     }
-    char *source = xasprintf("%s/../.", programs->folder);
-    char *copy = xasprintf("%s/postgresql-%d", server->socket_folder, programs->major);
-    const char *argv[] = {"cp", "-RL", "--preserve=mode", source, copy, NULL};
-    char *output = NULL;
-    bool ok = folder_exists(copy) ||
-              (process_run(&(struct process_options){.argv = argv}, 600, &output, error) &&
-               account_give_folder(&server->account, copy, error));
-    path = ok ? xasprintf("%s/bin/%s", copy, name) : NULL;
-    free(output);
+    /* A bundle unpacked in /root is out of the account's reach, so it runs a copy. */
+    char *copy = xasprintf("%s/bundle", server->socket_folder);
+    bool ok = folder_exists(copy) || (programs_copy_bundle(copy, error) &&
+                                      account_give_folder(&server->account, copy, error));
+    path = ok ? xasprintf("%s/" PROGRAMS_IN_BUNDLE "/bin/%s", copy, name) : NULL;
     free(copy);
-    free(source);
     return path;
 }
 
