@@ -21,16 +21,6 @@ bool db_intern_problem(struct db *db, const char *kernel, const json_t *problem,
                   id, error);
 }
 
-bool db_intern_cell(struct db *db, int64_t problem_id, int64_t batch, int64_t *id,
-                    struct error *error) {
-    return intern(db,
-                  SQL("SELECT id FROM cells WHERE problem_id = $1 AND batch = $2",
-                      sql_int(problem_id), sql_int(batch)),
-                  "INSERT INTO cells (problem_id, batch) VALUES ($1, $2) "
-                  "ON CONFLICT DO NOTHING RETURNING id",
-                  id, error);
-}
-
 bool db_intern_config(struct db *db, const json_t *config, int64_t *id, struct error *error) {
     return intern(db, SQL("SELECT id FROM configs WHERE config = $1", sql_json(config)),
                   "INSERT INTO configs (config) VALUES ($1) ON CONFLICT DO NOTHING RETURNING id",

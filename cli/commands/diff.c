@@ -83,13 +83,9 @@ static bool run(const struct options *options, struct error *error) {
     int64_t from, to;
     if (!selection_number(options, 0, &from, error) || !selection_number(options, 1, &to, error))
         return false;
-    struct session *session = session_open(options, error);
     json_t *diff =
-        session ? session_call(session, "diff",
-                               json_pack("{sI sI}", "from", (json_int_t)from, "to", (json_int_t)to),
-                               error)
-                : NULL;
-    session_close(session);
+        session_ask(options, "diff",
+                    json_pack("{sI sI}", "from", (json_int_t)from, "to", (json_int_t)to), error);
     if (diff && options_given(options, "json"))
         json_print(diff);
     else if (diff)

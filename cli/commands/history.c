@@ -199,11 +199,8 @@ static bool run(const struct options *options, struct error *error) {
         return error_set(error, ERROR_INPUT,
                          "say which cells, for example with --shape 4096x7168 --batch-sizes 16");
     json_t *targets = targets_resolve(options, NULL, error);
-    struct session *session = targets ? session_open(options, error) : NULL;
     json_t *history =
-        session ? session_call(session, "history", describe_request(targets, options), error)
-                : NULL;
-    session_close(session);
+        targets ? session_ask(options, "history", describe_request(targets, options), error) : NULL;
     bool ok = history && print_history(history, options, error);
     json_decref(history);
     json_decref(targets);

@@ -163,14 +163,12 @@ static void print_results(const json_t *results, const struct batch *batch) {
 
 static bool run(const struct options *options, struct error *error) {
     struct batch batch = {options, json_array(), json_array()};
-    struct session *session = gather(&batch, error) ? session_open(options, error) : NULL;
-    json_t *results = session
-                          ? session_call(session, "import",
-                                         json_pack("{sO ss?}", "files", batch.files, "as_device",
-                                                   options_text(options, "as-device")),
-                                         error)
-                          : NULL;
-    session_close(session);
+    json_t *results = NULL;
+    if (gather(&batch, error))
+        results = session_ask(options, "import",
+                              json_pack("{sO ss?}", "files", batch.files, "as_device",
+                                        options_text(options, "as-device")),
+                              error);
     if (results && options_given(options, "json")) {
         json_t *output = json_pack("{sO sO sI}", "devices", results, "skipped", batch.skipped,
                                    "rejected_entries", batch.rejected_entries);

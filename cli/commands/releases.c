@@ -40,13 +40,9 @@ static void print_releases(const json_t *releases) {
 }
 
 static bool run(const struct options *options, struct error *error) {
-    struct session *session = session_open(options, error);
-    bool every_channel = !options_given(options, "channel");
-    json_t *releases = session
-                           ? session_call(session, "releases",
-                                          json_pack("{sb}", "every_channel", every_channel), error)
-                           : NULL;
-    session_close(session);
+    json_t *releases =
+        session_ask(options, "releases",
+                    json_pack("{sb}", "every_channel", !options_given(options, "channel")), error);
     if (!releases)
         return false;
     if (options_given(options, "json"))

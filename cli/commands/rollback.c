@@ -25,15 +25,12 @@ static void print_answer(const json_t *answer, const struct options *options) {
 
 static bool run(const struct options *options, struct error *error) {
     int64_t release;
-    struct session *session =
-        selection_number(options, 0, &release, error) ? session_open(options, error) : NULL;
-    if (!session)
+    if (!selection_number(options, 0, &release, error))
         return false;
-    json_t *answer = session_call(session, "rollback",
-                                  json_pack("{sI sb}", "release", (json_int_t)release,
-                                            "every_channel", !options_given(options, "channel")),
-                                  error);
-    session_close(session);
+    json_t *answer = session_ask(options, "rollback",
+                                 json_pack("{sI sb}", "release", (json_int_t)release,
+                                           "every_channel", !options_given(options, "channel")),
+                                 error);
     if (answer && options_given(options, "json"))
         json_print(answer);
     else if (answer)
