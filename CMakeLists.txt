@@ -37,7 +37,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(BASE REQUIRED IMPORTED_TARGET jansson libsodium zlib libpcre2-8)
 pkg_check_modules(WIRE REQUIRED IMPORTED_TARGET libzmq libprotobuf-c)
 pkg_check_modules(PQ REQUIRED IMPORTED_TARGET libpq)
-pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libzip)
 
 # add_part(NAME FOLDERS folder... USES library...): a library of the C files below the folders.
 # USES is the only way in which parts may depend on each other.

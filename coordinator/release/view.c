@@ -76,7 +76,8 @@ static void add_changes(struct text *changes, const json_t *then, const json_t *
 }
 
 /* Replaces each environment's successor with a sentence on what differs. */
-static void explain_staleness(json_t *environments) {
+json_t *release_environments(struct db *db, int64_t release, struct error *error) {
+    json_t *environments = db_release_environments(db, release, error);
     const char *id;
     json_t *environment;
     json_object_foreach (environments, id, environment) {
@@ -90,6 +91,7 @@ static void explain_staleness(json_t *environments) {
         }
         json_object_del(environment, "superseded_by");
     }
+    return environments;
 }
 
 static void add_cost(json_t *entry, const char *what, const json_t *manifest,
@@ -202,10 +204,9 @@ json_t *release_view(struct db *db, int64_t release, struct error *error) {
     json_t *view = release_heading(db, release, error);
     bool ok = view && attach(view, "origin", db_origin(db, error)) &&
               attach(view, "models", db_release_models(db, release, error)) &&
-              attach(view, "environments", db_release_environments(db, release, error)) &&
+              attach(view, "environments", release_environments(db, release, error)) &&
               attach(view, "files", files_with_entries(db, release, error));
     json_t *environments = json_object_get(view, "environments");
-    explain_staleness(environments);
     json_t *manifests = json_object();
     size_t i;
     json_t *file;

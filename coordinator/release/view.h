@@ -11,6 +11,10 @@ json_t *release_heading(struct db *db, int64_t release, struct error *error);
 MUST_CHECK bool release_current(struct db *db, const char *device, const char *channel,
                                 int64_t *release, struct error *error);
 
+/* {id: description} of the environments that measured the entries. One in which the channel no
+ * longer tunes has "stale": why. */
+json_t *release_environments(struct db *db, int64_t release, struct error *error);
+
 /* The heading, with "origin" (`db_origin`), "models", "environments" ({id: description}) and, in
  * place of their count, "files":
  *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated",

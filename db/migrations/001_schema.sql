@@ -175,7 +175,6 @@ CREATE TABLE trials (
     PRIMARY KEY (task_id, ordinal)
 );
 CREATE INDEX ON trials (cell_id, environment_id);
-CREATE INDEX trials_failures ON trials (job_id, status) WHERE status NOT IN ('ok', 'skipped');
 
 -- A final's verdict on one cell. Its times all come from the trials of `task_id`.
 CREATE TABLE decisions (

@@ -1,0 +1,115 @@
+#include "coordinator/dashboard/api.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/version.h"
+#include "coordinator/dashboard/archive.h"
+#include "coordinator/dashboard/csv.h"
+#include "coordinator/dashboard/parameters.h"
+#include "coordinator/release/view.h"
+#include "db/dashboard/queries.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void api_describe(struct reply *reply) {
+    json_t *list = json_array();
+    for (const struct route *route = routes; route->path; route++) {
+        json_t *parameters = json_array();
+        char *names = route_parameters(route), *rest = NULL;
+        for (char *name = strtok_r(names, "|", &rest); name; name = strtok_r(NULL, "|", &rest))
+            json_array_append_new(parameters, json_string(name));
+        free(names);
+        json_array_append_new(list, json_pack("{ss+ so}", "path", "/api/v1/", route->path,
+                                              "parameters", parameters));
+    }
+    json_t *index = json_pack("{ss so}", "version", TUNEFLEET_VERSION, "routes", list);
+    reply_json(reply, index);
+    json_decref(index);
+}
+
+static bool add_stale_environments(struct db *db, json_t *arguments, struct error *error) {
+    json_t *environments = release_environments(db, json_get_int(arguments, "release", 0), error);
+    if (!environments)
+        return false;
+    json_t *stale = json_object(), *environment;
+    const char *id;
+    json_object_foreach (environments, id, environment)
+        json_object_set(stale, id, json_object_get(environment, "stale"));
+    json_object_set_new(arguments, "stale", stale);
+    json_decref(environments);
+    return true;
+}
+
+static void name_download(const struct request *request, const char *type, const char *extension,
+                          struct reply *reply) {
+    char *name = xasprintf("tunefleet-%s.%s", request->path, extension);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '-';
+    reply_download(reply, type, name);
+    free(name);
+}
+
+static bool answer_list(struct db *db, const struct request *request, struct reply *reply,
+                        struct error *error) {
+    const struct route *route = request->route;
+    json_t *page = db_dashboard_page(db, route->query, request->arguments, error);
+    if (!page)
+        return false;
+    json_t *items = json_object_get(page, "items");
+    for (size_t i = 0; route->finish_item && i < json_array_size(items); i++)
+        route->finish_item(json_array_get(items, i));
+    long long left = json_get_int(page, "total", 0) - json_get_int(page, "offset", 0);
+    if (!request->as_csv) {
+        reply_json(reply, page);
+    } else if (request->wants_all && left > CSV_MAX_ROWS) {
+        reply_error(reply, STATUS_BAD_REQUEST, "limit",
+                    "%lld rows are more than the %d of one CSV: give limit and offset", left,
+                    CSV_MAX_ROWS);
+    } else {
+        csv_add_rows(&reply->body, items);
+        name_download(request, "text/csv; charset=utf-8", "csv", reply);
+    }
+    json_decref(page);
+    return true;
+}
+
+static bool answer_rows(const struct request *request, const json_t *rows, struct reply *reply,
+                        struct error *error) {
+    const json_t *first = json_array_get(rows, 0);
+    if (!first) {
+        reply_error(reply, STATUS_NOT_FOUND, NULL, "the release has no such file");
+    } else if (request->route->kind == ROUTE_OBJECT) {
+        reply_json(reply, first);
+    } else if (request->route->kind == ROUTE_FILE) {
+        text_printf(&reply->body, "%s", json_get_string(first, "content", ""));
+        reply_download(reply, "application/json", json_get_string(first, "name", ""));
+    } else {
+        name_download(request, "application/zip", "zip", reply);
+        return archive_add_files(&reply->body, rows, error);
+    }
+    return true;
+}
+
+bool api_answer(struct db *db, const struct request *request, struct reply *reply,
+                struct error *error) {
+    json_t *unknown = db_dashboard_rows(db, "unknown", request->subjects, error);
+    if (!unknown)
+        return false;
+    bool found = json_array_size(unknown) == 0 ||
+                 reply_error(reply, STATUS_NOT_FOUND, NULL, "there is no %s",
+                             json_get_string(json_array_get(unknown, 0), "name", ""));
+    json_decref(unknown);
+    if (!found)
+        return true;
+
+    const struct route *route = request->route;
+    if (route->marks_stale && !add_stale_environments(db, request->arguments, error))
+        return false;
+    if (route->kind == ROUTE_LIST)
+        return answer_list(db, request, reply, error);
+    json_t *rows = db_dashboard_rows(db, route->query, request->arguments, error);
+    bool ok = rows && answer_rows(request, rows, reply, error);
+    json_decref(rows);
+    return ok;
+}

@@ -1,0 +1,21 @@
+/* The dashboard's HTTP server (docs/dashboard.md). It answers on threads of its own. */
+#pragma once
+
+#include "common/error.h"
+
+/* The texts must outlive the dashboard. */
+struct dashboard_settings {
+    const char *listen;        /* "HOST:PORT"; port 0 takes a free one */
+    const char *token;         /* may be NULL on loopback */
+    const char *allowed_hosts; /* NULL, or "name,name" */
+};
+
+struct dashboard;
+
+/* Checks the settings and takes the port. The database is not touched yet. */
+struct dashboard *dashboard_new(const struct dashboard_settings *settings, struct error *error);
+/* Starts to answer. A database that is merely unavailable is no failure. */
+MUST_CHECK bool dashboard_start(struct dashboard *dashboard, const char *database,
+                                struct error *error);
+const char *dashboard_url(const struct dashboard *dashboard);
+void dashboard_free(struct dashboard *dashboard);

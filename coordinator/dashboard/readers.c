@@ -1,0 +1,102 @@
+#include "coordinator/dashboard/readers.h"
+
+#include "common/log.h"
+#include "common/memory.h"
+#include "db/dashboard/reader.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    MAX_READERS = 4,
+    WAIT_SECONDS = 20,
+};
+
+struct readers {
+    char *uri;
+    sem_t turns;
+    pthread_mutex_t lock; /* of the idle connections */
+    struct db *idle[MAX_READERS];
+    size_t idle_count;
+    atomic_bool down, warned;
+};
+
+struct readers *readers_new(const char *uri) {
+    struct readers *readers = xcalloc(1, sizeof *readers);
+    readers->uri = xstrdup(uri);
+    sem_init(&readers->turns, 0, MAX_READERS);
+    pthread_mutex_init(&readers->lock, NULL);
+    return readers;
+}
+
+void readers_free(struct readers *readers) {
+    if (!readers)
+        return;
+    while (readers->idle_count > 0)
+        db_close(readers->idle[--readers->idle_count]);
+    sem_destroy(&readers->turns);
+    pthread_mutex_destroy(&readers->lock);
+    free(readers->uri);
+    free(readers);
+}
+
+static bool await_turn(struct readers *readers, struct error *error) {
+    struct timespec deadline = {time(NULL) + WAIT_SECONDS};
+    while (sem_timedwait(&readers->turns, &deadline) != 0)
+        if (errno != EINTR)
+            return error_set(error, ERROR_UNAVAILABLE, "the database is too busy to answer");
+    return true;
+}
+
+static struct db *take_idle(struct readers *readers) {
+    pthread_mutex_lock(&readers->lock);
+    struct db *db = readers->idle_count > 0 ? readers->idle[--readers->idle_count] : NULL;
+    pthread_mutex_unlock(&readers->lock);
+    return db;
+}
+
+static struct db *open_new(struct readers *readers, struct error *error) {
+    bool could_write = false;
+    struct db *db = db_reader_open(readers->uri, &could_write, error);
+    if (atomic_exchange(&readers->down, !db) != !db) {
+        if (db)
+            log_info("the database answers again");
+        else if (error->kind == ERROR_UNAVAILABLE)
+            log_warning("%s", error->message);
+    }
+    if (could_write && !atomic_exchange(&readers->warned, true))
+        log_warning("this database role may write, though its sessions here are read-only; give "
+                    "the dashboard its own: CREATE ROLE dashboard LOGIN IN ROLE pg_read_all_data");
+    return db;
+}
+
+/* A lost connection is closed, since reconnecting would forget the reader's settings. */
+static bool run_on(struct readers *readers, struct db *db, reader_work *work, void *context, bool *lost,
+                   struct error *error) {
+    bool ok = db_begin(db, error) && db_end(db, work(db, context, error), error);
+    *lost = db_socket(db) < 0;
+    if (*lost) {
+        db_close(db);
+    } else {
+        pthread_mutex_lock(&readers->lock);
+        readers->idle[readers->idle_count++] = db;
+        pthread_mutex_unlock(&readers->lock);
+    }
+    return ok;
+}
+
+bool readers_run(struct readers *readers, reader_work *work, void *context, struct error *error) {
+    if (!await_turn(readers, error))
+        return false;
+    bool lost = true;
+    struct db *db = take_idle(readers);
+    bool ok = db && run_on(readers, db, work, context, &lost, error);
+    if (!ok && lost)
+        ok = (db = open_new(readers, error)) && run_on(readers, db, work, context, &lost, error);
+    sem_post(&readers->turns);
+    return ok;
+}

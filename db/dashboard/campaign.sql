@@ -1,0 +1,14 @@
+SELECT r.*, c.priority, c.request->'seed' AS seed, c.request->>'strategy' AS strategy,
+    coalesce(c.progress->'seconds', '{}') AS seconds,
+    coalesce(c.progress->'recheck', '[]') AS recheck,
+    (SELECT coalesce(json_agg(json_build_object('model', model, 'tp', tp)), '[]')
+     FROM @campaign_models m WHERE campaign_id = c.id) AS models,
+    (SELECT coalesce(json_agg(json_build_object('kernel', j.kernel, 'environment', v.details)
+                              ORDER BY j.id), '[]')
+     FROM jobs j LEFT JOIN environments v ON v.id = j.environment_id
+     WHERE j.campaign_id = c.id) AS kernels,
+    (SELECT coalesce(json_agg(class ORDER BY trials DESC, status), '[]')
+     FROM (SELECT status, count(*) AS configs, sum(trials) AS trials FROM @failed_configs f
+           GROUP BY 1) class) AS failures
+FROM report_campaigns r JOIN campaigns c ON c.id = r.campaign
+WHERE c.id = :campaign

@@ -1,0 +1,1 @@
+SELECT * FROM @campaign_cells c WHERE shape = :shape ORDER BY batch

@@ -1,0 +1,8 @@
+WITH changes AS MATERIALIZED (SELECT verdict, ratio, comparable FROM @differences d)
+SELECT (SELECT to_json(r) FROM report_releases r WHERE release = :from) AS "from",
+    (SELECT to_json(r) FROM report_releases r WHERE release = :to) AS "to",
+    (SELECT coalesce(json_object_agg(verdict, cells), '{}')
+     FROM (SELECT verdict, count(*) AS cells FROM changes GROUP BY 1) counted) AS verdicts,
+    (SELECT count(DISTINCT cell_id) FROM release_entries WHERE release IN (:from, :to))
+        - (SELECT count(*) FROM changes) AS unchanged,
+    (SELECT count(*) FROM changes WHERE NOT comparable) AS across_environments

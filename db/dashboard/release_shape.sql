@@ -1,0 +1,1 @@
+SELECT * FROM @release_cells c WHERE shape = :shape ORDER BY batch
