@@ -47,9 +47,9 @@ static bool is_listed(const char *name, const char *list) {
 static bool knows_host(const char *host, const char *allowed_hosts) {
     char *name = without_port(host);
     struct in_addr number;
-    bool known = is_listed(name, "localhost,[::1]") || is_listed(name, allowed_hosts) ||
-                 (inet_pton(AF_INET, name, &number) == 1 &&
-                  ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET);
+    bool known =
+        is_listed(name, "localhost,[::1]") || is_listed(name, allowed_hosts) ||
+        (inet_pton(AF_INET, name, &number) == 1 && ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET);
     free(name);
     return known;
 }
@@ -77,10 +77,13 @@ static bool has_token(struct MHD_Connection *connection, const char *token) {
 
 bool access_granted(const struct dashboard_settings *settings, bool loopback,
                     struct MHD_Connection *connection, struct reply *reply) {
-    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
-    if ((loopback || settings->allowed_hosts) && !(host && knows_host(host, settings->allowed_hosts)))
-        return reply_error(reply, STATUS_FORBIDDEN, NULL,
-                           "the Host header does not name this dashboard; --allow-hosts adds names");
+    const char *host =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    if ((loopback || settings->allowed_hosts) &&
+        !(host && knows_host(host, settings->allowed_hosts)))
+        return reply_error(
+            reply, STATUS_FORBIDDEN, NULL,
+            "the Host header does not name this dashboard; --allow-hosts adds names");
     if (settings->token && !has_token(connection, settings->token))
         return reply_error(reply, STATUS_NO_TOKEN, NULL,
                            "this dashboard needs its token: as the password, with any user name, "

@@ -24,8 +24,8 @@ static struct addrinfo *resolve(const char *host_and_port, struct error *error) 
         return NULL;
     }
     bool bracketed = host_and_port[0] == '[' && colon[-1] == ']';
-    char *host = xasprintf("%.*s", (int)(colon - host_and_port) - 2 * bracketed,
-                           host_and_port + bracketed);
+    char *host =
+        xasprintf("%.*s", (int)(colon - host_and_port) - 2 * bracketed, host_and_port + bracketed);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
     int fault = getaddrinfo(host, colon + 1, &hints, &found);
     if (fault)

@@ -20,8 +20,8 @@ void api_describe(struct reply *reply) {
         for (char *name = strtok_r(names, "|", &rest); name; name = strtok_r(NULL, "|", &rest))
             json_array_append_new(parameters, json_string(name));
         free(names);
-        json_array_append_new(list, json_pack("{ss+ so}", "path", "/api/v1/", route->path,
-                                              "parameters", parameters));
+        json_array_append_new(
+            list, json_pack("{ss+ so}", "path", "/api/v1/", route->path, "parameters", parameters));
     }
     json_t *index = json_pack("{ss so}", "version", TUNEFLEET_VERSION, "routes", list);
     reply_json(reply, index);

@@ -88,8 +88,8 @@ static void answer_granted(struct dashboard *dashboard, struct MHD_Connection *c
             answer_from_database(dashboard, &request, reply);
         request_clear(&request);
     } else {
-        assets_answer(path, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "If-None-Match"),
-                      reply);
+        assets_answer(
+            path, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "If-None-Match"), reply);
     }
 }
 
@@ -103,8 +103,8 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct repl
         {"Allow", reply->status == STATUS_BAD_METHOD ? "GET, HEAD" : NULL},
         {"Retry-After", reply->status == STATUS_UNAVAILABLE ? "2" : NULL},
     };
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(reply->body.length, reply->body.data, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        reply->body.length, reply->body.data, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
     for (size_t i = 0; i < ARRAY_LENGTH(headers); i++)
@@ -155,7 +155,8 @@ struct dashboard *dashboard_new(const struct dashboard_settings *settings, struc
 
 bool dashboard_start(struct dashboard *dashboard, const char *database, struct error *error) {
     dashboard->readers = readers_new(database);
-    if (!readers_run(dashboard->readers, ask_nothing, NULL, error) && error->kind != ERROR_UNAVAILABLE)
+    if (!readers_run(dashboard->readers, ask_nothing, NULL, error) &&
+        error->kind != ERROR_UNAVAILABLE)
         return false;
     dashboard->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,

@@ -53,7 +53,8 @@ bool metrics_answer(struct db *db, struct reply *reply, struct error *error) {
     json_t *samples = db_dashboard_rows(db, "metrics", NULL, error), *sample;
     if (!samples)
         return false;
-    for (const struct metric *metric = metrics; metric < metrics + ARRAY_LENGTH(metrics); metric++) {
+    for (const struct metric *metric = metrics; metric < metrics + ARRAY_LENGTH(metrics);
+         metric++) {
         text_printf(&reply->body, "# HELP tunefleet_%s %s\n# TYPE tunefleet_%s %s\n", metric->name,
                     metric->help, metric->name,
                     text_ends_with(metric->name, "_total") ? "counter" : "gauge");

@@ -11,7 +11,8 @@ enum {
     MAX_VALUE_BYTES = 1000
 };
 
-#define SORT_COLUMNS "time_us|error|compile_seconds|registers|spill_bytes|status|phase|campaign|task"
+#define SORT_COLUMNS                                                                               \
+    "time_us|error|compile_seconds|registers|spill_bytes|status|phase|campaign|task"
 
 static json_t *read_status(const char *value) {
     enum trial_status status;
@@ -56,7 +57,7 @@ static const struct parameter {
     {"current", .choices = "true|false"},
     {"order", .choices = "asc|desc", "asc"},
     {"state", .choices = "running|paused|done|partial|cancelled|failed"},
-    {"phase", .choices = "explore|final|ragged"},
+    {"phase", .choices = "explore|final|ragged|calibration"},
     {"verdict", .choices = "slower|removed|faster|added|unmeasured|same"},
     {"kind", .choices = "model|device|kernel|shape|campaign"},
     {"status", .read = read_status, "ok or a class of failure, such as compile_error"},

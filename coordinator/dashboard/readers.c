@@ -75,8 +75,8 @@ static struct db *open_new(struct readers *readers, struct error *error) {
 }
 
 /* A lost connection is closed, since reconnecting would forget the reader's settings. */
-static bool run_on(struct readers *readers, struct db *db, reader_work *work, void *context, bool *lost,
-                   struct error *error) {
+static bool run_on(struct readers *readers, struct db *db, reader_work *work, void *context,
+                   bool *lost, struct error *error) {
     bool ok = db_begin(db, error) && db_end(db, work(db, context, error), error);
     *lost = db_socket(db) < 0;
     if (*lost) {

@@ -10,4 +10,5 @@ void readers_free(struct readers *readers);
 
 typedef bool reader_work(struct db *db, void *context, struct error *error);
 /* Runs `work` in a transaction, and again if its connection turns out to have died while idle. */
-MUST_CHECK bool readers_run(struct readers *readers, reader_work *work, void *context, struct error *error);
+MUST_CHECK bool readers_run(struct readers *readers, reader_work *work, void *context,
+                            struct error *error);

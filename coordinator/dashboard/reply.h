@@ -21,7 +21,7 @@ struct reply {
     enum status status;
     const char *type;
     struct text body;
-    char *disposition;            /* of a download */
+    char *disposition;             /* of a download */
     char etag[HASH_TEXT_SIZE + 2]; /* empty: not to be cached */
 };
 

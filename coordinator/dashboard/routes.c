@@ -16,6 +16,7 @@ const struct route routes[] = {
     {"campaigns/{campaign}/progress", ROUTE_LIST, "campaign_progress"},
     {"campaigns/{campaign}/failures", ROUTE_LIST, "campaign_failures", "status",
      .finish_item = reproduce_failure},
+    {"campaigns/{campaign}/rechecks", ROUTE_LIST, "campaign_rechecks"},
     {"campaigns/{campaign}/shapes", ROUTE_LIST, "campaign_shapes"},
     {"campaigns/{campaign}/shapes/{shape}", ROUTE_LIST, "campaign_shape"},
     {"releases", ROUTE_LIST, "releases", "device|channel|current"},

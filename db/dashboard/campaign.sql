@@ -1,6 +1,5 @@
 SELECT r.*, c.priority, c.request->'seed' AS seed, c.request->>'strategy' AS strategy,
     coalesce(c.progress->'seconds', '{}') AS seconds,
-    coalesce(c.progress->'recheck', '[]') AS recheck,
     (SELECT coalesce(json_agg(json_build_object('model', model, 'tp', tp)), '[]')
      FROM @campaign_models m WHERE campaign_id = c.id) AS models,
     (SELECT coalesce(json_agg(json_build_object('kernel', j.kernel, 'environment', v.details)

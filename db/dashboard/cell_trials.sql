@@ -1,5 +1,8 @@
-SELECT task, ordinal
-FROM report_trials t, LATERAL (
+SELECT task, ordinal, disqualified
+FROM report_trials t JOIN (
+    SELECT task_id AS task, ordinal,
+        status = 'ok' AND coalesce((job_id, config_id) IN @wrong_configs, false) AS disqualified
+    FROM trials WHERE cell_id = :cell) marked USING (task, ordinal), LATERAL (
     SELECT CASE :sort WHEN 'time_us' THEN to_jsonb(time_us) WHEN 'error' THEN to_jsonb(error)
         WHEN 'compile_seconds' THEN to_jsonb(compile_seconds)
         WHEN 'registers' THEN to_jsonb(registers) WHEN 'spill_bytes' THEN to_jsonb(spill_bytes)
@@ -11,8 +14,9 @@ WHERE cell = :cell AND (:environment IS NULL OR environment = :environment::bigi
     AND (:status IS NULL OR status = :status) AND (:phase IS NULL OR phase = :phase)
     AND (:config IS NULL OR NOT EXISTS (SELECT FROM jsonb_each_text(:config::jsonb) wanted
                                         WHERE config->>wanted.key IS DISTINCT FROM wanted.value))
--- A time at the ragged size belongs to another batch, so it never leads.
-ORDER BY :sort = 'time_us' AND phase = 'ragged', CASE WHEN :order = 'asc' THEN key END NULLS LAST,
+-- Times that cannot win come after those that can.
+ORDER BY :sort = 'time_us' AND (status <> 'ok' OR disqualified OR phase = 'ragged'),
+    CASE WHEN :order = 'asc' THEN key END NULLS LAST,
     CASE WHEN :order = 'desc' THEN key END DESC NULLS LAST, task, ordinal;
 
 SELECT finished_at, campaign, environment, device_model, simulated, host, batch, phase, config,

@@ -1,6 +1,7 @@
-WITH changes AS MATERIALIZED (SELECT verdict, ratio, comparable FROM @differences d)
-SELECT (SELECT to_json(r) FROM report_releases r WHERE release = :from) AS "from",
-    (SELECT to_json(r) FROM report_releases r WHERE release = :to) AS "to",
+WITH changes AS MATERIALIZED (SELECT verdict, ratio, comparable FROM @differences d),
+side AS (SELECT release, device_model, channel, current, simulated FROM report_releases)
+SELECT (SELECT to_json(side) FROM side WHERE release = :from) AS "from",
+    (SELECT to_json(side) FROM side WHERE release = :to) AS "to",
     (SELECT coalesce(json_object_agg(verdict, cells), '{}')
      FROM (SELECT verdict, count(*) AS cells FROM changes GROUP BY 1) counted) AS verdicts,
     (SELECT count(DISTINCT cell_id) FROM release_entries WHERE release IN (:from, :to))

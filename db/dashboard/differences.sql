@@ -7,7 +7,7 @@ WITH differing AS (
         FULL JOIN (SELECT * FROM release_entries WHERE release = :to) b USING (cell_id)
     WHERE (a.config_id, a.decision_id, a.in_file)
         IS DISTINCT FROM (b.config_id, b.decision_id, b.in_file))
-SELECT cell_id AS cell, old_config, new_config,
+SELECT differing.cell_id AS cell, old_config, new_config,
     CASE WHEN new_config IS NULL OR was_in_file AND NOT in_file THEN 'removed'
          WHEN old_config IS NULL OR in_file AND NOT was_in_file THEN 'added'
          WHEN a.id IS NULL OR b.id IS NULL THEN 'unmeasured'

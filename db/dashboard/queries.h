@@ -1,5 +1,6 @@
 /* The dashboard's questions, each a file NAME.sql in this folder. In a file, `:name` is a member of
- * `arguments` (NULL if absent), and `@name` is another file in brackets. Results are new references.
+ * `arguments` (NULL if absent), and `@name` is another file in brackets. Results are new
+ * references.
  */
 #pragma once
 

@@ -60,8 +60,8 @@ CREATE VIEW report_trials AS
 SELECT t.task_id AS task, t.ordinal, k.finished_at, j.campaign_id AS campaign, v.device_model,
     v.simulated, t.environment_id AS environment, a.host, p.kernel, p.id AS shape, p.label,
     t.cell_id AS cell, t.batch,
-    CASE WHEN NOT t.final THEN 'explore' WHEN t.batch = c.batch THEN 'final' ELSE 'ragged' END
-        AS phase,
+    CASE WHEN k.calibration THEN 'calibration' WHEN NOT t.final THEN 'explore'
+         WHEN t.batch = c.batch THEN 'final' ELSE 'ragged' END AS phase,
     g.config, t.status, t.time_us, t.eager_us, t.error, t.compile_seconds, t.registers,
     t.spill_bytes, t.clock_mhz, t.temperature_c, t.disturbed, t.message, t.samples_us
 FROM trials t JOIN cells c ON c.id = t.cell_id JOIN problems p ON p.id = c.problem_id

@@ -79,6 +79,7 @@ async function show() {
   }
   swap(main, view.content);
   shownPath = path;
+  main.dataset.shown = location.hash;
   main.setAttribute("aria-busy", "false");
 }
 

@@ -1,16 +1,17 @@
 import { to } from "../parts/address.js";
 import { bestSoFar, whereTimeGoes } from "../parts/campaign_charts.js";
 import { place } from "../parts/campaign_table.js";
+import { pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { failuresCard, loadFailures } from "../parts/failures.js";
-import { capitalised, count, duration, latency, percent, times, toolchain } from "../parts/format.js";
+import { capitalised, change, count, duration, latency, percent, times, toolchain } from "../parts/format.js";
 import { heatMap, SHAPES_PER_PAGE } from "../parts/heatmap.js";
 import { live } from "../parts/live.js";
-import { figure, table } from "../parts/table.js";
+import { figure, table, twoLines } from "../parts/table.js";
 import { badge, card, link, moment, notice, pageHead, progressBar, simulatedMark, simulatedNotice, stats } from "../parts/widgets.js";
 
 const PHASES = { waiting: "Waiting for a card", explore: "Exploring", final: "Timing the finalists" };
-const MAX_RECHECKS = 50;
+const RECHECKS_PER_PAGE = 10;
 
 function head(campaign) {
   const models = [...new Set(campaign.models.map(({ model }) => model))];
@@ -63,20 +64,19 @@ const summary = (campaign) => [
   figures(campaign),
 ];
 
-function rechecks(cells) {
-  const slowestFirst = cells.toSorted((a, b) => b.after_us / b.before_us - a.after_us / a.before_us);
-  const sizes = (cell) => Object.entries(cell.problem).map((field) => field.join("=")).join(" ");
+function rechecks(page) {
+  const cell = (row) =>
+    twoLines(link(to(`cells/${row.cell}`, { environment: row.environment }), `${row.label}, batch ${row.batch}`), row.kernel);
   const columns = [
-    { name: "Shape", kind: "prose", show: (cell) => `${cell.kernel} ${sizes(cell)}` },
-    figure("Batch", "batch", count),
+    { name: "Cell", kind: "name", show: cell },
+    { name: "Verdict", show: (row) => badge(row.verdict) },
+    figure("Time", "ratio", change, { kind: "number.strong" }),
     figure("Published", "before_us", latency),
     figure("Now", "after_us", latency),
     figure("Tuned again", "retuned_us", latency),
-    { name: "Verdict", show: (cell) => badge(cell.verdict) },
   ];
-  const part = cells.length > MAX_RECHECKS ? ` These are ${MAX_RECHECKS} of ${count(cells.length)}.` : "";
-  const hint = `The release's entries, timed again. What slowed most is first.${part}`;
-  return cells.length > 0 && card({ title: "Recheck", hint }, table(columns, slowestFirst.slice(0, MAX_RECHECKS)));
+  const hint = "The release's entries, timed again. What slowed most comes first.";
+  return card({ title: "Recheck", hint }, table(columns, page.items), pager(page, "rechecks"));
 }
 
 export default async function campaignPage(page) {
@@ -84,20 +84,21 @@ export default async function campaignPage(page) {
   const path = `campaigns/${page.ids[0]}`;
   const load = async () => {
     const campaign = await api(path);
-    const [progress, shapes, failures] = await Promise.all([
+    const [progress, shapes, failures, recheck] = await Promise.all([
       api.all(`${path}/progress`),
       api(`${path}/shapes`, { limit: SHAPES_PER_PAGE, offset: query.offset }),
       loadFailures(api, campaign, query),
+      campaign.mode === "recheck" && api(`${path}/rechecks`, { limit: RECHECKS_PER_PAGE, offset: query.rechecks }),
     ]);
     const aboutOneModel = new Set(campaign.models.map(({ model }) => model)).size === 1;
-    return { campaign, progress, seconds: campaign.seconds, recheck: campaign.recheck, map: { shapes, aboutOneModel }, failures };
+    return { campaign, progress, seconds: campaign.seconds, recheck, map: { shapes, aboutOneModel }, failures };
   };
   const source = { campaign: page.ids[0] };
   const drawers = {
     campaign: summary,
     progress: bestSoFar,
     seconds: whereTimeGoes,
-    recheck: rechecks,
+    recheck: (found) => found.total > 0 && rechecks(found),
     map: ({ shapes, aboutOneModel }) => shapes.total > 0 && heatMap(shapes, query, { source, aboutOneModel }),
     failures: failuresCard,
   };

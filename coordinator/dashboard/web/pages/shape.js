@@ -18,7 +18,7 @@ function latencyCard(cells) {
   const rivals = Object.entries(RIVALS).filter(([, { key }]) => cells.some((cell) => cell[key]));
   const datasets = [
     series("Tuned", "time_us", "series-main", { borderWidth: 2.5 }),
-    ...rivals.map(([id, { name, key }]) => series(name, key, `series-${id}`, { borderDash: id === "default" ? [5, 4] : [] })),
+    ...rivals.map(([id, { name, key }]) => series(name, key, `series-${id}`, { borderWidth: 1.5 })),
   ];
   const options = {
     interaction,

@@ -6,6 +6,8 @@ import { card } from "./widgets.js";
 const PARTS = {
   start: "Starting runners and loading the kernel",
   "compile wait": "A card had nothing compiled to time",
+  plan: "Naming the binaries that trials need",
+  overhead: "Between the worker and its runner",
   load: "Loading binaries onto a card",
   inputs: "Making random inputs",
   reference: "Computing the fp32 reference",

@@ -6,7 +6,7 @@ import { el } from "./dom.js";
 import { capitalised, count, plural, words } from "./format.js";
 import { card, command, link, muted } from "./widgets.js";
 
-const FAILURES_PER_PAGE = 4;
+const FAILURES_PER_PAGE = 3;
 
 export async function loadFailures(api, campaign, query) {
   const classes = campaign.failures;

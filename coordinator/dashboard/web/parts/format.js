@@ -9,6 +9,7 @@ export const times = known((value) => `${value.toFixed(2)}×`);
 export const percent = known((value) => `${Math.round(value * 100)}%`);
 export const exponent = known((value) => value.toExponential(1));
 export const withUnit = (value, unit) => (value == null ? "–" : `${count(value)} ${unit}`);
+export const seconds = known((value) => `${value.toFixed(2)} s`);
 export const rate = known((value) => (value >= 100 ? count(value) : value.toFixed(1)));
 export const words = (name) => name.replaceAll("_", " ");
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -6,12 +6,15 @@ import { count, plural, times } from "./format.js";
 import { heatMap, SHAPES_PER_PAGE } from "./heatmap.js";
 import { command, emptyState, notice, simulatedNotice, stats } from "./widgets.js";
 
+const quoted = (word) => (/^[\w.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
 const staleNotice = (release) =>
   release.stale > 0 &&
+  release.current &&
   notice(
     "warn",
     el("p", `${plural(release.stale, "cell")} went stale: the driver, the compiler or the kernel has changed since. To time them again:`),
-    command("tunefleet recheck"),
+    command(`tunefleet recheck --device ${quoted(release.device_model)} --channel ${quoted(release.channel)}`),
   );
 
 const figures = (release) =>

@@ -3,13 +3,13 @@ import { toVariant } from "./address.js";
 import { parameterNames, shortName } from "./config.js";
 import { anyOr, csvButton, pager, select } from "./controls.js";
 import { el } from "./dom.js";
-import { count, duration, exponent, latency, plural, words } from "./format.js";
+import { count, exponent, latency, plural, seconds, words } from "./format.js";
 import { figure, table } from "./table.js";
 import { explained } from "./tooltip.js";
 import { badge, card, muted, withMarks } from "./widgets.js";
 
 const TRIALS_PER_PAGE = 20;
-const PHASES = ["explore", "final", "ragged"];
+const PHASES = ["explore", "final", "ragged", "calibration"];
 
 const wantedValues = (query) =>
   Object.fromEntries((query.config ?? "").split(",").filter(Boolean).map((pair) => pair.split("=")));
@@ -56,7 +56,8 @@ function time(trial) {
 }
 
 function outcome(trial) {
-  const status = trial.status === "ok" ? muted("ok") : badge(trial.status, trial.config ? "bad" : "plain");
+  const passed = trial.disqualified ? badge("wrong on another cell", "bad") : muted("ok");
+  const status = trial.status === "ok" ? passed : badge(trial.status, trial.config ? "bad" : "plain");
   const message = trial.message && el("details", el("summary", trial.message), el("pre.message", trial.message));
   return [withMarks(status, trial.disturbed && badge("disturbed"), !trial.config && muted("vendor's library")), message];
 }
@@ -70,9 +71,9 @@ const columns = (trials) => [
     sort: `config.${name}`,
     show: (trial) => `${trial.config?.[name] ?? "–"}`,
   })),
-  { name: "Phase", sort: "phase", show: (trial) => (trial.phase === "ragged" ? `final, batch ${trial.batch}` : trial.phase) },
+  { name: "Phase", kind: "apart", sort: "phase", show: (trial) => (trial.phase === "ragged" ? `final, batch ${trial.batch}` : trial.phase) },
   figure("Error", "error", exponent, { sort: "error", title: "Relative L2, where the output was checked" }),
-  figure("Compile", "compile_seconds", duration, { sort: "compile_seconds" }),
+  figure("Compile", "compile_seconds", seconds, { sort: "compile_seconds" }),
   figure("Registers", "registers", count, { sort: "registers" }),
   figure("Spills", "spill_bytes", count, { sort: "spill_bytes", title: "Bytes" }),
   { name: "Status", kind: "outcome", sort: "status", show: outcome },

@@ -6,7 +6,7 @@ const TONES = {
   good: ["done", "ok", "ready", "current", "faster"],
   active: ["running", "added"],
   warn: ["partial", "stale", "slow", "draining", "removed", "skipped", "disturbed"],
-  bad: ["failed", "quarantined", "slower"],
+  bad: ["failed", "quarantined", "slower", "invalid"],
 };
 const COPIED_MS = 1500;
 
@@ -64,7 +64,8 @@ export const progressBar = (fraction) =>
   el("progress", { max: 1, value: fraction ?? 0, "aria-label": "Progress" });
 
 export function command(text) {
-  const code = el("code", text);
+  // A line breaks between flags, not at their dashes.
+  const code = el("code", joined(text.split(/ (?=--)/).map((flag) => el("span", flag)), " "));
   const copy = async ({ currentTarget: button }) => {
     try {
       await navigator.clipboard.writeText(text);

@@ -2,7 +2,7 @@
 import { to } from "./address.js";
 import { configChips } from "./config.js";
 import { csvButton, pager } from "./controls.js";
-import { joined } from "./dom.js";
+import { el, joined } from "./dom.js";
 import { latency, times, toolchain } from "./format.js";
 import { figure, table, twoLines } from "./table.js";
 import { badge, card, link, moment, muted, simulatedMark, withMarks } from "./widgets.js";
@@ -11,7 +11,7 @@ function releases(winner) {
   if (!winner.releases.length) return muted("unpublished");
   const ends = [...new Set([winner.releases[0], winner.releases.at(-1)])];
   const links = ends.map((number) => link(to(`releases/${number}`), `${number}`));
-  return withMarks(joined(links, "–"), winner.current && badge("current"));
+  return withMarks(el("span", joined(links, " to ")), winner.current && badge("current"));
 }
 
 const environment = (winner) =>
