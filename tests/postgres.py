@@ -12,11 +12,11 @@ PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(p
 
 
 class Postgres:
-    def __init__(self, durable=False):
-        self.folder = Path(tempfile.mkdtemp(prefix="tf-pg-", dir="/tmp"))
+    def __init__(self, durable=False, parent="/tmp", settings=""):
+        self.folder = Path(tempfile.mkdtemp(prefix="tf-pg-", dir=parent))
         self.data = self.folder / "data"
         self.user = "nobody" if os.geteuid() == 0 else None
-        self.durable = durable
+        self.settings = f"-c fsync={'on' if durable else 'off'} {settings}"
         self.databases = 0
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -28,7 +28,7 @@ class Postgres:
         subprocess.run(command, user=self.user, cwd="/", stdout=subprocess.DEVNULL, check=check)
 
     def start(self):
-        settings = f"-k {self.folder} -h '' -c fsync={'on' if self.durable else 'off'}"
+        settings = f"-k {self.folder} -h '' {self.settings}"
         self.call("pg_ctl", "start", "-w", "-t", "300", "-l", self.folder / "log", "-o", settings)
 
     def stop(self):

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "worker/answer.h"
+#include "worker/measurement.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -59,7 +60,18 @@ const struct health *card_health(struct card *card, double age) {
         card->monitor = health_open(card->device);
     card->health = health_read(card->monitor);
     card->health_at = clock_now();
+    if (health_is_disturbed(&card->health))
+        card->disturbance = card->health;
     return &card->health;
+}
+
+void card_begin_measurement(struct card *card) {
+    card->disturbance = (struct health){0};
+}
+
+const struct health *card_end_measurement(struct card *card) {
+    const struct health *fresh = card_health(card, 0);
+    return !fresh->lost && health_is_disturbed(&card->disturbance) ? &card->disturbance : fresh;
 }
 
 void card_suspect(struct card *card, enum runner_kind kind) {

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Holding is an flock and wanting is a record lock. The two are independent, both work on a file
@@ -24,7 +25,10 @@ static const char *lock_folder(void) {
     if (chosen && *chosen)
         return chosen;
     struct stat status;
-    return stat("/run/lock", &status) == 0 && (status.st_mode & S_IWOTH) ? "/run/lock" : "/tmp";
+    struct statvfs disk; /* a container's image may be read-only */
+    bool open_to_all = stat("/run/lock", &status) == 0 && (status.st_mode & S_IWOTH) &&
+                       statvfs("/run/lock", &disk) == 0 && !(disk.f_flag & ST_RDONLY);
+    return open_to_all ? "/run/lock" : "/tmp";
 }
 
 /* In a sticky folder, O_CREAT is refused on a file that another user owns. */

@@ -30,6 +30,9 @@ spec:
           env:
             - {name: HOME, value: /tmp}
             - {name: TUNEFLEET_LOCK_DIR, value: /tmp}
+            # A card keeps its history when its pod is replaced.
+            - name: TUNEFLEET_HOST_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           livenessProbe:
             exec:
               command: [sh, -c, 'test -n "$(find /tmp/alive -mmin -2)"']

@@ -1,4 +1,4 @@
-"""The cluster's benchmarks, on simulated workers that replay recorded landscapes (docs/scale.md)."""
+"""Cluster benchmarks, on simulated workers that replay recorded landscapes (docs/scale.md)."""
 
 import argparse
 import contextlib

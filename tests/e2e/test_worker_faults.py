@@ -5,6 +5,7 @@ import shutil
 import signal
 
 import pytest
+from driver.fake_cards import driver_environment
 from harness import wait_until
 from mock.rig import CELL, SMALL, configs, statuses
 
@@ -174,3 +175,33 @@ def test_a_full_disk_is_not_blamed_on_the_config(rig):
     rig.script()
     coordinator.expect_state("ready")
     assert statuses(coordinator.run(CELL, configs(4))) == ["ok"]
+
+
+def health_rig(rig, scratch, faults):
+    variables = {**driver_environment(scratch, faults=faults), "TUNEFLEET_SIMULATED_CARDS": ""}
+    return rig.start(env={**variables, "TEST_DRIVER_STRANGER": os.getpid()})
+
+
+@pytest.mark.parametrize("seconds", [0, 2.5], ids=["at its end", "in its middle"])
+def test_a_throttled_measurement_is_taken_again_but_not_checked_again(rig, scratch, seconds):
+    coordinator = health_rig(rig, scratch, "0:throttle")
+    # The test driver throttles once, after this file has appeared.
+    timed = {"do": "touch", "path": str(scratch / "faults" / "0.timed")}
+    rig.script(timed, {"do": "sleep", "seconds": seconds, "times": 1})
+    trial = coordinator.run(CELL, configs(4), check=True).trials[0]
+    assert (trial.status, trial.disturbed, trial.health.throttle) == ("ok", False, "none")
+    assert trial.HasField("error")
+    assert [request["candidates"][0]["check"] for request in rig.requests("measure")] == [
+        True,
+        False,
+    ]
+
+
+def test_a_card_that_stays_shared_gives_marked_trials_and_retakes_end(rig, scratch):
+    cells = [(SMALL, batch) for batch in range(1, 6)]
+    result = health_rig(rig, scratch, "0:stranger").run(cells, configs(4))
+    assert [(trial.disturbed, trial.health.other_processes) for trial in result.trials] == [
+        (True, 1)
+    ] * 5
+    batches = [request["batch"] for request in rig.requests("measure")]
+    assert batches == [1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5]

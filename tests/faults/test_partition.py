@@ -68,7 +68,7 @@ def cluster(scratch, database, network):
     """Both hosts are in the middle of a campaign."""
     head = network.inside("head")
     with Cluster(scratch, database, f"tcp://127.0.0.1:{PORT}", head) as made:
-        made.start_coordinator("--lease", 3, listen=f"tcp://*:{PORT}", prefix=head)
+        made.start_coordinator("--lease-seconds", 3, listen=f"tcp://*:{PORT}", prefix=head)
         for host, subnet in HOSTS.items():
             made.start_worker(
                 host,

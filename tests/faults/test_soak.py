@@ -22,7 +22,9 @@ KINDS = ("coordinator", "worker", "runner", "postgres")
 
 def children(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        return [
+            int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        ]
     return []
 
 
@@ -44,7 +46,7 @@ class Soak:
         self.workers = {host: self.start_worker(host) for host in HOSTS}
 
     def start_coordinator(self):
-        return self.cluster.start_coordinator("--lease", LEASE_SECONDS)
+        return self.cluster.start_coordinator("--lease-seconds", LEASE_SECONDS)
 
     def start_worker(self, host):
         variables = runners(compile_seconds=0.1, trial_seconds=0.01)
@@ -139,7 +141,9 @@ class Soak:
 
 
 @pytest.mark.parametrize(
-    ("kills", "pauses"), [(2, 1), pytest.param(30, 8, marks=pytest.mark.full)], ids=["short", "long"]
+    ("kills", "pauses"),
+    [(2, 1), pytest.param(30, 8, marks=pytest.mark.full)],
+    ids=["short", "long"],
 )
 def test_nothing_is_lost(scratch, kills, pauses):
     """The counts are for each kind of process. SOAK_SEED chooses another order."""

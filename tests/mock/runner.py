@@ -12,7 +12,7 @@ MOCK_RUNNER holds a JSON script, or the path of a file that is read again for ea
 
 `op` is a request's, or "inputs" or "plan trial". `when` matches the config, the problem and
 "batch". `times` counts across processes, in files beside the log.
-ACTION is "crash", "hang", "garbage", "sleep" (with "seconds"), "leak" (with
+ACTION is "crash", "hang", "garbage", "sleep" (with "seconds"), "touch" (with "path"), "leak" (with
 "megabytes") or a trial status (with "message" and "fatal"); for a candidate also "wrong" (and
 fast), "slow" (with "factor") and "corrupt".
 """
@@ -85,6 +85,8 @@ def inject(op, facts):
             time.sleep(fault.get("seconds", 3600))
         elif action == "garbage":
             print('{"status": NaN', flush=True)
+        elif action == "touch":
+            Path(fault["path"]).touch()
         elif action == "leak":
             leaked.append(b"x" * (fault["megabytes"] << 20))
         elif action in ("wrong", "slow", "corrupt"):

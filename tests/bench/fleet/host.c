@@ -43,7 +43,8 @@ static size_t find_card(const struct host *host, const char *uuid) {
 
 static struct task *dequeue(struct card *card, struct booking *booking) {
     struct task *task = booking->task;
-    memmove(booking, booking + 1, (--card->count - (size_t)(booking - card->queue)) * sizeof *booking);
+    memmove(booking, booking + 1,
+            (--card->count - (size_t)(booking - card->queue)) * sizeof *booking);
     return task;
 }
 

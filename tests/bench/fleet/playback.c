@@ -169,7 +169,8 @@ double playback_task(struct playback *playback, struct task *task, double now) {
             entrants[i].abandoned = false;
         for (const struct step *step = group->next; step < group->end; step++) {
             struct source source = {0};
-            bool found = find_source(playback->landscape, group->problem, step->cell->batch, &source);
+            bool found =
+                find_source(playback->landscape, group->problem, step->cell->batch, &source);
             for (size_t i = 0; i < step->order_count; i++) {
                 const Wire__Order *wire = step->orders[i]->wire;
                 ready_at = fmax(ready_at,
