@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "common/stats.h"
 #include "worker/answer.h"
+#include "worker/reproducer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -130,6 +131,7 @@ void measurement_blame(const struct measurement *measurement, int64_t candidate,
             fail_cell(measurement, status, message);
     } else if (order->faults++) {
         task_settle(measurement->task, order, status, message);
+        reproducer_log(measurement, order);
         /* Each further cell would cost two restarts. A final's cells are worth that. */
         if (!measurement->task->wire->final && status != TRIAL_OUT_OF_MEMORY)
             condemn(measurement, order->variant, status, message);
@@ -209,6 +211,7 @@ static bool judge_check(const struct measurement *measurement, struct order *ord
         return true;
     task_settle(measurement->task, order, TRIAL_WRONG, why.message);
     condemn(measurement, order->variant, TRIAL_WRONG, why.message);
+    reproducer_log(measurement, order);
     return false;
 }
 

@@ -49,6 +49,7 @@ struct task {
     const Wire__Task *wire;
     char *kernel_folder;
     enum runner_kind kind;
+    bool moe;
     struct binaries *binaries;
     json_t *configs;
     struct order *orders;

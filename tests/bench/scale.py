@@ -196,9 +196,8 @@ def restart(options):
             now = bench.value("SELECT now()")
             began = time.monotonic()
             bench.coordinator = bench.cluster.start_coordinator()
-            # Calibrations do not count: they have no trials on record.
             fresh = f"""SELECT count(*) FROM tasks WHERE leased_at > '{now}' AND state = 'done'
-                        AND EXISTS (SELECT FROM trials WHERE task_id = tasks.id)"""
+                        AND NOT calibration"""
             wait_until(functools.partial(bench.value, fresh))
             seconds = time.monotonic() - began
             print(f"killed at {moment}, {trials} trials: a new task is done after {seconds:.1f} s")

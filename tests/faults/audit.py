@@ -23,8 +23,8 @@ INVARIANTS = {
     "a lease that ended has no trials": """
         SELECT DISTINCT task_id FROM trials EXCEPT SELECT id FROM tasks WHERE state = 'done'""",
     "no trial counts twice": """
-        SELECT job_id, cell_id, config_id FROM trials WHERE NOT final
-        GROUP BY 1, 2, 3 HAVING count(*) > 1""",
+        SELECT tasks.job_id, cell_id, config_id FROM trials JOIN tasks ON tasks.id = task_id
+        WHERE NOT tasks.final AND NOT calibration GROUP BY 1, 2, 3 HAVING count(*) > 1""",
     "a published entry rests on a checked trial of a completed lease": """
         SELECT release, cell_id FROM release_entries e WHERE NOT EXISTS (
             SELECT FROM decisions d

@@ -54,6 +54,7 @@ def test_the_database_fills_up(scratch, disk):
     try:
         with Cluster(scratch, server.new_database()) as cluster:
             coordinator = cluster.start_coordinator()
+            coordinator.wait_for("listening on")
             cluster.start_worker("north", "--compile-slots=2", env=runners(**SLOW))
             cluster.submit(*campaign(0, budget=96))
             wait_until(lambda: trial_count(cluster))
@@ -72,7 +73,7 @@ def test_the_database_fills_up(scratch, disk):
 
 def test_a_workers_cache_fills_up(scratch, database, disk):
     with Cluster(scratch, database) as cluster:
-        cluster.start_coordinator()
+        cluster.start_coordinator().wait_for("listening on")
         cluster.start_worker("north", "--cache", disk.folder / "cache", env=runners(**SLOW))
         cluster.submit(*campaign(0))
         wait_until(lambda: trial_count(cluster))
