@@ -1,0 +1,170 @@
+/* Times form a bowl over two parameters, whose bottom moves with the batch size. */
+#include "tests/sim/world.h"
+
+#include "common/json.h"
+#include "common/text.h"
+#include "coordinator/core/actions.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    ROWS = 6,
+    LARGE_BATCH = 128,
+};
+
+static const double NOISE = 0.002;
+static const int batches[] = {1, 16, 256};
+static const char manifest[] =
+    "{\"manifest_version\": 1, \"name\": \"bowl\", \"runner\": \"triton\","
+    " \"source\": \"kernel.json\", \"problem\": {\"N\": null}, \"shape\": [\"N\"],"
+    " \"parameters\": {\"rows\": [1, 2, 3, 4, 5, 6], \"warps\": [1, 2, 3, 4]},"
+    " \"default\": {\"rows\": 4, \"warps\": 2}}";
+
+static int config_number(const json_t *config) {
+    return (int)(json_get_int(config, "rows", 0) - 1 + ROWS * (json_get_int(config, "warps", 0) - 1));
+}
+
+static double true_us(int config, int64_t batch) {
+    int row = config % ROWS, warp = config / ROWS;
+    double off = row - log2((double)batch) / 2;
+    return (10 + (double)batch) * (1 + 0.06 * off * off + 0.04 * (warp - 2) * (warp - 2));
+}
+
+static bool is_wrong(const struct world *world, int config, int64_t batch) {
+    return config == world->wrong || (config == world->wrong_when_large && batch >= LARGE_BATCH);
+}
+
+/* Every other entry was published with a time that it no longer reaches. */
+static json_t *released_entry(struct world *world, json_int_t cell, int batch) {
+    int config = (int)rng_below(&world->rng, BOWL_CONFIGS);
+    double time_us = true_us(config, batch) * (cell % 2 ? 1 : 0.5);
+    return json_pack("{sI s{si si} sf sf}", "cell", cell, "config", "rows", config % ROWS + 1,
+                     "warps", config / ROWS + 1, "time_us", time_us, "high_us", time_us);
+}
+
+struct stored_campaign *bowl_submit(struct world *world, size_t problems, const char *request) {
+    json_t *list = json_array();
+    struct stored_campaign *campaign = archive_submit(
+        world, json_loads(request ? request : "{}", 0, NULL),
+        json_pack("{sb s{ss} s{} so}", "built_in", true, "files", "kernel.json", manifest, "space",
+                  "problems", list));
+    bool recheck = text_equal(
+        json_get_string(json_object_get(campaign->record, "request"), "mode", ""), "recheck");
+    json_int_t cell = 0;
+    for (json_int_t id = 1; id <= (json_int_t)problems; id++) {
+        json_t *cells = json_array();
+        for (size_t i = 0; i < ARRAY_LENGTH(batches); i++) {
+            json_array_append_new(cells, json_pack("{sI si}", "id", ++cell, "batch", batches[i]));
+            if (recheck)
+                json_array_append_new(campaign->entries, released_entry(world, cell, batches[i]));
+        }
+        json_array_append_new(
+            list, json_pack("{sI s{sI} so}", "id", id, "problem", "N", id, "cells", cells));
+    }
+    return campaign;
+}
+
+static char *specialisation(int64_t batch) {
+    return batch == 1 ? "one" : "many";
+}
+
+void bowl_offer(struct world *world, size_t host, const Wire__Survey *survey) {
+    Wire__CellPlan *plans = xcalloc(survey->n_cells, sizeof *plans);
+    Wire__Offer offer = WIRE__OFFER__INIT;
+    offer.job = survey->job;
+    offer.card = survey->card;
+    offer.environment_json = xasprintf("{\"backend\": \"cpu\", \"device_model\": \"Simulated card\","
+                                       " \"device_name\": \"Simulated card\", \"driver\": \"%u\"}",
+                                       world->hosts[host].driver);
+    for (size_t i = 0; i < survey->n_cells; i++) {
+        wire__cell_plan__init(&plans[i]);
+        plans[i].specialisation = specialisation(survey->cells[i]->batch);
+        plans[i].binaries = 1;
+        *ARRAY_APPEND(offer.plans, offer.n_plans) = &plans[i];
+    }
+    Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
+    envelope.body_case = WIRE__ENVELOPE__BODY_OFFER;
+    envelope.offer = &offer;
+    world_post(world, host, true, &envelope);
+    free(offer.environment_json);
+    free(offer.plans);
+    free(plans);
+}
+
+static void measure(struct world *world, struct host *host, struct work *work,
+                    const Wire__Order *order, Wire__Trial *trial) {
+    const Wire__Task *task = work->message.envelope->task;
+    json_t *values = json_loads(task->configs_json[order->config], 0, NULL);
+    int config = config_number(values);
+    json_decref(values);
+    int64_t batch = task->cells[order->cell]->batch;
+    char binary[32];
+    snprintf(binary, sizeof binary, "%d %s", config, specialisation(batch));
+    work->ready_at =
+        fmax(work->ready_at, host_compile(host, binary, world->now, world->compile_seconds));
+    work->seconds += world->trial_seconds;
+    work->poisonous |= config == world->poisonous;
+    trial->has_compile_seconds = true;
+    trial->compile_seconds = world->compile_seconds;
+    bool wrong = is_wrong(world, config, batch);
+    trial->status = config == world->crashing ? "crash" : wrong && order->check ? "wrong" : "ok";
+    if (!text_equal(trial->status, "ok"))
+        return;
+    double time_us = true_us(config, batch) * (wrong ? 0.1 : 1) * (1 + host->driver) *
+                     (work->card == 0 ? 1 + host->slowdown : 1);
+    trial->has_error = order->check;
+    for (unsigned i = 0; i < order->samples; i++)
+        *ARRAY_APPEND(trial->samples_us, trial->n_samples_us) =
+            time_us * (1 + NOISE * rng_normal(&world->rng));
+}
+
+void bowl_run(struct world *world, struct host *host, struct work *work) {
+    const Wire__Task *task = work->message.envelope->task;
+    Wire__Trial *trials = xcalloc(task->n_orders, sizeof *trials);
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.task = task->id;
+    for (size_t i = 0; i < task->n_orders; i++) {
+        wire__trial__init(&trials[i]);
+        trials[i].status = "unsupported";
+        if (task->orders[i]->has_config)
+            measure(world, host, work, task->orders[i], &trials[i]);
+        *ARRAY_APPEND(result.trials, result.n_trials) = &trials[i];
+    }
+    Wire__Result__SecondsEntry timing = WIRE__RESULT__SECONDS_ENTRY__INIT, *seconds = &timing;
+    timing.key = "timing";
+    timing.has_value = true;
+    timing.value = work->seconds;
+    result.seconds = &seconds;
+    result.n_seconds = 1;
+    Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
+    envelope.body_case = WIRE__ENVELOPE__BODY_RESULT;
+    envelope.result = &result;
+    work->result = envelope_copy(&envelope);
+    for (size_t i = 0; i < task->n_orders; i++)
+        free(trials[i].samples_us);
+    free(result.trials);
+    free(trials);
+}
+
+double bowl_verify(const struct world *world, const struct stored_campaign *campaign) {
+    size_t problems = json_array_size(json_object_get(archive_job(campaign), "problems"));
+    size_t cells = problems * ARRAY_LENGTH(batches);
+    REQUIRE(world, text_equal(campaign->state, "done"));
+    REQUIRE(world, json_object_size(campaign->outcomes) == cells);
+    double log_regret = 0;
+    const char *key;
+    const json_t *outcome;
+    json_object_foreach (campaign->outcomes, key, outcome) {
+        int batch = batches[(json_get_int(outcome, "cell", 0) - 1) % ARRAY_LENGTH(batches)];
+        int winner = config_number(json_object_get(json_object_get(outcome, "decision"), "config"));
+        REQUIRE(world, winner >= 0 && !is_wrong(world, winner, batch));
+        REQUIRE(world, winner != world->crashing && winner != world->poisonous);
+        REQUIRE(world, true_us(winner, batch) <= 1.03 * true_us(BOWL_DEFAULT, batch));
+        double best_us = INFINITY;
+        for (int config = 0; config < BOWL_CONFIGS; config++)
+            best_us = fmin(best_us, true_us(config, batch));
+        log_regret += log(true_us(winner, batch) / best_us);
+    }
+    return exp(log_regret / (double)cells);
+}

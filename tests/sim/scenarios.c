@@ -1,0 +1,191 @@
+/* Scheduling policies, each in a world with a sound network. */
+#include "tests/sim/world.h"
+#include "tests/unit/unit.h"
+
+#include "common/json.h"
+
+#include <math.h>
+
+static const char EXHAUSTIVE[] = "{\"strategy\": \"exhaustive\"}";
+static const double LONG_ENOUGH = 2000;
+
+static size_t tasks_done(const struct world *world, size_t host, bool on_first_card) {
+    size_t count = 0;
+    for (const struct stored_task *task = world->tasks; task < world->tasks + world->task_count; task++)
+        count += task->host == host && task->on_first_card == on_first_card &&
+                 task->state == TASK_DONE && !task->calibration;
+    return count;
+}
+
+static const char *blocked(const struct world *world) {
+    return json_get_string(world->campaigns[0].progress, "blocked", "");
+}
+
+/* The second campaign's card time over the first's, while both have work. */
+static double share(const char *second, size_t problems, double joins_at) {
+    struct world *world = world_new(1);
+    host_add(world, 2, 4);
+    bowl_submit(world, 60, EXHAUSTIVE);
+    bowl_submit(world, problems, second)->submit_at = joins_at;
+    world_run(world, joins_at + 3);
+    double before[] = {world->campaigns[0].card_seconds, world->campaigns[1].card_seconds};
+    assert_false(world_run(world, joins_at + 20));
+    double ratio = (world->campaigns[1].card_seconds - before[1]) /
+                   (world->campaigns[0].card_seconds - before[0]);
+    print_message("share %.2f\n", ratio);
+    world_free(world);
+    return ratio;
+}
+
+static void equal_priorities_share_equally_whatever_their_size(void **state) {
+    (void)state;
+    assert_float_equal(share(EXHAUSTIVE, 15, 1), 1, 0.2);
+}
+
+static void a_latecomer_gets_its_share_and_no_more(void **state) {
+    (void)state;
+    assert_float_equal(share(EXHAUSTIVE, 60, 15), 1, 0.25);
+}
+
+static void priority_multiplies_the_share(void **state) {
+    (void)state;
+    assert_float_equal(share("{\"strategy\": \"exhaustive\", \"priority\": 3}", 60, 1), 3, 0.6);
+}
+
+static void a_slow_card_is_flagged_and_its_timings_are_not_used(void **state) {
+    (void)state;
+    struct world *world = world_new(2);
+    host_add(world, 2, 4)->slowdown = 0.3;
+    host_add(world, 2, 4);
+    bowl_submit(world, 8, EXHAUSTIVE);
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_float_equal(bowl_verify(world, world->campaigns), 1, 1e-6);
+    assert_int_equal(tasks_done(world, 0, true), 0);
+    assert_true(tasks_done(world, 0, false) > 0);
+    const json_t *cards = json_object_get(json_object_get(world->workers, "0"), "cards");
+    assert_string_equal(json_get_string(json_array_get(cards, 0), "state", ""), "slow");
+    assert_string_equal(json_get_string(json_array_get(cards, 1), "state", ""), "ready");
+    world_free(world);
+}
+
+static void a_mixed_fleet_runs_a_job_on_its_commonest_cards(void **state) {
+    (void)state;
+    struct world *world = world_new(3);
+    host_add(world, 1, 4);
+    host_add(world, 2, 4)->driver = 1;
+    bowl_submit(world, 2, EXHAUSTIVE)->submit_at = 3;
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_int_equal(tasks_done(world, 0, true), 0);
+    assert_float_equal(bowl_verify(world, world->campaigns), 1, 1e-6);
+    world_free(world);
+}
+
+static void a_campaign_says_why_it_waits(void **state) {
+    (void)state;
+    struct world *world = world_new(4);
+    host_add(world, 1, 4)->absent_to = 5;
+    bowl_submit(world, 8, EXHAUSTIVE);
+    world_run(world, 4);
+    assert_string_equal(blocked(world), "no worker is connected");
+    world_run(world, 8);
+    assert_string_equal(blocked(world), "");
+    host_kill(world, world->hosts, 1);
+    world->hosts->driver = 1;
+    assert_false(world_run(world, 30));
+    assert_contains(blocked(world), "driver is 1, not 0");
+    archive_resume(world->campaigns);
+    assert_true(world_run(world, LONG_ENOUGH));
+    bowl_verify(world, world->campaigns);
+    world_free(world);
+}
+
+static void a_config_that_kills_its_worker_is_given_up(void **state) {
+    (void)state;
+    struct world *world = world_new(5);
+    world->poisonous = 14;
+    host_add(world, 2, 4);
+    host_add(world, 1, 4);
+    bowl_submit(world, 3, EXHAUSTIVE);
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_in_range(world->poisonings, 1, 10);
+    assert_true(bowl_verify(world, world->campaigns) < 1.02);
+    world_free(world);
+}
+
+static void a_config_that_is_wrong_anywhere_wins_nowhere(void **state) {
+    (void)state;
+    struct world *world = world_new(6);
+    world->wrong_when_large = 14; /* the best at M = 16 */
+    host_add(world, 1, 4);
+    bowl_submit(world, 2, EXHAUSTIVE);
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_true(bowl_verify(world, world->campaigns) > 1.01);
+    world_free(world);
+}
+
+static void the_time_limit_leaves_time_for_the_finals(void **state) {
+    (void)state;
+    struct world *world = world_new(7);
+    host_add(world, 1, 2);
+    world->trial_seconds = 0.1;
+    bowl_submit(world, 6, "{\"strategy\": \"exhaustive\", \"time_limit\": 45}");
+    assert_true(world_run(world, 46.5));
+    bowl_verify(world, world->campaigns);
+    assert_contains(json_string_value(world->campaigns->message), "cut the search short");
+    world_free(world);
+}
+
+static void a_time_limit_without_workers_fails_with_the_reason(void **state) {
+    (void)state;
+    struct world *world = world_new(8);
+    bowl_submit(world, 1, "{\"time_limit\": 5}");
+    assert_true(world_run(world, 7));
+    assert_string_equal(world->campaigns->state, "failed");
+    assert_contains(json_string_value(world->campaigns->message), "no worker is connected");
+    world_free(world);
+}
+
+static void one_card_is_kept_busy(void **state) {
+    (void)state;
+    struct world *world = world_new(9);
+    host_add(world, 1, 4);
+    bowl_submit(world, 8, NULL);
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_true(world->campaigns->card_seconds > 0.9 * (world->campaigns->finished_at - 1));
+    world_free(world);
+}
+
+static void a_binary_is_compiled_on_few_hosts(void **state) {
+    (void)state;
+    struct world *world = world_new(10);
+    world->compile_seconds = 5;
+    world->trial_seconds = 0.002;
+    for (size_t i = 0; i < 4; i++)
+        host_add(world, 2, 2);
+    bowl_submit(world, 2, EXHAUSTIVE);
+    assert_true(world_run(world, LONG_ENOUGH));
+    size_t compiles = 0;
+    for (size_t i = 0; i < world->host_count; i++)
+        compiles += json_object_size(world->hosts[i].compiled);
+    print_message("compiles %zu\n", compiles);
+    assert_in_range(compiles, 2 * BOWL_CONFIGS, 2 * 2 * BOWL_CONFIGS);
+    world_free(world);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(equal_priorities_share_equally_whatever_their_size),
+        cmocka_unit_test(a_latecomer_gets_its_share_and_no_more),
+        cmocka_unit_test(priority_multiplies_the_share),
+        cmocka_unit_test(a_slow_card_is_flagged_and_its_timings_are_not_used),
+        cmocka_unit_test(a_mixed_fleet_runs_a_job_on_its_commonest_cards),
+        cmocka_unit_test(a_campaign_says_why_it_waits),
+        cmocka_unit_test(a_config_that_kills_its_worker_is_given_up),
+        cmocka_unit_test(a_config_that_is_wrong_anywhere_wins_nowhere),
+        cmocka_unit_test(the_time_limit_leaves_time_for_the_finals),
+        cmocka_unit_test(a_time_limit_without_workers_fails_with_the_reason),
+        cmocka_unit_test(one_card_is_kept_busy),
+        cmocka_unit_test(a_binary_is_compiled_on_few_hosts),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

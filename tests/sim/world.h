@@ -1,0 +1,150 @@
+/* The real core among simulated hosts, a network and a database, in virtual time. A run is a
+ * function of its seed. */
+#pragma once
+
+#include "common/memory.h"
+#include "common/rng.h"
+#include "coordinator/core/core.h"
+
+enum {
+    SIM_MAX_CARDS = 4,
+    SIM_LEASE_SECONDS = 5,
+};
+
+/* A task on its host, from its arrival to its Ack. */
+struct work {
+    struct message message;
+    size_t card;
+    double ready_at, seconds; /* when its binaries are compiled, and its time on the card */
+    double done_at;           /* 0 before it starts */
+    double resend_at;
+    bool poisonous, finished;
+    Wire__Envelope *result;
+};
+
+struct host {
+    size_t card_count;
+    unsigned slots;
+    unsigned driver;  /* hosts with different ones must never share a job */
+    double slowdown;  /* of its first card; 0: none */
+    double absent_to; /* dead, or yet to join, before then */
+    double frozen_to, cut_to;
+
+    unsigned life, connection;
+    bool known, draining;
+    double heartbeat_at;
+    struct work *works;
+    size_t work_count;
+    double *slot_free_at;
+    json_t *compiled; /* {binary: when it is ready} */
+};
+
+/* A campaign of one job, as the database would hold it. */
+struct stored_campaign {
+    json_t *record; /* as `db_queue_campaign` gives it */
+    json_t *entries, *outcomes, *progress, *message;
+    const char *state;
+    double submit_at, deadline, finished_at;
+    struct past_trial *trials;
+    size_t trial_count;
+    double card_seconds;
+};
+
+struct stored_task {
+    int64_t campaign;
+    size_t host;
+    enum {
+        TASK_LEASED,
+        TASK_DONE,
+        TASK_ENDED
+    } state;
+    bool final, calibration, on_first_card;
+};
+
+struct packet {
+    double at;
+    size_t host;
+    unsigned connection;
+    bool inbound;
+    uint8_t *bytes;
+    size_t length;
+};
+
+/* Chances for each message, and for each commit. */
+struct weather {
+    double drop, repeat, delay, crash;
+};
+
+struct world {
+    uint64_t seed;
+    struct rng rng;
+    double now;
+    struct weather weather;
+    struct packet *packets;
+    size_t packet_count;
+    struct host *hosts;
+    size_t host_count;
+
+    struct core *core; /* NULL while the coordinator is down */
+    double busy_to, roster_at;
+    unsigned terms;
+
+    struct stored_campaign *campaigns; /* the id is the place plus one; so in the next two */
+    size_t campaign_count;
+    struct stored_task *tasks;
+    size_t task_count;
+    json_t *configs;
+    json_t *workers; /* {host: its last record} */
+
+    /* Configs of the bowl with a planted flaw; -1: none. */
+    int wrong, wrong_when_large, crashing, poisonous;
+    unsigned poisonings;
+    double trial_seconds, compile_seconds;
+};
+
+/* Ends the process, naming the seed, unless the invariant holds. */
+#define REQUIRE(world, invariant) world_require((world), (invariant), #invariant)
+void world_require(const struct world *world, bool holds, const char *invariant);
+
+struct world *world_new(uint64_t seed);
+void world_free(struct world *world);
+bool world_chance(struct world *world, double chance);
+void world_post(struct world *world, size_t host, bool inbound, Wire__Envelope *envelope);
+/* Whatever the coordinator had not committed is lost. */
+void world_kill_coordinator(struct world *world, double seconds);
+/* Runs until then, or until no campaign is left to run. Returns whether none is. */
+bool world_run(struct world *world, double until);
+
+/* host.c: a worker's side of the protocol. */
+struct host *host_add(struct world *world, size_t cards, unsigned slots);
+void host_receive(struct world *world, size_t index, struct message *message);
+/* Does what is due, and gives the time of what comes next. */
+double host_advance(struct world *world, size_t index);
+void host_kill(struct world *world, struct host *host, double seconds);
+/* When a binary will be ready, queueing its compile if the host lacks it. */
+double host_compile(struct host *host, const char *binary, double now, double seconds);
+
+/* archive.c: the database, which checks the invariants of all that is committed to it. */
+/* Takes over `request` and `job`. */
+struct stored_campaign *archive_submit(struct world *world, json_t *request, json_t *job);
+void archive_resume(struct stored_campaign *campaign);
+void archive_reset(struct world *world);
+json_t *archive_roster(const struct world *world);
+void archive_commit(struct world *world, struct actions *actions);
+/* Steps the core with the answer to ACTION_LOAD or ACTION_BIND. */
+void archive_answer(struct world *world, const struct action *action, struct actions *actions);
+void archive_free(struct world *world);
+json_t *archive_job(const struct stored_campaign *campaign);
+
+/* bowl.c: the kernel that is tuned, and what a card measures of it. */
+enum {
+    BOWL_CONFIGS = 24,
+    BOWL_DEFAULT = 9,
+};
+/* `request` is JSON text, or NULL. Each problem has the batch sizes 1, 16 and 256. */
+struct stored_campaign *bowl_submit(struct world *world, size_t problems, const char *request);
+void bowl_offer(struct world *world, size_t host, const Wire__Survey *survey);
+void bowl_run(struct world *world, struct host *host, struct work *work);
+/* Checks that every cell has a winner that is right and no slower than the default. Gives the
+ * geometric mean of the winners' times over the best. */
+double bowl_verify(const struct world *world, const struct stored_campaign *campaign);
