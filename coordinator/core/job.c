@@ -9,6 +9,7 @@
 #include "coordinator/core/lease.h"
 #include "coordinator/core/pace.h"
 #include "coordinator/core/probe.h"
+#include "coordinator/core/schedule.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -260,6 +261,7 @@ void job_restore(struct core *core, const struct event *history) {
             candidate->wrong = true;
     }
 
+    schedule_admit(core, job->campaign);
     job_enter(core, job, JOB_RECHECK);
     if (job->campaign->recheck && !search_over)
         final_begin(job);

@@ -43,9 +43,12 @@ static struct action *send_ack(struct core *core, const struct worker *worker, u
     return act_send(core, &worker->peer, &envelope);
 }
 
-static void blend(double *estimate, double seen) {
-    if (seen > 0)
-        *estimate += ESTIMATE_GAIN * (fmin(seen, 10 * *estimate) - *estimate);
+/* The first readings replace the guess. Later, one that is far off has a bounded effect. */
+static void blend(double *estimate, unsigned *readings, double seen) {
+    if (seen <= 0)
+        return;
+    double bounded = *readings > 0 ? fmin(seen, 10 * *estimate) : seen;
+    *estimate += fmax(ESTIMATE_GAIN, 1.0 / ++*readings) * (bounded - *estimate);
 }
 
 /* Adds the result's breakdown to the campaign's, and gives the time that the card worked. */
@@ -76,14 +79,17 @@ static void count_result(const struct lease *lease, const Wire__Result *result) 
             json_object_set_new(job->failures, trial->status,
                                 json_integer(json_get_int(job->failures, trial->status, 0) + 1));
     }
+    /* The grant charged the campaign an estimate. */
+    job->campaign->usage =
+        fmax(0, job->campaign->usage + (working - lease->seconds) / job->campaign->priority);
     job->trials += result->n_trials;
     lease->card->recent_trials += result->n_trials;
     if (lease->new_binaries > 0)
-        blend(&job->compile_seconds, compile_seconds);
+        blend(&job->compile_seconds, &job->compile_readings, compile_seconds);
     if (timed > 0 && lease->kind == LEASE_EXPLORE)
-        blend(&job->trial_seconds, working / result->n_trials);
+        blend(&job->trial_seconds, &job->trial_readings, working / result->n_trials);
     if (timed > 0 && lease->kind == LEASE_FINAL)
-        blend(&job->final_seconds, working);
+        blend(&job->final_seconds, &job->final_readings, working);
 }
 
 static void accept(struct core *core, struct lease *lease) {

@@ -1,5 +1,6 @@
 #include "coordinator/core/schedule.h"
 
+#include "common/text.h"
 #include "coordinator/core/final.h"
 #include "coordinator/core/fleet.h"
 #include "coordinator/core/job.h"
@@ -20,6 +21,18 @@ enum {
 /* A card's queue covers the compiles of its last task twice over. */
 static const double MIN_HORIZON_SECONDS = 2, MAX_HORIZON_SECONDS = 30;
 static const double USAGE_HALF_LIFE_SECONDS = 20;
+
+void schedule_admit(const struct core *core, struct campaign *campaign) {
+    double least = INFINITY;
+    for (size_t i = 0; i < core->campaign_count; i++) {
+        const struct campaign *other = core->campaigns[i];
+        if (other != campaign && other->usage > 0 && text_equal(other->pool, campaign->pool) &&
+            text_equal(other->device_model, campaign->device_model))
+            least = fmin(least, other->usage);
+    }
+    if (campaign->usage == 0 && isfinite(least))
+        campaign->usage = least;
+}
 
 bool schedule_may_grant(const struct core *core, const struct card *card) {
     const struct worker *worker = card->worker;

@@ -226,6 +226,7 @@ struct job {
 
     /* Running estimates. */
     double trial_seconds, final_seconds, compile_seconds;
+    unsigned trial_readings, final_readings, compile_readings;
     size_t trials;
     json_t *failures; /* {status: count} */
 };

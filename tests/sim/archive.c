@@ -68,9 +68,13 @@ static void grant(struct world *world, const json_t *record) {
     size_t host = strtoul(json_get_string(record, "host", ""), NULL, 10);
     const json_t *bound = json_object_get(archive_job(campaign_of(world, record)), "environment");
     REQUIRE(world, json_get_int(bound, "driver", -1) == world->hosts[host].driver);
-    *ARRAY_APPEND(world->tasks, world->task_count) = (struct stored_task){
-        json_get_int(record, "job", 0), host, TASK_LEASED, json_get_bool(record, "final"),
-        json_get_bool(record, "calibration"), text_equal(json_get_string(record, "uuid", ""), "0")};
+    *ARRAY_APPEND(world->tasks, world->task_count) =
+        (struct stored_task){json_get_int(record, "job", 0),
+                             host,
+                             TASK_LEASED,
+                             json_get_bool(record, "final"),
+                             json_get_bool(record, "calibration"),
+                             text_equal(json_get_string(record, "uuid", ""), "0")};
 }
 
 static int64_t config_id(struct world *world, json_t *text) {
@@ -153,7 +157,8 @@ static void finish(struct world *world, const json_t *record) {
     static const char *const states[] = {"done", "partial", "failed"};
     struct stored_campaign *campaign = campaign_of(world, record);
     if (!text_is_choice(campaign->state, "running|paused") ||
-        !json_equal(json_object_get(record, "resumes"), json_object_get(campaign->record, "resumes")))
+        !json_equal(json_object_get(record, "resumes"),
+                    json_object_get(campaign->record, "resumes")))
         return;
     for (size_t i = 0; i < ARRAY_LENGTH(states); i++)
         if (text_equal(states[i], json_get_string(record, "state", "")))

@@ -22,7 +22,8 @@ static const char manifest[] =
     " \"default\": {\"rows\": 4, \"warps\": 2}}";
 
 static int config_number(const json_t *config) {
-    return (int)(json_get_int(config, "rows", 0) - 1 + ROWS * (json_get_int(config, "warps", 0) - 1));
+    return (int)(json_get_int(config, "rows", 0) - 1 +
+                 ROWS * (json_get_int(config, "warps", 0) - 1));
 }
 
 static double true_us(int config, int64_t batch) {
@@ -45,10 +46,10 @@ static json_t *released_entry(struct world *world, json_int_t cell, int batch) {
 
 struct stored_campaign *bowl_submit(struct world *world, size_t problems, const char *request) {
     json_t *list = json_array();
-    struct stored_campaign *campaign = archive_submit(
-        world, json_loads(request ? request : "{}", 0, NULL),
-        json_pack("{sb s{ss} s{} so}", "built_in", true, "files", "kernel.json", manifest, "space",
-                  "problems", list));
+    struct stored_campaign *campaign =
+        archive_submit(world, json_loads(request ? request : "{}", 0, NULL),
+                       json_pack("{sb s{ss} s{} so}", "built_in", true, "files", "kernel.json",
+                                 manifest, "space", "problems", list));
     bool recheck = text_equal(
         json_get_string(json_object_get(campaign->record, "request"), "mode", ""), "recheck");
     json_int_t cell = 0;
@@ -74,9 +75,10 @@ void bowl_offer(struct world *world, size_t host, const Wire__Survey *survey) {
     Wire__Offer offer = WIRE__OFFER__INIT;
     offer.job = survey->job;
     offer.card = survey->card;
-    offer.environment_json = xasprintf("{\"backend\": \"cpu\", \"device_model\": \"Simulated card\","
-                                       " \"device_name\": \"Simulated card\", \"driver\": \"%u\"}",
-                                       world->hosts[host].driver);
+    offer.environment_json =
+        xasprintf("{\"backend\": \"cpu\", \"device_model\": \"Simulated card\","
+                  " \"device_name\": \"Simulated card\", \"driver\": \"%u\"}",
+                  world->hosts[host].driver);
     for (size_t i = 0; i < survey->n_cells; i++) {
         wire__cell_plan__init(&plans[i]);
         plans[i].specialisation = specialisation(survey->cells[i]->batch);

@@ -8,10 +8,13 @@
 
 static const char EXHAUSTIVE[] = "{\"strategy\": \"exhaustive\"}";
 static const double LONG_ENOUGH = 2000;
+/* The fastest config at M = 16 loses to the default at the ragged size, so the next must win. */
+static const double LEAST_REGRET = 1.0196;
 
 static size_t tasks_done(const struct world *world, size_t host, bool on_first_card) {
     size_t count = 0;
-    for (const struct stored_task *task = world->tasks; task < world->tasks + world->task_count; task++)
+    for (const struct stored_task *task = world->tasks; task < world->tasks + world->task_count;
+         task++)
         count += task->host == host && task->on_first_card == on_first_card &&
                  task->state == TASK_DONE && !task->calibration;
     return count;
@@ -59,7 +62,7 @@ static void a_slow_card_is_flagged_and_its_timings_are_not_used(void **state) {
     host_add(world, 2, 4);
     bowl_submit(world, 8, EXHAUSTIVE);
     assert_true(world_run(world, LONG_ENOUGH));
-    assert_float_equal(bowl_verify(world, world->campaigns), 1, 1e-6);
+    assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
     assert_int_equal(tasks_done(world, 0, true), 0);
     assert_true(tasks_done(world, 0, false) > 0);
     const json_t *cards = json_object_get(json_object_get(world->workers, "0"), "cards");
@@ -76,7 +79,7 @@ static void a_mixed_fleet_runs_a_job_on_its_commonest_cards(void **state) {
     bowl_submit(world, 2, EXHAUSTIVE)->submit_at = 3;
     assert_true(world_run(world, LONG_ENOUGH));
     assert_int_equal(tasks_done(world, 0, true), 0);
-    assert_float_equal(bowl_verify(world, world->campaigns), 1, 1e-6);
+    assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
     world_free(world);
 }
 
@@ -108,18 +111,18 @@ static void a_config_that_kills_its_worker_is_given_up(void **state) {
     bowl_submit(world, 3, EXHAUSTIVE);
     assert_true(world_run(world, LONG_ENOUGH));
     assert_in_range(world->poisonings, 1, 10);
-    assert_true(bowl_verify(world, world->campaigns) < 1.02);
+    assert_true(bowl_verify(world, world->campaigns) < LEAST_REGRET + 0.01);
     world_free(world);
 }
 
 static void a_config_that_is_wrong_anywhere_wins_nowhere(void **state) {
     (void)state;
     struct world *world = world_new(6);
-    world->wrong_when_large = 14; /* the best at M = 16 */
+    world->wrong_when_large = 12; /* the best at M = 1 */
     host_add(world, 1, 4);
     bowl_submit(world, 2, EXHAUSTIVE);
     assert_true(world_run(world, LONG_ENOUGH));
-    assert_true(bowl_verify(world, world->campaigns) > 1.01);
+    assert_true(bowl_verify(world, world->campaigns) > LEAST_REGRET + 0.01);
     world_free(world);
 }
 

@@ -36,10 +36,10 @@ static void populate(struct world *world) {
         host->absent_to = world_chance(world, 0.3) ? (double)pick(world, 8) : 0;
     }
     for (size_t i = 1 + world_chance(world, 0.3); i > 0; i--) {
-        char *request =
-            xasprintf("{\"mode\": \"%s\", \"strategy\": \"%s\", \"budget\": %zu, \"seed\": %" PRIu64 "}",
-                      world_chance(world, 0.2) ? "recheck" : "tune",
-                      world_chance(world, 0.2) ? "model" : "random", 4 + pick(world, 10), world->seed);
+        char *request = xasprintf(
+            "{\"mode\": \"%s\", \"strategy\": \"%s\", \"budget\": %zu, \"seed\": %" PRIu64 "}",
+            world_chance(world, 0.2) ? "recheck" : "tune",
+            world_chance(world, 0.2) ? "model" : "random", 4 + pick(world, 10), world->seed);
         bowl_submit(world, 1 + pick(world, 2), request)->submit_at = (double)pick(world, 4);
         free(request);
     }
@@ -85,7 +85,8 @@ static void check_budget(struct world *world, const struct stored_campaign *camp
         binaries += !*binary;
         *binary = true;
     }
-    REQUIRE(world, binaries <= json_get_int(json_object_get(campaign->record, "request"), "budget", 0));
+    REQUIRE(world,
+            binaries <= json_get_int(json_object_get(campaign->record, "request"), "budget", 0));
 }
 
 struct totals {
@@ -96,13 +97,16 @@ static void run_storm(uint64_t seed, struct totals *totals) {
     struct world *world = world_new(seed);
     populate(world);
     double severity = rng_uniform(&world->rng);
-    world->weather = (struct weather){0.15 * severity, 0.2 * severity, 0.3 * severity, 0.01 * severity};
-    while (world->now < STORM_SECONDS && !world_run(world, world->now + 4 * rng_uniform(&world->rng)))
+    world->weather =
+        (struct weather){0.15 * severity, 0.2 * severity, 0.3 * severity, 0.01 * severity};
+    while (world->now < STORM_SECONDS &&
+           !world_run(world, world->now + 4 * rng_uniform(&world->rng)))
         strike(world);
     world->weather = (struct weather){0};
     unsigned poisonings = world->poisonings;
     REQUIRE(world, world_run(world, CALM_SECONDS));
-    REQUIRE(world, world->poisonings - poisonings <= POISONINGS_PER_CAMPAIGN * world->campaign_count);
+    REQUIRE(world,
+            world->poisonings - poisonings <= POISONINGS_PER_CAMPAIGN * world->campaign_count);
     for (size_t i = 0; i < world->campaign_count; i++) {
         bowl_verify(world, &world->campaigns[i]);
         check_budget(world, &world->campaigns[i]);

@@ -12,7 +12,8 @@ static const double WIRE_SECONDS = 0.0005, COMMIT_SECONDS = 0.003;
 void world_require(const struct world *world, bool holds, const char *invariant) {
     if (holds)
         return;
-    fprintf(stderr, "seed %" PRIu64 ", at %.3f s: broken: %s\n", world->seed, world->now, invariant);
+    fprintf(stderr, "seed %" PRIu64 ", at %.3f s: broken: %s\n", world->seed, world->now,
+            invariant);
     abort();
 }
 
@@ -72,7 +73,8 @@ void world_kill_coordinator(struct world *world, double seconds) {
 }
 
 static double arrival(const struct world *world, const struct packet *packet) {
-    return fmax(packet->at, packet->inbound ? world->busy_to : world->hosts[packet->host].frozen_to);
+    return fmax(packet->at,
+                packet->inbound ? world->busy_to : world->hosts[packet->host].frozen_to);
 }
 
 static void deliver(struct world *world, struct packet packet, struct actions *actions) {
