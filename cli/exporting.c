@@ -120,6 +120,18 @@ static void warn_of_shadows(const struct export *export) {
     }
 }
 
+static void warn_of_other_versions(const struct export *export, const char *installed) {
+    const json_t *overall = json_object_get(export->summary, "overall");
+    const char *version;
+    json_t *cells;
+    json_object_foreach (json_object_get(overall, "vllm_versions"), version, cells)
+        if (!text_equal(version, installed))
+            log_warning("this is vLLM %s, and %lld cell%s tuned on the kernel of %s; `tunefleet "
+                        "recheck` times them again",
+                        installed, json_integer_value(cells),
+                        json_integer_value(cells) == 1 ? " was" : "s were", version);
+}
+
 static bool install_in(struct export *export, const char *folder, bool (*wanted)(const char *),
                        struct error *error) {
     int lock = folder_lock(folder);
@@ -138,8 +150,11 @@ static bool install(struct export *export, struct error *error) {
     json_object_set_new(
         export->summary, "installed",
         json_integer((json_int_t)(count_changes(export, "written|unchanged") - before)));
+    if (ok) {
+        warn_of_other_versions(export, vllm.version);
+        warn_of_shadows(export);
+    }
     vllm_install_free(&vllm);
-    warn_of_shadows(export);
     return ok;
 }
 

@@ -26,7 +26,8 @@ json_t *db_channels(struct db *db, struct error *error) {
 
 json_t *db_devices(struct db *db, struct error *error) {
     return db_rows(db,
-                   SQL("SELECT device_model, jsonb_agg(device_name) AS names FROM ("
+                   SQL("SELECT device_model, jsonb_agg(device_name) AS names,"
+                       "  device_model IN (SELECT device_model FROM environments) AS tuned FROM ("
                        "  SELECT device_model, device_name FROM environments"
                        "  UNION SELECT device_model, device_name FROM cards"
                        "  UNION SELECT device_model, device_model FROM channels) known "
@@ -166,7 +167,8 @@ json_t *db_cell_trials(struct db *db, const json_t *cells, const char *device_mo
         db,
         SQL("SELECT coalesce(k.finished_at, k.leased_at) AS at, p.kernel, p.problem, t.batch,"
             "  t.device_model, j.campaign_id AS campaign, t.environment_id AS environment,"
-            "  t.simulated, t.task_id AS task, a.host, t.final, t.status, g.config, t.time_us,"
+            "  t.simulated, t.task_id AS task, a.host, t.final, t.batch <> c.batch AS ragged,"
+            "  t.status, g.config, t.time_us,"
             "  t.error, t.disturbed, t.message, to_jsonb(t.samples_us) AS samples_us "
             "FROM (SELECT trials.*, v.device_model, v.simulated FROM trials"
             "    JOIN environments v ON v.id = environment_id"

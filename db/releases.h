@@ -11,7 +11,7 @@
 json_t *db_releases(struct db *db, int64_t number, struct error *error);
 /* [{"device_model", "channel", "release"}] */
 json_t *db_channels(struct db *db, struct error *error);
-/* Every device model that was tuned, imported or connected: [{"device_model", "names"}] */
+/* Every device model that was tuned, imported or connected: [{"device_model", "names", "tuned"}] */
 json_t *db_devices(struct db *db, struct error *error);
 /* The text that tells this database, and its dumps, from others. */
 json_t *db_origin(struct db *db, struct error *error);

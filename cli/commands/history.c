@@ -75,10 +75,10 @@ static void print_csv_rows(const json_t *rows, const char *kind, const char *con
 
 static void print_csv(const json_t *history) {
     static const char *const columns[] = {
-        "at",         "kernel", "problem", "batch",     "device_model", "environment", "campaign",
-        "simulated",  "config", "time_us", "error",     "origin",       "default_us",  "vendor_us",
-        "releases",   "status", "final",   "disturbed", "host",         "task",        "message",
-        "samples_us", NULL};
+        "at",         "kernel",    "problem",  "batch",   "device_model", "environment",
+        "campaign",   "simulated", "config",   "time_us", "error",        "origin",
+        "default_us", "vendor_us", "releases", "status",  "final",        "ragged",
+        "disturbed",  "host",      "task",     "message", "samples_us",   NULL};
     printf("kind");
     for (const char *const *column = columns; *column; column++)
         printf(",%s", *column);
@@ -114,13 +114,20 @@ static void add_winner(struct table *table, const json_t *row) {
 
 static void add_trial(struct table *table, const json_t *row) {
     char buffer[FIGURE_SIZE];
-    table_cell(table, "%s", json_get_bool(row, "final") ? "final" : "explore");
+    table_cell(table, "%s",
+               json_get_bool(row, "ragged")  ? "ragged"
+               : json_get_bool(row, "final") ? "final"
+                                             : "explore");
     table_cell(table, "%s%s", json_get_string(row, "status", ""),
                json_get_bool(row, "disturbed") ? " (disturbed)" : "");
     table_cell(table, "%s", figure_time(row, "time_us", buffer));
     table_cell(table, json_is_number(json_object_get(row, "error")) ? "%.1e" : "-",
                json_get_real(row, "error", 0));
-    add_member(table, row, "config", "the vendor's library");
+    char *config = show(row, "config");
+    const char *message = json_get_string(row, "message", "");
+    table_cell(table, "%s%s%.200s", *config ? config : "the vendor's library", *message ? ": " : "",
+               message);
+    free(config);
 }
 
 /* What all rows share goes into the title. */

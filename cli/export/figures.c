@@ -62,11 +62,14 @@ static void add_entry(struct tally *tally, const json_t *entry) {
                    json_get_string(entry, "vendor_note", "it was not timed"));
     count_text(json_object_get(tally->lists, "caveats"),
                json_get_string(json_object_get(entry, "notes"), "caveat", ""));
+    count_text(json_object_get(tally->lists, "vllm_versions"),
+               json_get_string(json_object_get(entry, "notes"), "vllm_version", ""));
 }
 
 json_t *figures_of_files(const json_t *files) {
-    struct tally tally = {.lists = json_pack("{s[] s[] s{} s{}}", "vendor_wins",
-                                             "launch_hides_gain", "vendor_notes", "caveats")};
+    struct tally tally = {.lists =
+                              json_pack("{s[] s[] s{} s{} s{}}", "vendor_wins", "launch_hides_gain",
+                                        "vendor_notes", "caveats", "vllm_versions")};
     size_t i, j;
     json_t *file, *entry;
     json_array_foreach (files, i, file)
@@ -76,6 +79,7 @@ json_t *figures_of_files(const json_t *files) {
     json_t *figures =
         json_pack("{sI sI sI sI}", "cells", tally.cells, "measured", tally.tuned.count,
                   "shipped_cells", tally.over_shipped.count, "vendor_cells", tally.vendor.count);
+    json_object_set_new(figures, "default_cells", json_integer(tally.standard.count));
     json_object_set_new(figures, "default_us", mean_of(&tally.standard));
     json_object_set_new(figures, "time_us", mean_of(&tally.tuned));
     json_object_set_new(figures, "vendor_us", mean_of(&tally.vendor));
@@ -145,6 +149,14 @@ const char *figure_time(const json_t *object, const char *key, char buffer[FIGUR
     double time = json_get_real(object, key, 0);
     snprintf(buffer, FIGURE_SIZE, time <= 0 ? "-" : time < 10 ? "%.2f" : "%.1f", time);
     return buffer;
+}
+
+const char *figure_mean(const json_t *figures, const char *whose, char buffer[FIGURE_SIZE]) {
+    char time[FIGURE_SIZE], cells[FIGURE_SIZE];
+    snprintf(time, sizeof time, "%s_us", whose);
+    snprintf(cells, sizeof cells, "%s_cells", whose);
+    bool whole = json_get_int(figures, cells, 0) == json_get_int(figures, "measured", 0);
+    return figure_time(whole ? figures : NULL, time, buffer);
 }
 
 const char *figure_ratio(const json_t *object, const char *key, char buffer[FIGURE_SIZE]) {

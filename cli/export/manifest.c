@@ -49,9 +49,8 @@ static json_t *describe_entry(const json_t *entry, const json_t *view) {
     const json_t *environment = entry_environment(entry, json_object_get(view, "environments"));
     if (environment)
         json_object_set(described, "environment", json_object_get(environment, "fingerprint"));
-    const char *caveat = json_get_string(json_object_get(entry, "notes"), "caveat", "");
-    if (*caveat)
-        json_object_set_new(described, "caveat", json_string(caveat));
+    static const char *const notes[] = {"caveat", "vllm_version", NULL};
+    json_object_update_new(described, pick(json_object_get(entry, "notes"), notes));
     return described;
 }
 

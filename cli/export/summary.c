@@ -100,13 +100,14 @@ static void add_row(struct table *table, const char *kernel, const char *shape,
     table_cell(table, "%s", kernel);
     table_cell(table, "%s", shape);
     table_cell(table, "%lld/%lld", (long long)json_get_int(figures, "measured", 0), cells);
-    table_cell(table, "%s", figure_time(figures, "default_us", buffer));
+    table_cell(table, "%s", figure_mean(figures, "default", buffer));
     table_cell(table, "%s", figure_time(figures, "time_us", buffer));
-    table_cell(table, "%s", figure_time(figures, "vendor_us", buffer));
+    table_cell(table, "%s", figure_mean(figures, "vendor", buffer));
     table_cell(table, "%s", figure_ratio(figures, "speedup", buffer));
     table_cell(table, "%s", figure_ratio(figures, "best_speedup", buffer));
     if (vendor && json_get_int(figures, "vendor_cells", 0))
-        table_cell(table, "%zu/%lld", json_array_size(json_object_get(figures, "vendor_wins")),
+        table_cell(table, "%.2fx, loses %zu/%lld", 1 / json_get_real(figures, "vendor_speedup", 1),
+                   json_array_size(json_object_get(figures, "vendor_wins")),
                    (long long)json_get_int(figures, "vendor_cells", 0));
     else if (vendor)
         table_cell(table, "-");
@@ -121,7 +122,7 @@ static void print_figures(const json_t *summary) {
         json_get_string(summary, "device_model", ""));
     char *headings =
         xasprintf("kernel|shape|>validated|>default us|>tuned us|>vendor us|>speed-up|>best%s",
-                  vendor ? "|>vendor wins" : "");
+                  vendor ? "|against vendor" : "");
     struct table *table = table_new(headings);
     free(headings);
     size_t i;
@@ -202,13 +203,13 @@ static void say_command(struct text *command) {
 static void say_export(const json_t *summary, const struct options *options, const char *flags) {
     struct text command = {0};
     pasting_add_command(&command, options, "export", true);
-    if (options_declared(options, "release") && options_given(options, "release"))
-        text_printf(&command, " --release %lld", (long long)options_int(options, "release"));
+    text_printf(&command, " --release %lld", (long long)json_get_int(summary, "release", 0));
     for (size_t i = 0; i < options_count(options, "device-name"); i++) {
         text_printf(&command, " --device-name ");
         text_add_shell_word(&command, options_at(options, "device-name", i));
     }
-    bool gaps = json_array_size(json_object_get(summary, "missing"));
+    bool gaps = json_array_size(json_object_get(summary, "missing")) ||
+                json_array_size(json_object_get(summary, "stale"));
     text_printf(&command, "%s %s", gaps ? " --partial" : "", flags);
     say_command(&command);
 }

@@ -81,11 +81,12 @@ static void add_headline(struct text *page, const json_t *report) {
 }
 
 static void add_overview(struct text *page, const json_t *files) {
-    text_printf(page,
-                "\nTimes are in microseconds, and in this table geometric means over the batch "
-                "sizes.\n\n"
-                "| kernel | shape | default | tuned | vendor | speed-up | validated |\n"
-                "|---|---|--:|--:|--:|--:|--:|\n");
+    text_printf(
+        page,
+        "\nTimes are in microseconds, and in this table geometric means over the batch "
+        "sizes.\n\n"
+        "| kernel | shape | default | tuned | vendor | speed-up | against vendor | validated |\n"
+        "|---|---|--:|--:|--:|--:|--:|--:|\n");
     size_t i;
     json_t *file;
     json_array_foreach (files, i, file) {
@@ -93,8 +94,12 @@ static void add_overview(struct text *page, const json_t *files) {
         add_member(page, file, "kernel");
         text_printf(page, " | ");
         add_member(page, file, "shape");
-        text_printf(page, " |");
-        add_times(page, file);
+        char standard[FIGURE_SIZE], tuned[FIGURE_SIZE], vendor[FIGURE_SIZE], speedup[FIGURE_SIZE];
+        text_printf(page, " | %s | %s | %s | %s |", figure_mean(file, "default", standard),
+                    figure_time(file, "time_us", tuned), figure_mean(file, "vendor", vendor),
+                    figure_ratio(file, "speedup", speedup));
+        double lead = json_get_real(file, "vendor_speedup", 0);
+        text_printf(page, lead > 0 ? " %.2fx |" : " - |", lead > 0 ? 1 / lead : 0);
         text_printf(page, " %lld/%lld |\n", (long long)json_get_int(file, "measured", 0),
                     (long long)json_get_int(file, "cells", 0));
     }
@@ -242,8 +247,15 @@ char *report_markdown(const json_t *report) {
         &page,
         "\n## Environment\n\nRelease %lld of %s, reported by tunefleet " TUNEFLEET_VERSION ".\n",
         (long long)json_get_int(report, "release", 0), json_get_string(report, "created_at", ""));
-    const char *fingerprint;
-    json_object_foreach (json_object_get(report, "environments"), fingerprint, item)
+    const char *key;
+    json_object_foreach (json_object_get(json_object_get(report, "overall"), "vllm_versions"), key,
+                         item) {
+        text_printf(&page, "The kernels of %lld cell%s were read from vLLM ",
+                    json_integer_value(item), plural(json_integer_value(item)));
+        add_text(&page, key);
+        text_printf(&page, ".\n");
+    }
+    json_object_foreach (json_object_get(report, "environments"), key, item)
         add_environment(&page, item);
     return text_take(&page);
 }

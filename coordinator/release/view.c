@@ -35,6 +35,16 @@ static int64_t channel_release(const json_t *channels, const char *model, const 
     return 0;
 }
 
+/* Importing all of vLLM's files must not make every command need --device. */
+static void drop_only_imported(json_t *devices) {
+    bool any_tuned = false;
+    for (size_t i = 0; i < json_array_size(devices); i++)
+        any_tuned |= json_get_bool(json_array_get(devices, i), "tuned");
+    for (size_t i = json_array_size(devices); any_tuned && i-- > 0;)
+        if (!json_get_bool(json_array_get(devices, i), "tuned"))
+            json_array_remove(devices, i);
+}
+
 bool release_current(struct db *db, const char *device, const char *channel, int64_t *release,
                      struct error *error) {
     *release = 0;
@@ -46,6 +56,8 @@ bool release_current(struct db *db, const char *device, const char *channel, int
         if (!channel_release(
                 channels, json_get_string(json_array_get(devices, i), "device_model", ""), channel))
             json_array_remove(devices, i);
+    if (!device)
+        drop_only_imported(devices);
     if (!model && json_array_size(devices) > 0)
         ok = (model = devices_choose(devices, device, error)) != NULL;
     if (model)

@@ -7,7 +7,8 @@
 
 /* One row of `db_releases`. An unknown number is ERROR_INPUT. */
 json_t *release_heading(struct db *db, int64_t release, struct error *error);
-/* The current release of a channel, or 0. `device` may be NULL where it has one device model. */
+/* The current release of a channel, or 0. `device` may be NULL where it has one device model,
+ * or one that was tuned. */
 MUST_CHECK bool release_current(struct db *db, const char *device, const char *channel,
                                 int64_t *release, struct error *error);
 

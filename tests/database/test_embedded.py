@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from database.store import config, contents, dense_name, vllm_bytes
-from harness import DEPS, TUNEFLEET, run, run_json, wait_until
+from harness import BUILD, DEPS, ROOT, TUNEFLEET, run, run_json, wait_until
 from postgres import PROGRAMS
 
 
@@ -154,3 +154,20 @@ def test_an_older_postgresql_s_state_has_a_way_forward(scratch, state):
     run("export", "--state", state, "--out", scratch / "after")
     assert contents(scratch / "after", "*") == contents(scratch / "before", "*")
     assert (state / "postgresql" / "13" / "PG_VERSION").exists()
+
+
+@pytest.mark.full
+def test_a_bundle_in_a_folder_that_only_its_owner_can_enter(scratch):
+    made = subprocess.check_output(
+        [ROOT / "deploy" / "bundle", BUILD, scratch], env={**os.environ, "XZ_LEVEL": "0"}, text=True
+    )
+    home = scratch / "root"
+    home.mkdir(0o700)
+    subprocess.run(["tar", "-xf", made.strip(), "--strip-components=1", "-C", home], check=True)
+    question = "SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"
+    psql = home / "libexec" / "tunefleet" / "postgresql" / "bin" / "psql"
+    for _ in range(2):
+        command = [home / "bin" / "tunefleet", "database", "--state", home / "state", "--", psql]
+        shared = Path(subprocess.check_output([*command, "-XAtc", question], text=True).strip())
+        assert "libexec/tunefleet/postgresql" in str(shared)
+        assert shared.is_relative_to(home) or not shared.exists(), "the copy was left behind"

@@ -232,7 +232,8 @@ def test_default_tuned_and_vendor_stand_side_by_side(store, out):
     (file, _) = run_json("export", "--out", out)["files"]
     assert (file["vendor_wins"], file["launch_hides_gain"]) == ([1], [1])
     printed = " ".join(run("export", "--out", out).stdout.split())
-    assert "N=576 K=2048 2/2 20.0 10.0 6.31 2.00x 2.00x 1/2" in printed
+    assert "N=576 K=2048 2/2 20.0 10.0 6.31 2.00x 2.00x 0.63x, loses 1/2" in printed
+    assert "all 3/3 20.0 10.0 - 2.00x" in printed, "a mean over other cells cannot be compared"
     assert "wins 1 of 2 cells, and is 1.59x faster overall" in printed
     assert "No vendor time for 1 cell: N is too small." in printed
     assert "In 1 cell the launch hides" in printed and "For 1 cell: Not on C++." in printed

@@ -123,6 +123,12 @@ def test_another_card_s_file_can_seed_a_search(store, write):
     ]
 
 
+def test_other_cards_imports_do_not_make_the_tuned_one_ambiguous(store, write, out):
+    run("import", write(dense_name(device=H100)))
+    store.release(cell())
+    assert run_json("export", "--out", out)["device_model"] == B70
+
+
 def check_round_trip(folder):
     """Each exported entry is the shipped one, as vLLM's launcher would run it."""
     shipped = {path.name: path for path in (VLLM / "vllm").rglob("[NE]=*.json")}

@@ -177,3 +177,11 @@ def test_the_mounts_are_equivalent(store, scratch):
         *("--volume", f"{out}/{dense_name()}:/site/vllm/{DENSE_FOLDER}/{dense_name()}:ro"),
         *command[1:],
     ]
+
+
+def test_installing_into_another_vllm_is_pointed_out(store, package):
+    (package / "_version.py").write_text("__version__ = version = '0.36.0'\n")
+    store.release(cell(notes={"vllm_version": "0.35.0"}))
+    warning = run("export", "--install", "--vllm", package).stderr
+    assert "this is vLLM 0.36.0, and 1 cell was tuned on the kernel of 0.35.0" in warning
+    assert "read from vLLM 0.35.0" in run("report").stdout

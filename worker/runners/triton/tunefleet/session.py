@@ -136,6 +136,9 @@ class Session:
             source_hash = workloads[0].source_hash() if workloads else None
         if source_hash:
             answer["source_hash"] = source_hash
+            if self._vllm:
+                for plan in answer["plans"]:
+                    plan["notes"] = {**plan.get("notes", {}), "vllm_version": self._vllm.version}
             if self._vllm and self._server_name() != self._driver_name:
                 answer["device_name"] = self._server_name()
         return answer
