@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 RUNNER = ROOT / "worker" / "runners" / "triton"
 DENSE = ROOT / "kernels" / "vllm-fp8-gemm"
 MOE = ROOT / "kernels" / "vllm-moe"
+SOFTMAX = ROOT / "examples" / "kernels" / "softmax"
 CPU = {"backend": "cpu", "uuid": "", "name": "Test CPU", "pci_id": "", "simulated": False}
 
 
@@ -75,7 +76,7 @@ class Runner:
         self.card = Process([*command, "measure"], env)
         self.pool = [Process([*command, "compile"], env) for _ in range(slots)]
         self._idle = SimpleQueue()
-        opening = {"vllm": vllm, "cache": self.folder / "cache", "device": device}
+        self._opening = opening = {"vllm": vllm, "cache": self.folder / "cache", "device": device}
         with ThreadPoolExecutor(slots + 1) as threads:
             processes = [self.card, *self.pool]
             self.opened, *_ = threads.map(lambda one: one.ask("open", **opening), processes)
@@ -91,6 +92,12 @@ class Runner:
     def close(self):
         for process in [self.card, *self.pool]:
             process.close()
+
+    def reopen(self, **changes):
+        """Starts afresh in the same measuring process, with another `vllm` or device fields."""
+        vllm = changes.pop("vllm", self._opening["vllm"])
+        device = {**self._opening["device"], **changes}
+        return self.card.ask("open", **{**self._opening, "vllm": vllm, "device": device})
 
     def survey(self, kernel, cells):
         return self.card.ask("survey", kernel=kernel, cells=cells)

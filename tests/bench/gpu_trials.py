@@ -13,10 +13,9 @@ import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 
-from gpu_card import BATCH_SIZES, CORES, ROOT, describe_card, numbers, parser, start_runner
-from triton_runner import DENSE, MOE, cell, passes, tiles
+from gpu_card import BATCH_SIZES, CORES, describe_card, numbers, parser, start_runner
+from triton_runner import DENSE, MOE, SOFTMAX, cell, passes, tiles
 
-SOFTMAX = ROOT / "examples" / "kernels" / "softmax"
 LLAMA = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
 ODD = [(576, 2048), (7168, 128), (7168, 1152), (2048, 10944)]
 EXPERTS = {"E": 128, "N": 768, "hidden": 2048, "top_k": 8}

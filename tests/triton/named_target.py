@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "worker" / "runners
 
 HOST_US = 30
 LOST_WARPS = 2  # a launch with this many loses the device
+# This file also stands for the source of Intel's backend, and spells its modes as Triton 3.5 does.
+GRF_MODES = "grf_mode == 'small' or grf_mode == 'large'"
 
 
 class Card:
@@ -116,6 +118,7 @@ def pretend_driver():
     from triton.backends.compiler import GPUTarget
     from triton.runtime import driver
 
+    sys.modules["triton.backends.intel"] = SimpleNamespace(compiler=sys.modules[__name__])
     utils = SimpleNamespace(
         get_device_properties=lambda device: {"max_shared_mem": 227 << 10},
         load_binary=lambda *_: (1, 1, 64, 3, 1024),
