@@ -33,9 +33,9 @@ class Cluster:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+        for process in self.processes[-12:] if failure else ():
+            print(f"--- {process.log_path.name}\n{process.log[-2000:]}")
         for process in self.processes:
-            if failure:
-                print(f"--- {process.log_path.name}\n{process.log[-2000:]}")
             assert_no_sanitizer_report(process.log)
 
     def spawn(self, name, command, **more):
@@ -58,10 +58,13 @@ class Cluster:
         command = [*prefix, TUNEFLEET, "worker", *settings, *flags]
         return self.spawn("worker", command, env={**env, "TUNEFLEET_LOCK_DIR": home / "locks"})
 
-    def operate(self, *args):
+    def start_operator(self, *args):
         key = ["--coordinator", self.endpoint, "--key", self.keys / "operator.key"]
         command = [*self.operator_prefix, TUNEFLEET, *args, *key, "--json"]
-        process = self.spawn("operator", command)
+        return self.spawn("operator", command)
+
+    def operate(self, *args):
+        process = self.start_operator(*args)
         assert process.wait(600) == 0, process.log
         return json.loads(process.output)
 

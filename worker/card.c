@@ -16,6 +16,8 @@ enum {
 
 /* Gives a driver time to finish a reset. */
 static const double RECOVERY_PAUSE_SECONDS = 0.5;
+/* The card is idle while its health is read, so that gets about this share of its time. */
+static const double HEALTH_SHARE = 0.01, HEALTH_MAX_AGE_SECONDS = 0.025;
 
 bool card_open(struct card *card, const struct device *device, struct error *error) {
     *card = (struct card){.device = device, .lock = card_lock_open(device, error)};
@@ -58,8 +60,10 @@ const struct health *card_health(struct card *card, double age) {
         return &card->health;
     if (!card->monitor)
         card->monitor = health_open(card->device);
+    double began = clock_now();
     card->health = health_read(card->monitor);
     card->health_at = clock_now();
+    card->health_seconds = card->health_at - began;
     if (health_is_disturbed(&card->health))
         card->disturbance = card->health;
     return &card->health;
@@ -69,8 +73,10 @@ void card_begin_measurement(struct card *card) {
     card->disturbance = (struct health){0};
 }
 
-const struct health *card_end_measurement(struct card *card) {
-    const struct health *fresh = card_health(card, 0);
+const struct health *card_end_measurement(struct card *card, bool final) {
+    bool urgent = final || card->health.lost || health_is_disturbed(&card->health);
+    double age = fmin(card->health_seconds / HEALTH_SHARE, HEALTH_MAX_AGE_SECONDS);
+    const struct health *fresh = card_health(card, urgent ? 0 : age);
     return !fresh->lost && health_is_disturbed(&card->disturbance) ? &card->disturbance : fresh;
 }
 

@@ -21,9 +21,9 @@ struct card {
     struct card_lock *lock;
     struct health_monitor *monitor;
     struct health health;
-    double health_at;
-    struct health disturbance; /* the latest such reading since a measurement began */
-    unsigned failures;         /* of selftests, in a row */
+    double health_at, health_seconds; /* when it was read, and how long that took */
+    struct health disturbance;        /* the latest such reading since a measurement began */
+    unsigned failures;                /* of selftests, in a row */
 };
 
 /* Takes the lock if it is free. On failure the card needs no closing. */
@@ -39,8 +39,9 @@ void card_give_up(struct card *card);
 /* A reading that is at most `age` seconds old. */
 const struct health *card_health(struct card *card, double age);
 void card_begin_measurement(struct card *card);
-/* A fresh reading, unless one during the measurement showed a disturbance that has since passed. */
-const struct health *card_end_measurement(struct card *card);
+/* The latest reading, unless one during the measurement showed a disturbance that has since passed.
+ * A final gets a fresh one; short measurements of the search may share one. */
+const struct health *card_end_measurement(struct card *card, bool final);
 
 void card_suspect(struct card *card, enum runner_kind kind);
 void card_selftest_passed(struct card *card);

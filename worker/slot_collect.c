@@ -54,7 +54,8 @@ static void take_measurement(struct slot *slot, const json_t *answer) {
         slot_take_fault(slot, true, candidate, status, message);
         return;
     }
-    const struct health *health = card_end_measurement(&slot->card);
+    const struct health *health =
+        card_end_measurement(&slot->card, slot->work.task && slot->work.task->wire->final);
     if (health->lost) {
         slot_take_fault(slot, true, -1, TRIAL_DEVICE_LOST, "the driver reports the card as lost");
         return;

@@ -188,7 +188,7 @@ def test_a_throttled_measurement_is_taken_again_but_not_checked_again(rig, scrat
     # The test driver throttles once, after this file has appeared.
     timed = {"do": "touch", "path": str(scratch / "faults" / "0.timed")}
     rig.script(timed, {"do": "sleep", "seconds": seconds, "times": 1})
-    trial = coordinator.run(CELL, configs(4), check=True).trials[0]
+    trial = coordinator.run(CELL, configs(4), final=True, check=True).trials[0]
     assert (trial.status, trial.disturbed, trial.health.throttle) == ("ok", False, "none")
     assert trial.HasField("error")
     assert [request["candidates"][0]["check"] for request in rig.requests("measure")] == [
@@ -199,7 +199,7 @@ def test_a_throttled_measurement_is_taken_again_but_not_checked_again(rig, scrat
 
 def test_a_card_that_stays_shared_gives_marked_trials_and_retakes_end(rig, scratch):
     cells = [(SMALL, batch) for batch in range(1, 6)]
-    result = health_rig(rig, scratch, "0:stranger").run(cells, configs(4))
+    result = health_rig(rig, scratch, "0:stranger").run(cells, configs(4), final=True)
     assert [(trial.disturbed, trial.health.other_processes) for trial in result.trials] == [
         (True, 1)
     ] * 5

@@ -109,15 +109,17 @@ class Soak:
 
         def progressed():
             self.check_daemons()
-            if not running_campaigns(self.cluster):
+            if running_campaigns(self.cluster) < 2:
                 self.submit()
             return trial_count(self.cluster) > before
 
         wait_until(progressed, what=f"a trial after {dict(self.blows)}")
 
     def submit(self):
-        self.cluster.submit(*campaign(self.campaigns))
-        self.campaigns += 1
+        """A coordinator without its database says so, and the same command is given again."""
+        command = self.cluster.start_operator("tune", "--detach", *campaign(self.campaigns, 48))
+        assert command.wait(600) == 0 or "database" in command.log, command.log
+        self.campaigns += command.returncode == 0
 
     def check_daemons(self):
         for daemon in (self.coordinator, *self.workers.values()):
@@ -128,7 +130,7 @@ class Soak:
         blows = [("kill", kind) for kind in KINDS] * kills
         blows += [("pause", kind) for kind in KINDS] * pauses
         self.random.shuffle(blows)
-        self.submit()
+        self.coordinator.wait_for("listening on")
         for index, (action, kind) in enumerate(blows):
             if index % 2 == 0:
                 self.await_progress()
@@ -154,6 +156,8 @@ def test_nothing_is_lost(scratch, kills, pauses):
             soak.run(kills, pauses)
             acknowledged = audit(cluster)
             soak.check_daemons()
+            assert cluster.value("SELECT count(*) FROM campaigns") >= soak.campaigns
+            assert cluster.value("SELECT count(*) FROM trials WHERE status = 'wrong'") > 0
             tasks = dict(cluster.sql("SELECT state, count(*) FROM tasks GROUP BY 1"))
             print(f"{dict(soak.blows)}, {soak.campaigns} campaigns, tasks {tasks},")
             print(f"{acknowledged} trials acknowledged of {trial_count(cluster)} stored")
