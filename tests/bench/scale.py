@@ -1,138 +1,22 @@
 """Cluster benchmarks, on simulated workers that replay recorded landscapes (docs/scale.md)."""
 
 import argparse
-import contextlib
-import csv
 import functools
-import gzip
 import os
 import statistics
 import sys
-import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS))
 os.environ.setdefault("TUNEFLEET_BUILD", str(TESTS.parent / "build"))
 
-import psycopg  # noqa: E402
-from cluster import Cluster  # noqa: E402
-from harness import BUILD, wait_until  # noqa: E402
-from postgres import Postgres  # noqa: E402
+from bench.recorded_campaign import fleet  # noqa: E402
+from harness import wait_until  # noqa: E402
 
-LANDSCAPES = sorted((TESTS / "data" / "landscapes").glob("*.csv.gz"))
-KERNEL = TESTS / "bench" / "recorded-gemm"
 FIFTEEN_BATCHES = "1,2,4,8,16,32,48,64,128,256,512,1024,2048,3072,4096"
 BUDGET, HOST_CARDS, HOST_SLOTS = 192, 4, 16
-
-
-@functools.cache
-def true_times(path):
-    """{M: {config's values by name: microseconds}}"""
-    times = {}
-    with gzip.open(path, "rt") as file:
-        rows = csv.reader(file)
-        header = next(rows)
-        status, true_us = header.index("status"), header.index("true_us")
-        for row in rows:
-            if row[status] == "ok":
-                config = frozenset(zip(header[3:status], map(int, row[3:status]), strict=True))
-                times.setdefault(int(row[2]), {})[config] = float(row[true_us])
-    return times
-
-
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
-@dataclass
-class Outcome:
-    seconds: float
-    cells: int
-    trials: int
-    regret: float
-    coordinator_seconds: float
-    megabytes: float
-    breakdown: dict
-
-
-class Bench:
-    """One campaign, on a fresh database and hosts with empty caches."""
-
-    def __init__(self, cluster, connection, landscapes):
-        self.cluster, self.connection, self.landscapes = cluster, connection, landscapes
-        self.coordinator = cluster.start_coordinator()
-
-    def value(self, statement):
-        return self.connection.execute(statement).fetchone()[0]
-
-    def start_fleet(self, hosts, cards, slots):
-        cluster = self.cluster
-        command = [BUILD / "simulated_fleet", cluster.endpoint, cluster.keys / "worker.key"]
-        cluster.spawn("fleet", [*command, hosts, cards, slots, *self.landscapes])
-        wait_until(lambda: self.value("SELECT to_regclass('cards')"))
-        ready = "SELECT count(*) FROM cards WHERE state = 'ready'"
-        wait_until(lambda: self.value(ready) == hosts * cards)
-
-    def submit(self, copies, *flags):
-        names = [path.name.split(".")[0] for path in self.landscapes]
-        shapes = [f"--shape={name},copy={copy}" for name in names for copy in range(copies)]
-        self.cluster.submit("--kernel", KERNEL, *shapes, *flags)
-
-    def regret(self):
-        ratios = []
-        winners = """SELECT problem, batch, config FROM release_entries
-                     JOIN cells ON cells.id = cell_id JOIN problems ON problems.id = problem_id
-                     JOIN configs ON configs.id = config_id"""
-        for problem, batch, config in self.connection.execute(winners):
-            path = self.landscapes[0].with_name(f"{problem['N']}x{problem['K']}.csv.gz")
-            times = true_times(path)[batch]
-            ratios.append(times[frozenset(config.items())] / min(times.values()))
-        assert len(ratios) == self.value("SELECT count(*) FROM job_cells")
-        return statistics.geometric_mean(ratios)
-
-    def finish(self):
-        while self.value("SELECT state FROM campaigns") == "running":
-            assert self.coordinator.poll() is None
-            time.sleep(0.5)
-        assert self.value("SELECT state FROM campaigns") == "done"
-        # The row's own times would be those at which its transactions began.
-        elapsed = """SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin) - created_at)
-                     FROM campaigns"""
-        return Outcome(
-            seconds=float(self.value(elapsed)),
-            cells=self.value("SELECT count(*) FROM job_cells"),
-            trials=self.value("SELECT count(*) FROM trials"),
-            coordinator_seconds=cpu_seconds(self.coordinator),
-            megabytes=peak_megabytes(self.coordinator),
-            regret=self.regret(),
-            breakdown=self.value("SELECT progress -> 'seconds' FROM campaigns"),
-        )
-
-
-@contextlib.contextmanager
-def fleet(hosts, cards, slots, landscapes=LANDSCAPES):
-    server = Postgres(durable=True, settings="-c track_commit_timestamp=on")
-    try:
-        database = server.new_database()
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            psycopg.connect(database, autocommit=True) as connection,
-            Cluster(Path(folder), database) as cluster,
-        ):
-            bench = Bench(cluster, connection, landscapes)
-            bench.start_fleet(hosts, cards, slots)
-            yield bench
-    finally:
-        server.remove()
 
 
 def rack(cards):
@@ -153,11 +37,18 @@ def report(label, outcome, more=""):
 def scaling(options):
     first = None
     for cards in options.cards:
-        with rack(cards) as bench:
-            bench.submit(options.copies, f"--budget={BUDGET}", f"--seed={options.seed}")
-            outcome = bench.finish()
-        first = first or outcome
-        report(f"{cards} cards", outcome, f", {first.seconds / outcome.seconds:.1f}x")
+        outcomes = []
+        for seed in range(options.seed, options.seed + options.runs):
+            with rack(cards) as bench:
+                bench.submit(options.copies, f"--budget={BUDGET}", f"--seed={seed}")
+                outcomes.append(bench.finish())
+            report(f"{cards} cards, seed {seed}", outcomes[-1])
+        seconds = statistics.median(outcome.seconds for outcome in outcomes)
+        regret = statistics.median(outcome.regret for outcome in outcomes)
+        first = first or seconds
+        print(
+            f"{cards} cards, medians: {seconds:.1f} s, {first / seconds:.1f}x, regret {regret:.4f}"
+        )
 
 
 def throughput(options):
@@ -211,6 +102,7 @@ def main():
     parser.add_argument("--copies", type=int, default=10, help="shapes for each landscape")
     parser.add_argument("--cards", type=int, nargs="+", default=[1, 8, 32], help="for scaling")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--runs", type=int, default=3, help="seeds to try, for scaling")
     options = parser.parse_args()
     print(f"Simulated workers; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}", flush=True)
     benchmarks[options.benchmark](options)
