@@ -67,51 +67,54 @@ json_t *db_draft_intern_entries(struct db *db, int64_t problem_id, const json_t 
                    error);
 }
 
-/* The entries of release $1 under a problem that has some of the fields of problem $2. */
+/* The imported entries of release $1, each with the one of the problems $2 that takes it over. */
 #define IMPORTED_ENTRIES                                                                           \
-    "WITH imported AS (SELECT e.cell_id, e.config_id, c.batch, c.problem_id"                       \
-    "  FROM problems whole JOIN problems part ON part.kernel = whole.kernel"                       \
-    "    AND part.id <> whole.id AND whole.problem @> part.problem"                                \
-    "  JOIN cells c ON c.problem_id = part.id"                                                     \
-    "  JOIN release_entries e ON e.release = $1 AND e.cell_id = c.id"                              \
-    "  WHERE whole.id = $2 AND NOT EXISTS (SELECT FROM cells o JOIN release_entries m"             \
-    "    ON m.release = $1 AND m.cell_id = o.id"                                                   \
-    "    WHERE o.problem_id = part.id AND m.decision_id IS NOT NULL)) "
+    "WITH parts AS MATERIALIZED (SELECT c.problem_id FROM release_entries e"                       \
+    "  JOIN cells c ON c.id = e.cell_id WHERE e.release = $1"                                      \
+    "  GROUP BY 1 HAVING count(e.decision_id) = 0),"                                               \
+    "heirs AS MATERIALIZED (SELECT part.id, min(whole.id) AS heir"                                 \
+    "  FROM parts JOIN problems part ON part.id = parts.problem_id"                                \
+    "  JOIN problems whole ON whole.kernel = part.kernel AND whole.problem @> part.problem"        \
+    "  WHERE $2 @> to_jsonb(whole.id) GROUP BY 1),"                                                \
+    "imported AS (SELECT e.cell_id, e.config_id, c.batch, c.problem_id, heir"                      \
+    "  FROM heirs JOIN cells c ON c.problem_id = heirs.id"                                         \
+    "  JOIN release_entries e ON e.release = $1 AND e.cell_id = c.id) "
 
-bool db_draft_adopt_imports(struct db *db, const struct draft *draft, int64_t problem_id,
+bool db_draft_adopt_imports(struct db *db, const struct draft *draft, const json_t *problems,
                             struct error *error) {
-    struct sql_value release = sql_int(draft->release), problem = sql_int(problem_id);
+    struct sql_value release = sql_int(draft->release), heirs = sql_json(problems);
     return db_run(db,
                   SQL(IMPORTED_ENTRIES "INSERT INTO cells (problem_id, batch) "
-                                       "SELECT $2, batch FROM imported ON CONFLICT DO NOTHING",
-                      release, problem),
+                                       "SELECT heir, batch FROM imported ON CONFLICT DO NOTHING",
+                      release, heirs),
                   error) &&
            db_run(db,
-                  SQL(IMPORTED_ENTRIES ", files AS (DELETE FROM release_files WHERE release = $1"
-                                       "  AND problem_id IN (SELECT problem_id FROM imported)),"
-                                       "entries AS (DELETE FROM release_entries WHERE release = $1"
-                                       "  AND cell_id IN (SELECT cell_id FROM imported)) "
-                                       "INSERT INTO release_entries (release, cell_id, config_id) "
-                                       "SELECT $1, c.id, i.config_id FROM imported i"
-                                       "  JOIN cells c ON c.problem_id = $2 AND c.batch = i.batch "
-                                       "ON CONFLICT DO NOTHING",
-                      release, problem),
+                  SQL(IMPORTED_ENTRIES
+                      ", files AS (DELETE FROM release_files WHERE release = $1"
+                      "  AND problem_id IN (SELECT problem_id FROM imported)),"
+                      "entries AS (DELETE FROM release_entries WHERE release = $1"
+                      "  AND cell_id IN (SELECT cell_id FROM imported)) "
+                      "INSERT INTO release_entries (release, cell_id, config_id) "
+                      "SELECT $1, c.id, i.config_id FROM imported i"
+                      "  JOIN cells c ON c.problem_id = heir AND c.batch = i.batch "
+                      "ON CONFLICT DO NOTHING",
+                      release, heirs),
                   error);
 }
 
-bool db_draft_put_file(struct db *db, const struct draft *draft, int64_t problem_id,
-                       const char *name, const char *content, const json_t *cells,
-                       struct error *error) {
-    return db_run(db,
-                  SQL("WITH marked AS (UPDATE release_entries SET in_file = NOT in_file"
-                      "  WHERE release = $1 AND in_file <> ($5 @> to_jsonb(cell_id))"
-                      "    AND cell_id = ANY (ARRAY(SELECT id FROM cells WHERE problem_id = $2))) "
-                      "INSERT INTO release_files (release, problem_id, name, content) "
-                      "VALUES ($1, $2, $3, $4) ON CONFLICT (release, problem_id) DO UPDATE "
-                      "SET name = excluded.name, content = excluded.content",
-                      sql_int(draft->release), sql_int(problem_id), sql_text(name),
-                      sql_text(content), sql_json(cells)),
-                  error);
+bool db_draft_put_files(struct db *db, const struct draft *draft, const json_t *files,
+                        const json_t *flipped, struct error *error) {
+    return db_run(
+        db,
+        SQL("WITH marked AS (UPDATE release_entries SET in_file = NOT in_file"
+            "  WHERE release = $1"
+            "    AND cell_id = ANY (ARRAY(SELECT jsonb_array_elements_text($3)::integer))) "
+            "INSERT INTO release_files (release, problem_id, name, content) SELECT $1, f.* "
+            "FROM jsonb_to_recordset($2) AS f (problem_id integer, name text, content text) "
+            "ON CONFLICT (release, problem_id) DO UPDATE "
+            "SET name = excluded.name, content = excluded.content",
+            sql_int(draft->release), sql_json(files), sql_json(flipped)),
+        error);
 }
 
 bool db_draft_close(struct db *db, const struct draft *draft, struct error *error) {

@@ -24,14 +24,14 @@ MUST_CHECK bool db_draft_put_entries(struct db *db, const struct draft *draft,
 /* The ids of a problem's [{"batch", "config"}], made as needed, as `db_draft_put_entries` takes. */
 json_t *db_draft_intern_entries(struct db *db, int64_t problem_id, const json_t *entries,
                                 struct error *error);
-/* Moves imported entries, whose problem has only the fields of a file name, to a measured problem
- * that has those fields. Its own entries stay. */
-MUST_CHECK bool db_draft_adopt_imports(struct db *db, const struct draft *draft, int64_t problem_id,
-                                       struct error *error);
-/* `cells` are the ids of the problem's entries that the file holds. */
-MUST_CHECK bool db_draft_put_file(struct db *db, const struct draft *draft, int64_t problem_id,
-                                  const char *name, const char *content, const json_t *cells,
-                                  struct error *error);
+/* Moves imported entries, whose problem has only the fields of a file name, to the first of the
+ * measured `problems` (ids) that has those fields. Its own entries stay. */
+MUST_CHECK bool db_draft_adopt_imports(struct db *db, const struct draft *draft,
+                                       const json_t *problems, struct error *error);
+/* Adds or replaces [{"problem_id", "name", "content"}]. `flipped` has the ids of the cells whose
+ * entries enter or leave their file. */
+MUST_CHECK bool db_draft_put_files(struct db *db, const struct draft *draft, const json_t *files,
+                                   const json_t *flipped, struct error *error);
 /* Makes it current. */
 MUST_CHECK bool db_draft_close(struct db *db, const struct draft *draft, struct error *error);
 /* Points the release's channel at it and records `action`, unless it is current already. */

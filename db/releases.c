@@ -48,11 +48,20 @@ json_t *db_release_files(struct db *db, int64_t release, struct error *error) {
                    error);
 }
 
-json_t *db_release_entries(struct db *db, int64_t release, int64_t problem_id,
-                           struct error *error) {
-    json_t *entries = db_rows(
+static void remove_nulls(json_t *row) {
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (row, next, key, value) {
+        if (json_is_null(value))
+            json_object_del(row, key);
+    }
+}
+
+json_t *db_release_entries(struct db *db, int64_t release, struct error *error) {
+    json_t *rows = db_rows(
         db,
-        SQL("SELECT c.problem_id, c.id AS cell, c.batch, g.config, e.in_file,"
+        SQL("SELECT c.problem_id::text, c.id AS cell, c.batch, g.config, e.in_file,"
             "  d.id IS NOT NULL AS measured, d.id AS decision, j.campaign_id AS campaign,"
             "  d.task_id AS task, d.environment_id AS environment, j.kernel_hash, d.origin,"
             "  d.time_us, d.low_us, d.high_us, d.error, d.eager_us, dg.config AS default_config,"
@@ -62,19 +71,20 @@ json_t *db_release_entries(struct db *db, int64_t release, int64_t problem_id,
             "  JOIN configs g ON g.id = e.config_id LEFT JOIN decisions d ON d.id = e.decision_id"
             "  LEFT JOIN jobs j ON j.id = d.job_id"
             "  LEFT JOIN configs dg ON dg.id = d.default_config_id "
-            "WHERE e.release = $1 AND $2 IN (0, c.problem_id) ORDER BY c.problem_id, c.batch",
-            sql_int(release), sql_int(problem_id)),
+            "WHERE e.release = $1 ORDER BY c.batch",
+            sql_int(release)),
         error);
+    json_t *entries = rows ? json_object() : NULL, *row;
     size_t i;
-    json_t *entry;
-    json_array_foreach (entries, i, entry) {
-        const char *key;
-        json_t *value;
-        void *next;
-        json_object_foreach_safe (entry, next, key, value)
-            if (json_is_null(value))
-                json_object_del(entry, key);
+    json_array_foreach (rows, i, row) {
+        const char *problem = json_string_value(json_object_get(row, "problem_id"));
+        if (!json_object_get(entries, problem))
+            json_object_set_new(entries, problem, json_array());
+        json_array_append(json_object_get(entries, problem), row);
+        json_object_del(row, "problem_id");
+        remove_nulls(row);
     }
+    json_decref(rows);
     return entries;
 }
 

@@ -15,12 +15,21 @@ struct composer {
     const struct draft *draft;
     json_t *environments;
     json_t *manifests;
+    json_t *files, *flipped; /* for `db_draft_put_files` */
 };
 
-json_t *entry_environment(const json_t *entry, const json_t *environments) {
+static json_t *look_up(const json_t *row, const char *key, const json_t *by_id) {
     char id[24];
-    snprintf(id, sizeof id, "%lld", (long long)json_get_int(entry, "environment", 0));
-    return json_object_get(environments, id);
+    snprintf(id, sizeof id, "%lld", (long long)json_get_int(row, key, 0));
+    return json_object_get(by_id, id);
+}
+
+json_t *entry_environment(const json_t *entry, const json_t *environments) {
+    return look_up(entry, "environment", environments);
+}
+
+json_t *problem_entries(const json_t *problem, const json_t *entries) {
+    return look_up(problem, "problem_id", entries);
 }
 
 const json_t *entry_manifest(struct db *db, const json_t *entry, json_t *cache,
@@ -96,51 +105,68 @@ static char *file_name(struct composer *composer, const json_t *problem, const j
     return name;
 }
 
-static bool compose_file(struct composer *composer, const json_t *problem, struct error *error) {
-    int64_t id = json_get_int(problem, "problem_id", 0);
-    const json_t *decided = entry_environment(problem, composer->environments);
-    if (decided && !json_get_bool(decided, "simulated") &&
-        !db_draft_adopt_imports(composer->db, composer->draft, id, error))
-        return false;
-    json_t *entries = db_release_entries(composer->db, composer->draft->release, id, error);
-    if (!entries)
-        return false;
+static bool compose_file(struct composer *composer, const json_t *problem, const json_t *entries,
+                         struct error *error) {
     const json_t *leader = leading_entry(entries, json_get_int(problem, "decision", 0));
+    char *name = file_name(composer, problem, leader, error);
+    if (!name)
+        return false;
     const json_t *source = entry_environment(leader, composer->environments);
-    json_t *included = json_array(), *cells = json_array();
+    json_t *included = json_array(), *entry;
     size_t i;
-    json_t *entry;
     json_array_foreach (entries, i, entry) {
         const json_t *environment = entry_environment(entry, composer->environments);
-        if (environment && !same_source(environment, source))
-            continue;
-        json_array_append(included, entry);
-        json_array_append(cells, json_object_get(entry, "cell"));
+        bool belongs = !environment || same_source(environment, source);
+        if (belongs)
+            json_array_append(included, entry);
+        if (belongs != json_get_bool(entry, "in_file"))
+            json_array_append(composer->flipped, json_object_get(entry, "cell"));
     }
-    char *name = file_name(composer, problem, leader, error);
     json_t *notes = render_notes(json_object_get(problem, "problem"), leader);
     char *content = render_file(included, notes);
-    json_decref(notes);
-    bool ok =
-        name && db_draft_put_file(composer->db, composer->draft, id, name, content, cells, error);
+    json_array_append_new(composer->files, json_pack("{sO ss ss}", "problem_id",
+                                                     json_object_get(problem, "problem_id"), "name",
+                                                     name, "content", content));
     free(content);
     free(name);
-    json_decref(cells);
+    json_decref(notes);
     json_decref(included);
-    json_decref(entries);
+    return true;
+}
+
+static bool adopt_imports(const struct composer *composer, const json_t *problems,
+                          struct error *error) {
+    json_t *measured = json_array(), *problem;
+    const char *key;
+    json_object_foreach ((json_t *)problems, key, problem) {
+        const json_t *environment = entry_environment(problem, composer->environments);
+        if (environment && !json_get_bool(environment, "simulated"))
+            json_array_append(measured, json_object_get(problem, "problem_id"));
+    }
+    bool ok = db_draft_adopt_imports(composer->db, composer->draft, measured, error);
+    json_decref(measured);
     return ok;
 }
 
 bool compose_files(struct db *db, const struct draft *draft, const json_t *problems,
                    struct error *error) {
-    struct composer composer = {db, draft, db_release_environments(db, draft->release, error),
-                                json_object()};
-    bool ok = composer.environments != NULL;
+    struct composer composer = {db,
+                                draft,
+                                db_release_environments(db, draft->release, error),
+                                json_object(),
+                                json_array(),
+                                json_array()};
+    json_t *entries = NULL, *problem;
+    bool ok = composer.environments && adopt_imports(&composer, problems, error) &&
+              (entries = db_release_entries(db, draft->release, error));
     const char *key;
-    json_t *problem;
     json_object_foreach ((json_t *)problems, key, problem)
-        ok = ok && compose_file(&composer, problem, error);
+        ok = ok && compose_file(&composer, problem, problem_entries(problem, entries), error);
+    ok = ok && db_draft_put_files(db, draft, composer.files, composer.flipped, error);
+    json_decref(entries);
     json_decref(composer.environments);
     json_decref(composer.manifests);
+    json_decref(composer.files);
+    json_decref(composer.flipped);
     return ok;
 }

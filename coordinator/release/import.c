@@ -17,6 +17,7 @@ struct import {
     struct draft draft;
     json_t *changes;  /* for `db_draft_put_entries` */
     json_t *problems; /* for `compose_files` */
+    json_t *present;  /* the parent's entries */
     json_int_t unchanged, measured;
 };
 
@@ -95,9 +96,7 @@ static bool import_problem(struct db *db, struct import *import, const char *key
     if (!db_intern_problem(db, kernel, json_object_get(problem, "problem"), &id, error))
         return false;
     json_object_set_new(problem, "problem_id", json_integer(id));
-    json_t *present = db_release_entries(db, import->draft.parent, id, error);
-    if (!present)
-        return false;
+    const json_t *present = problem_entries(problem, import->present);
     json_t *fresh = json_array();
     const char *batch_text;
     json_t *config;
@@ -118,7 +117,7 @@ static bool import_problem(struct db *db, struct import *import, const char *key
     json_array_extend(import->changes, ids);
     json_decref(ids);
     json_decref(fresh);
-    json_decref(present);
+
     return ids;
 }
 
@@ -126,7 +125,8 @@ static json_t *import_device(struct db *db, const char *model, const char *chann
                              json_t *problems, struct error *error) {
     struct import import = {{model, channel, "import"}, json_array(), json_object()};
     struct draft *draft = &import.draft;
-    bool ok = db_draft_lock(db, draft, error);
+    bool ok = db_draft_lock(db, draft, error) &&
+              (import.present = db_release_entries(db, draft->parent, error));
     const char *key;
     json_t *problem;
     json_object_foreach (problems, key, problem)
@@ -136,6 +136,7 @@ static json_t *import_device(struct db *db, const char *model, const char *chann
         ok = db_draft_open(db, draft, error) &&
              db_draft_put_entries(db, draft, import.changes, error) &&
              compose_files(db, draft, import.problems, error) && db_draft_close(db, draft, error);
+    json_decref(import.present);
     json_decref(import.changes);
     json_decref(import.problems);
     if (!ok)

@@ -163,7 +163,7 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
     json_t *entry;
     json_array_foreach (json_object_get(file, "entries"), i, entry) {
         json_object_set_new(entry, "config", render_config(json_object_get(entry, "config")));
-        json_object_del(entry, "problem_id");
+
         const json_t *environment = entry_environment(entry, environments);
         if (!environment)
             continue;
@@ -184,26 +184,11 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
 }
 
 static json_t *files_with_entries(struct db *db, int64_t release, struct error *error) {
-    json_t *files = db_release_files(db, release, error);
-    json_t *entries = files ? db_release_entries(db, release, 0, error) : NULL;
-    if (!entries) {
-        json_decref(files);
-        return NULL;
-    }
-    json_t *own = NULL;
-    int64_t problem = 0;
-    size_t i, j;
-    json_t *entry, *file;
-    json_array_foreach (entries, i, entry) {
-        if (json_get_int(entry, "problem_id", 0) != problem) {
-            problem = json_get_int(entry, "problem_id", 0);
-            own = NULL;
-            json_array_foreach (files, j, file)
-                if (json_get_int(file, "problem_id", 0) == problem)
-                    json_object_set_new(file, "entries", own = json_array());
-        }
-        json_array_append(own, entry);
-    }
+    json_t *entries = db_release_entries(db, release, error);
+    json_t *files = entries ? db_release_files(db, release, error) : NULL, *file;
+    size_t i;
+    json_array_foreach (files, i, file)
+        json_object_set(file, "entries", problem_entries(file, entries));
     json_decref(entries);
     return files;
 }

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    OLDEST_MAJOR = 12,
+    OLDEST_MAJOR = 13,
     COPY_SECONDS = 600,
 };
 
