@@ -113,8 +113,10 @@ static void print_breakdown(const json_t *seconds) {
     }
     if (line.length) {
         text_scrub(line.data, false);
-        printf("Seconds: %s; and %.1f compiling, in parallel.\n", line.data,
-               json_get_real(seconds, "compile", 0));
+        double compiling = json_get_real(seconds, "compile", 0);
+        if (compiling >= 0.05)
+            text_printf(&line, "; and %.1f compiling, in parallel", compiling);
+        printf("Seconds: %s.\n", line.data);
     }
     text_free(&line);
     json_decref(left);

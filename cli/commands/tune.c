@@ -10,6 +10,7 @@
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "common/vllm/install.h"
 #include "worker/device/device.h"
 
 #include <stdlib.h>
@@ -33,6 +34,14 @@ static bool find_backend(const struct options *options, char backend[8], struct 
     if (ok && count)
         snprintf(backend, 8, "%s", devices[0].backend);
     free(devices);
+    return ok;
+}
+
+static bool check_vllm(const struct options *options, struct error *error) {
+    const char *path = options_text(options, "vllm");
+    struct vllm_install install = {0};
+    bool ok = !path || vllm_locate(path, NULL, &install, error);
+    vllm_install_free(&install);
     return ok;
 }
 
@@ -148,7 +157,8 @@ static bool run(const struct options *options, struct error *error) {
                          "example: tunefleet tune --model qwen3-8b-fp8 --out configs");
     struct campaign_run campaign;
     char found[8] = "";
-    if (!campaign_begin(&campaign, options, error) || !find_backend(options, found, error))
+    if (!check_vllm(options, error) || !campaign_begin(&campaign, options, error) ||
+        !find_backend(options, found, error))
         return false;
     const char *backend = *found ? found : NULL;
     json_t *targets = targets_resolve(options, text_equal(backend, "cpu") ? NULL : backend, error);
