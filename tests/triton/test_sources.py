@@ -83,6 +83,22 @@ def test_a_reference_of_zeros_proves_nothing(interpreter, edited_kernel):
     assert "proves nothing" in interpreter.send(folder, where, candidates)["message"]
 
 
+def test_problems_that_do_not_fit_together_are_loaded_in_turn(interpreter, edited_kernel):
+    start = "        super().__init__(cell)\n"
+    room_for_one = (
+        "        import weakref\n"
+        "        if not cell.planning:\n"
+        "            if getattr(Adapter, 'resident', lambda: None)():\n"
+        "                raise torch.OutOfMemoryError('out of memory')\n"
+        "            Adapter.resident = weakref.ref(self)\n"
+    )
+    folder = edited_kernel(start, start + room_for_one)
+    for width in (64, 128, 64):
+        where = cell(folder, 1, width=width)
+        (found,) = interpreter.measure(folder, where, [{"BLOCK": 256, "num_warps": 4}])
+        assert passes(found["check"])
+
+
 def test_a_bad_request_leaves_the_process_usable(interpreter):
     assert "no operation 'compile'" in interpreter.card.ask("compile")["message"]
     assert interpreter.card.ask("survey")["status"] == "crash"

@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ __all__ = ["Cell", "Config", "Fill", "Outputs", "Unsupported", "Workload", "norm
 
 Config = dict[str, Any]
 Fill = Callable[[Tensor], object]
-Outputs = Tensor | Sequence[Tensor]
+Outputs: TypeAlias = Tensor | Sequence[Tensor]
 Value = TypeVar("Value")
 
 # The copies of a weight together are this many times the size of the last-level cache.

@@ -3,6 +3,7 @@
 import importlib
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -78,6 +79,13 @@ class Fp8Gemm(Workload):
         # torch checks the strides even of a single column.
         a_scales = self.a_scales.new_zeros((blocks_k, len(a))).t()
         a_scales[:rows] = self.a_scales
-        b_scales = pad(self.b_scales, (0, -blocks_k % 4))[:, :blocks_k].t()
-        multiply = torch._scaled_mm
-        return lambda: multiply(a, self.b.t(), a_scales, b_scales, out_dtype=self.dtype)[:rows]
+        padded = pad(self.b_scales, (0, -blocks_k % 4)).t()
+        b_scales, functional = padded[:blocks_k], torch.nn.functional
+        if blocks_k % 4 and hasattr(functional, "scaled_mm"):
+            # Since torch has had this call, the older one refuses padded scales.
+            kinds = functional.ScalingType
+            scales = (a_scales, kinds.BlockWise1x128, padded, kinds.BlockWise128x128)
+            multiply = partial(functional.scaled_mm, output_dtype=self.dtype)
+            return lambda: multiply(a, self.b.t(), *scales)[:rows]
+        multiply = partial(torch._scaled_mm, out_dtype=self.dtype)
+        return lambda: multiply(a, self.b.t(), a_scales, b_scales)[:rows]

@@ -139,7 +139,7 @@ def build(recipe: Json, folder: Path) -> Any:
     # Made before the cache moves, because Intel's backend may build a helper that is worth keeping.
     backend = make_backend(target)
     if options.get("generate_native_code") and hasattr(backend, "make_zebin"):
-        _aim_ocloc(type(backend), target.arch["device_id"])
+        _aim_ocloc(backend.__class__, target.arch["device_id"])
     work = folder / "work"
     with _triton_cache(work):
         try:

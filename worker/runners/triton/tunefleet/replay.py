@@ -14,6 +14,8 @@ from .validation import GuardedOutput
 
 def _tensor_of(value: Any) -> Tensor | None:
     """The tensor that an argument points into: itself, or a descriptor's base."""
+    if isinstance(value, int):  # most are, and asking torch is slow
+        return None
     tensor = value if isinstance(value, Tensor) else getattr(value, "base", None)
     return tensor if isinstance(tensor, Tensor) else None
 
