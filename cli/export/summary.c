@@ -1,19 +1,14 @@
 #include "cli/export/summary.h"
 
-#include "cli/export/container.h"
+#include "cli/export/advice.h"
 #include "cli/export/figures.h"
 #include "cli/export/manifest.h"
-#include "cli/export/naming.h"
 #include "cli/export/pasting.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/table.h"
-#include "common/vllm/device.h"
-#include "common/vllm/install.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     LISTED_BATCHES = 10
@@ -77,20 +72,6 @@ json_t *summary_new(const struct selection *selection, const json_t *named,
                             selection->targets);
     json_object_set_new(summary, "command", command.data ? take_string(&command) : json_null());
     return summary;
-}
-
-/* Names and notes come from workers and files, so control characters are replaced. */
-static PRINTF_LIKE(1, 2) void say(const char *format, ...) {
-    char *line = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return;
-    text_scrub(line, true);
-    puts(line);
-    free(line);
 }
 
 static void add_row(struct table *table, const char *kernel, const char *shape,
@@ -172,136 +153,13 @@ static void print_changes(const json_t *summary) {
             installed, plural(installed), package);
 }
 
-struct kinds {
-    bool dense, moe, simulated, wna16, foreign;
-};
-
-static struct kinds kinds_of(const json_t *summary) {
-    struct kinds kinds = {0};
-    size_t i;
-    json_t *file;
-    json_array_foreach (json_object_get(summary, "files"), i, file) {
-        const char *name = json_string_value(json_array_get(json_object_get(file, "names"), 0));
-        if (json_get_bool(file, "simulated"))
-            kinds.simulated = true;
-        else if (text_equal(json_get_string(file, "kernel", NULL), "native-wna16-gemm"))
-            kinds.wna16 = true;
-        else if (!naming_is_for_vllm(name))
-            kinds.foreign = true;
-        else
-            *(naming_is_dense(name) ? &kinds.dense : &kinds.moe) = true;
-    }
-    return kinds;
-}
-
-/* Empties the command. */
-static void say_command(struct text *command) {
-    say("    %s", command->data);
-    text_free(command);
-}
-
-static void say_export(const json_t *summary, const struct options *options, const char *flags) {
-    struct text command = {0};
-    pasting_add_command(&command, options, "export", true);
-    text_printf(&command, " --release %lld", (long long)json_get_int(summary, "release", 0));
-    for (size_t i = 0; i < options_count(options, "device-name"); i++) {
-        text_printf(&command, " --device-name ");
-        text_add_shell_word(&command, options_at(options, "device-name", i));
-    }
-    bool gaps = json_array_size(json_object_get(summary, "missing")) ||
-                json_array_size(json_object_get(summary, "stale"));
-    text_printf(&command, "%s %s", gaps ? " --partial" : "", flags);
-    say_command(&command);
-}
-
-static void print_container_use(const char *out) {
-    struct text command = {0};
-    say("To add them to the image, or to mount them instead:");
-    char *layer = xasprintf("%s/" CONTAINER_FILE, out),
-         *mounts = xasprintf("%s/" CONTAINER_MOUNTS, out);
-    text_printf(&command, "docker build --tag vllm-tuned --file ");
-    text_add_shell_word(&command, layer);
-    text_printf(&command, " ");
-    text_add_shell_word(&command, out);
-    say_command(&command);
-    text_add_shell_word(&command, mounts);
-    text_printf(&command, " [FLAGS OF docker run] IMAGE [ARGUMENTS]");
-    say_command(&command);
-    free(mounts);
-    free(layer);
-}
-
-static void print_placement(const json_t *summary, const struct options *options,
-                            struct kinds kinds) {
-    const char *out = json_get_string(summary, "out", "");
-    if (options_given(options, "container")) {
-        print_container_use(out);
-        return;
-    }
-    if (kinds.dense)
-        say("vLLM reads the N=* files only from vllm/" VLLM_DENSE_FOLDER ".");
-    if (kinds.moe) {
-        struct text folder = {0};
-        char *absolute = realpath(out, NULL);
-        text_add_shell_word(&folder, absolute ? absolute : out);
-        say("vLLM reads the E=* files with VLLM_TUNED_CONFIG_FOLDER=%s, or from its package.",
-            folder.data);
-        free(absolute);
-        text_free(&folder);
-    }
-    say("To copy them there (for an image, give --out DIR --container IMAGE instead):");
-    say_export(summary, options, "--install");
-}
-
-static void print_serving(const json_t *summary, const struct options *options,
-                          struct kinds kinds) {
-    const json_t *commands = json_object_get(summary, "serve");
-    json_t *aliases = vllm_device_aliases(json_get_string(summary, "device_model", "")), *item;
-    if (json_array_size(aliases) > 1 && !options_given(options, "device-name"))
-        say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.",
-            json_string_value(json_array_get(aliases, 0)),
-            json_string_value(json_array_get(aliases, 1)));
-    json_decref(aliases);
-    size_t i;
-    if (json_array_size(commands))
-        say("vLLM uses them only when it runs its Triton kernels:");
-    else
-        say("vLLM uses them only when it runs its Triton kernels; `tunefleet shapes --model MODEL` "
-            "gives the flags, usually%s%s.",
-            kinds.dense ? " --linear-backend triton" : "",
-            kinds.moe ? " --moe-backend triton" : "");
-    json_array_foreach (commands, i, item)
-        say("    %s  # %s", json_get_string(item, "command", ""),
-            json_get_string(item, "model", ""));
-    say("Its log then says \"Using configuration from\" for each file.");
-}
-
 void summary_print(const json_t *summary, const struct options *options) {
-    bool any = json_array_size(json_object_get(summary, "files"));
-    if (any) {
+    if (json_array_size(json_object_get(summary, "files"))) {
         print_figures(summary);
         putchar('\n');
     }
     print_changes(summary);
-    struct kinds kinds = kinds_of(summary);
-    if (kinds.simulated)
-        say("The simulated times say nothing about a real card, so their files never get a name "
-            "that vLLM reads.");
-    if (kinds.wna16)
-        say("vLLM reads no config file for dense wNa16, so these results are for tunefleet's own "
-            "kernel, under its own name.");
-    if (kinds.foreign)
-        say("vLLM reads no config file for a kernel that is not its own, so those are named "
-            "kernel=NAME,...");
-    bool installed = json_get_int(summary, "installed", 0) > 0;
-    if (any && !options_given(options, "out") && !options_given(options, "install")) {
-        say("The results are stored. To write the files:");
-        say_export(summary, options, "--out DIR");
-    } else if ((kinds.dense || kinds.moe) && json_array_size(json_object_get(summary, "changes"))) {
-        if (!installed || options_given(options, "container"))
-            print_placement(summary, options, kinds);
-        print_serving(summary, options, kinds);
-    }
+    advice_print(summary, options);
 }
 
 static void add_sizes(struct text *text, const json_t *batches) {

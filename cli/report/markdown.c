@@ -24,11 +24,17 @@ static void add_member(struct text *page, const json_t *object, const char *key)
     add_text(page, json_get_string(object, key, ""));
 }
 
+static void add_ratio(struct text *page, const json_t *row, const char *key) {
+    char ratio[FIGURE_SIZE];
+    text_printf(page, " %s |", figure_ratio(row, key, ratio));
+}
+
 static void add_times(struct text *page, const json_t *row) {
-    char standard[FIGURE_SIZE], tuned[FIGURE_SIZE], vendor[FIGURE_SIZE], speedup[FIGURE_SIZE];
-    text_printf(page, " %s | %s | %s | %s |", figure_time(row, "default_us", standard),
-                figure_time(row, "time_us", tuned), figure_time(row, "vendor_us", vendor),
-                figure_ratio(row, "speedup", speedup));
+    char standard[FIGURE_SIZE], tuned[FIGURE_SIZE], vendor[FIGURE_SIZE];
+    text_printf(page, " %s | %s | %s |", figure_time(row, "default_us", standard),
+                figure_time(row, "time_us", tuned), figure_time(row, "vendor_us", vendor));
+    add_ratio(page, row, "speedup");
+    add_ratio(page, row, "eager_speedup");
 }
 
 static void add_gaps(struct text *page, const json_t *report, const char *state) {
@@ -83,8 +89,9 @@ static void add_headline(struct text *page, const json_t *report) {
 static void add_overview(struct text *page, const json_t *files) {
     text_printf(
         page,
-        "\nTimes are in microseconds, and in this table geometric means over the batch "
-        "sizes.\n\n"
+        "\nTimes are in microseconds on the card, and in this table geometric means over the batch "
+        "sizes. The vendor's library ran on the same inputs. Eager speed-ups include the launch "
+        "from Python.\n\n"
         "| kernel | shape | default | tuned | vendor | speed-up | against vendor | validated |\n"
         "|---|---|--:|--:|--:|--:|--:|--:|\n");
     size_t i;
@@ -140,7 +147,8 @@ static void add_model(struct text *page, const json_t *model, bool for_vllm) {
         text_printf(page,
                     "GEMM time of one forward pass on one rank: the sum over the tuned layers. "
                     "Their entries need %lld binaries.\n\n"
-                    "| M | default | tuned | vendor | speed-up |\n|--:|--:|--:|--:|--:|\n",
+                    "| M | default | tuned | vendor | speed-up | eager speed-up |\n"
+                    "|--:|--:|--:|--:|--:|--:|\n",
                     (long long)json_get_int(model, "binaries", 0));
     else
         text_printf(page, "No batch size is measured for all of its layers, so there is no total "
@@ -185,14 +193,15 @@ static void add_file(struct text *page, const json_t *file) {
     add_member(page, file, "shape");
     text_printf(page, "\n\n");
     add_member(page, file, "name");
-    text_printf(page,
-                "\n\n| M | default | tuned | vendor | speed-up | noise | TFLOPS | GB/s | notes "
-                "|\n|--:|--:|--:|--:|--:|--:|--:|--:|---|\n");
+    text_printf(page, "\n\n| M | default | tuned | vendor | speed-up | eager speed-up | over "
+                      "shipped | noise | TFLOPS | GB/s | notes |\n"
+                      "|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|---|\n");
     size_t i;
     json_t *row;
     json_array_foreach (json_object_get(file, "entries"), i, row) {
         text_printf(page, "| %lld |", (long long)json_get_int(row, "batch", 0));
         add_times(page, row);
+        add_ratio(page, row, "shipped_speedup");
         double spread = json_get_real(row, "high_us", 0) - json_get_real(row, "low_us", 0);
         text_printf(page, json_get_bool(row, "measured") ? " ±%.1f%% |" : " - |",
                     50 * spread / json_get_real(row, "time_us", 1));

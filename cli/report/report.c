@@ -9,7 +9,8 @@
 
 #include <stdlib.h>
 
-static const char *const TIMES[] = {"default_us", "time_us", "vendor_us"};
+static const char *const TIMES[] = {"default_us", "time_us", "vendor_us", "default_eager_us",
+                                    "eager_us"};
 
 static void add_ratio(json_t *object, const char *key, double above, double below) {
     json_object_set_new(object, key,
@@ -19,6 +20,8 @@ static void add_ratio(json_t *object, const char *key, double above, double belo
 static void add_speedup(json_t *row) {
     add_ratio(row, "speedup", json_get_real(row, "default_us", 0),
               json_get_real(row, "time_us", 0));
+    add_ratio(row, "eager_speedup", json_get_real(row, "default_eager_us", 0),
+              json_get_real(row, "eager_us", 0));
 }
 
 static json_t *describe_entry(const json_t *entry) {
@@ -32,6 +35,7 @@ static json_t *describe_entry(const json_t *entry) {
             json_object_set(row, keys[i], json_object_get(entry, keys[i]));
     double time_us = json_get_real(entry, "time_us", 0);
     add_speedup(row);
+    add_ratio(row, "shipped_speedup", json_get_real(entry, "shipped_us", 0), time_us);
     add_ratio(row, "tflops", json_get_real(entry, "flops", 0) / 1e6, time_us);
     add_ratio(row, "gb_per_s", json_get_real(entry, "bytes", 0) / 1e3, time_us);
     return row;

@@ -18,6 +18,8 @@ def release_model(store, name="qwen3-30b-a3b-fp8", **more):
             batch,
             uses=[{"model": name, "tp": 1, "layer": layer, "count": 48}],
             time_us=time,
+            eager_us=25.0,
+            default_eager_us=30.0,
         )
         for layer, (problem, time) in LAYERS.items()
         for batch in (1, 16)
@@ -37,13 +39,21 @@ def test_each_shape_has_its_times_rates_and_noise(store):
     tflops = 2 * 1024 * 576 * 2048 / 50e-6 / 1e12
     gigabytes = (1024 * 2048 + 576 * 2048 + 2 * 1024 * 576) / 50e-6 / 1e9
     assert (
-        f"| 1024 | 200.0 | 50.0 | 100.0 | 4.00x | ±1.0% | {tflops:.1f} | {gigabytes:.1f} |" in page
+        f"| 1024 | 200.0 | 50.0 | 100.0 | 4.00x | - | 1.10x | ±1.0% | {tflops:.1f} | {gigabytes:.1f} |"
+        in page
     )
     assert "the default; vendor wins |" in page
     assert "**2.00x** (geometric mean; from 1.00x to 4.00x)" in page
     assert "validated 3/3; the largest relative L2 error is 2.0e-03" in page
     assert "vLLM ships: 1.10x on 1 cell" in page and "1 cell: out of memory" in page
     assert "| driver | 26.18 |" in page and "| triton | 3.6 |" in page
+
+
+def test_an_moe_layer_s_traffic_counts_only_the_experts_that_tokens_choose(store):
+    store.release(*(cell(moe(), batch, time_us=1000.0) for batch in (1, 16, 64)))
+    for row in run_json("report")["files"][0]["entries"]:
+        chosen = 128 * (1 - (1 - 8 / 128) ** row["batch"])
+        assert row["gb_per_s"] == pytest.approx(chosen * 3 * 768 * 2048 * 2 / 1e6, rel=0.04)
 
 
 def test_binaries_are_counted_once_for_each_config_and_specialisation(store):
@@ -63,7 +73,7 @@ def test_a_forward_pass_counts_each_layer(store, flags):
     release_model(store)
     (model,) = run_json("report", *flags)["models"]
     assert [row["batch"] for row in model["forward_pass"]] == [1, 16]
-    assert "| 16 | 2880.0 | 1680.0 | - | 1.71x |" in run("report", *flags).stdout
+    assert "| 16 | 2880.0 | 1680.0 | - | 1.71x | 1.20x |" in run("report", *flags).stdout
 
 
 def test_a_model_that_reused_another_s_shapes_has_its_total(store):
