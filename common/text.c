@@ -183,3 +183,7 @@ const char *text_duration(double seconds, char buffer[32]) {
         snprintf(buffer, 32, "%ld h %ld min", whole / 3600, whole / 60 % 60);
     return buffer;
 }
+
+const char *text_plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}

@@ -43,3 +43,5 @@ MUST_CHECK bool text_to_int(const char *text, int64_t *value);
 MUST_CHECK bool text_to_real(const char *text, double *value);
 /* "42 s", "3 min 5 s", "2 h 10 min". Returns `buffer`. */
 const char *text_duration(double seconds, char buffer[32]);
+/* "" or "s". */
+const char *text_plural(uint64_t count);

@@ -73,7 +73,7 @@ static void print_diff(const json_t *diff) {
     size_t count = json_array_size(changes);
     printf("From release %lld to %lld: %zu cell%s changed, %lld unchanged.\n",
            (long long)json_get_int(diff, "from", 0), (long long)json_get_int(diff, "to", 0), count,
-           plural((int64_t)count), (long long)json_get_int(diff, "unchanged", 0));
+           text_plural(count), (long long)json_get_int(diff, "unchanged", 0));
     if (unlike)
         printf("No speed-up is given for %zu, whose times come from different environments.\n",
                unlike);

@@ -191,7 +191,7 @@ static bool print_history(const json_t *history, const struct options *options,
     fflush(stdout);
     if (json_get_bool(history, "truncated"))
         log_info("Shown: the newest %zu trial%s; --limit and --batch-sizes change that.", trials,
-                 plural((int64_t)trials));
+                 text_plural(trials));
     return trials || json_array_size(json_object_get(history, "winners")) ||
            json_get_bool(history, "truncated") ||
            error_set(error, ERROR_FAILED,

@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "cli/export/figures.h"
 #include "cli/session.h"
 #include "common/files.h"
 #include "common/json.h"
@@ -155,7 +154,7 @@ static void print_results(const json_t *results, const struct batch *batch) {
     size_t skipped = json_array_size(batch->skipped);
     if (skipped || batch->rejected_entries)
         printf("Skipped %zu file%s, and left out %lld entr%s of the others.\n", skipped,
-               plural((int64_t)skipped), batch->rejected_entries,
+               text_plural(skipped), batch->rejected_entries,
                batch->rejected_entries == 1 ? "y" : "ies");
     puts("Imported entries are not measured, and never replace a measured one. `tunefleet tune` "
          "starts from them.");

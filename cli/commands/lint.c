@@ -96,16 +96,12 @@ static void print_report(const json_t *report) {
     }
 }
 
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static void print_reports(const json_t *reports, struct totals totals, bool with_log) {
     size_t files = json_array_size(reports);
     for (size_t i = 0; i < files; i++)
         print_report(json_array_get(reports, i));
-    printf("%zu file%s, %zu error%s, %zu warning%s", files, plural(files), totals.errors,
-           plural(totals.errors), totals.warnings, plural(totals.warnings));
+    printf("%zu file%s, %zu error%s, %zu warning%s", files, text_plural(files), totals.errors,
+           text_plural(totals.errors), totals.warnings, text_plural(totals.warnings));
     if (with_log)
         printf(", %zu loaded", totals.loaded);
     printf("\n");

@@ -107,7 +107,7 @@ static void remark_on_vendor(json_t *remarks, const json_t *figures) {
         json_array_append_new(
             remarks, json_sprintf("The vendor's library wins %zu of %lld cell%s, and is %.2fx %s "
                                   "overall%s.",
-                                  wins, timed, plural(timed), lead > 1 ? lead : 1 / lead,
+                                  wins, timed, text_plural(timed), lead > 1 ? lead : 1 / lead,
                                   lead > 1 ? "faster" : "slower",
                                   lead > 1 && wins ? ": compare both end to end before you serve "
                                                      "with the tuned kernel"
@@ -117,7 +117,7 @@ static void remark_on_vendor(json_t *remarks, const json_t *figures) {
     json_object_foreach (json_object_get(figures, "vendor_notes"), why, count)
         json_array_append_new(remarks, json_sprintf("No vendor time for %lld cell%s: %s%s",
                                                     json_integer_value(count),
-                                                    plural(json_integer_value(count)), why,
+                                                    text_plural(json_integer_value(count)), why,
                                                     text_ends_with(why, ".") ? "" : "."));
 }
 
@@ -126,21 +126,21 @@ json_t *figures_remarks(const json_t *figures) {
     long long shipped = json_get_int(figures, "shipped_cells", 0);
     if (shipped)
         json_array_append_new(
-            remarks,
-            json_sprintf("Speed-up over the files that vLLM ships: %.2fx on %lld cell%s.",
-                         json_get_real(figures, "shipped_speedup", 0), shipped, plural(shipped)));
+            remarks, json_sprintf("Speed-up over the files that vLLM ships: %.2fx on %lld cell%s.",
+                                  json_get_real(figures, "shipped_speedup", 0), shipped,
+                                  text_plural(shipped)));
     remark_on_vendor(remarks, figures);
     size_t hidden = json_array_size(json_object_get(figures, "launch_hides_gain"));
     if (hidden)
         json_array_append_new(remarks,
                               json_sprintf("In %zu cell%s the launch hides over half of the gain "
                                            "from a server without graphs, as on XPU by default.",
-                                           hidden, plural((int64_t)hidden)));
+                                           hidden, text_plural(hidden)));
     const char *caveat;
     json_object_foreach (json_object_get(figures, "caveats"), caveat, count)
         json_array_append_new(remarks,
                               json_sprintf("For %lld cell%s: %s%s", json_integer_value(count),
-                                           plural(json_integer_value(count)), caveat,
+                                           text_plural(json_integer_value(count)), caveat,
                                            text_ends_with(caveat, ".") ? "" : "."));
     return remarks;
 }
@@ -168,8 +168,4 @@ const char *figure_ratio(const json_t *object, const char *key, char buffer[FIGU
 void figure_add_batches(struct text *text, const json_t *batches) {
     for (size_t i = 0; i < json_array_size(batches); i++)
         text_printf(text, "%s%lld", i ? "," : "", json_integer_value(json_array_get(batches, i)));
-}
-
-const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
 }

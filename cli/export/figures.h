@@ -30,5 +30,3 @@ const char *figure_mean(const json_t *figures, const char *whose, char buffer[FI
 const char *figure_ratio(const json_t *object, const char *key, char buffer[FIGURE_SIZE]);
 /* "1,16,64" */
 void figure_add_batches(struct text *text, const json_t *batches);
-/* "" or "s" */
-const char *plural(int64_t count);

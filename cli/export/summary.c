@@ -133,7 +133,7 @@ static void print_changes(const json_t *summary) {
             say("Put back the earlier %s, which this release does not have.", path);
         else if (text_equal(action, "written") && json_object_get(change, "backup"))
             say("Kept %zu batch size%s of the file that was there, and a copy: %s", kept,
-                plural((int64_t)kept), json_get_string(change, "backup", ""));
+                text_plural(kept), json_get_string(change, "backup", ""));
         written += text_is_choice(action, "written|unchanged");
     }
     const char *out = json_get_string(summary, "out", NULL);
@@ -141,16 +141,16 @@ static void print_changes(const json_t *summary) {
     long long installed = json_get_int(summary, "installed", 0);
     long long exported = (long long)written - installed;
     if (out && exported)
-        say("Wrote %lld file%s and " MANIFEST_NAME " to %s.", exported, plural(exported), out);
+        say("Wrote %lld file%s and " MANIFEST_NAME " to %s.", exported, text_plural(exported), out);
     size_t held = json_array_size(json_object_get(summary, "held_back"));
     if (held)
         say("Held back %zu file%s with missing batch sizes, which vLLM would serve from the "
             "nearest "
             "entry; --partial writes such files.",
-            held, plural((int64_t)held));
+            held, text_plural(held));
     if (package && installed)
         say("Installed %lld file%s in %s. A running server must be restarted to see them.",
-            installed, plural(installed), package);
+            installed, text_plural(installed), package);
 }
 
 void summary_print(const json_t *summary, const struct options *options) {

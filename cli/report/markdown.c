@@ -260,7 +260,7 @@ char *report_markdown(const json_t *report) {
     json_object_foreach (json_object_get(json_object_get(report, "overall"), "vllm_versions"), key,
                          item) {
         text_printf(&page, "The kernels of %lld cell%s were read from vLLM ",
-                    json_integer_value(item), plural(json_integer_value(item)));
+                    json_integer_value(item), text_plural(json_integer_value(item)));
         add_text(&page, key);
         text_printf(&page, ".\n");
     }

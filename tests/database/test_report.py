@@ -38,10 +38,8 @@ def test_each_shape_has_its_times_rates_and_noise(store):
     page = run("report").stdout
     tflops = 2 * 1024 * 576 * 2048 / 50e-6 / 1e12
     gigabytes = (1024 * 2048 + 576 * 2048 + 2 * 1024 * 576) / 50e-6 / 1e9
-    assert (
-        f"| 1024 | 200.0 | 50.0 | 100.0 | 4.00x | - | 1.10x | ±1.0% | {tflops:.1f} | {gigabytes:.1f} |"
-        in page
-    )
+    rates = f"{tflops:.1f} | {gigabytes:.1f}"
+    assert f"| 1024 | 200.0 | 50.0 | 100.0 | 4.00x | - | 1.10x | ±1.0% | {rates} |" in page
     assert "the default; vendor wins |" in page
     assert "**2.00x** (geometric mean; from 1.00x to 4.00x)" in page
     assert "validated 3/3; the largest relative L2 error is 2.0e-03" in page
