@@ -45,7 +45,8 @@ def runners(**script):
 def campaign(number, budget=24):
     """Each number has shapes of its own, so that no work is reused."""
     shapes = [f"--shape={512 * (number + 1)}x{k}" for k in (512, 2048)]
-    return [*shapes, "--batch-sizes=1,16,64,256", f"--budget={budget}", f"--seed={number}"]
+    space = ["--space=num_stages=2,3,4", "--space=num_warps=2,4,8"]
+    return [*shapes, *space, "--batch-sizes=1,16,64,256", f"--budget={budget}", f"--seed={number}"]
 
 
 def trial_count(cluster):
@@ -61,6 +62,7 @@ def audit(cluster):
     wait_until(lambda: not running_campaigns(cluster), 600, "the campaigns to end")
     for rule, statement in INVARIANTS.items():
         assert not cluster.sql(statement), rule
+    assert cluster.value("SELECT count(*) FROM trials WHERE status = 'wrong'") > 0
     stored = dict(cluster.sql("SELECT task_id, count(*) FROM trials GROUP BY 1"))
     seen = ACKNOWLEDGEMENT.findall(cluster.logs("worker"))
     assert len({task for task, _, _ in seen}) == len(seen), "a task's id was used twice"

@@ -157,7 +157,6 @@ def test_nothing_is_lost(scratch, kills, pauses):
             acknowledged = audit(cluster)
             soak.check_daemons()
             assert cluster.value("SELECT count(*) FROM campaigns") >= soak.campaigns
-            assert cluster.value("SELECT count(*) FROM trials WHERE status = 'wrong'") > 0
             tasks = dict(cluster.sql("SELECT state, count(*) FROM tasks GROUP BY 1"))
             print(f"{dict(soak.blows)}, {soak.campaigns} campaigns, tasks {tasks},")
             print(f"{acknowledged} trials acknowledged of {trial_count(cluster)} stored")
