@@ -37,6 +37,11 @@ struct job *campaigns_find_job(const struct core *core, int64_t id) {
     return NULL;
 }
 
+bool campaigns_compete(const struct campaign *left, const struct campaign *right) {
+    return left == right || (text_equal(left->pool, right->pool) &&
+                             text_equal(left->device_model, right->device_model));
+}
+
 static void take_terms(const struct core *core, struct campaign *campaign, const json_t *terms) {
     campaign->priority = fmax(1, json_get_real(terms, "priority", 1));
     campaign->deadline = core->now + json_get_real(terms, "seconds_allowed", INFINITY);

@@ -6,6 +6,8 @@
 /* Drops what the roster no longer lists, and asks for what it newly lists. */
 void campaigns_follow_roster(struct core *core, const json_t *roster);
 struct job *campaigns_find_job(const struct core *core, int64_t id);
+/* Whether they are served by the same cards. */
+bool campaigns_compete(const struct campaign *left, const struct campaign *right);
 
 void campaign_add(struct core *core, const json_t *stored);
 /* Revokes its leases and frees it. */

@@ -47,6 +47,11 @@ const struct contender *decision_winner(const struct contender *contenders, size
         if (decision_eligible(contenders, count, i) &&
             claim(&contenders[i], best) > claim(winner, best))
             winner = &contenders[i];
+    /* With the entry that it has today, the server is no slower than before at either size. */
+    for (size_t i = 0; winner && i < count; i++)
+        if (contenders[i].is_shipped && contenders[i].valid &&
+            clearly_slower(winner->time, contenders[i].time, MAX_DOUBT))
+            winner = &contenders[i];
     return winner;
 }
 
@@ -70,7 +75,8 @@ const char *decision_recheck(const struct contender *contenders, size_t count, d
         return "invalid";
     struct interval time = contenders[current].time;
     struct interval before = {.median = before_us, .high = before_high_us};
-    bool slower = !decision_eligible(contenders, count, current) ||
+    bool slower = (!decision_eligible(contenders, count, current) &&
+                   decision_winner(contenders, count) != &contenders[current]) ||
                   (before_us > 0 && clearly_slower(time, before, REGRESSION)) ||
                   clearly_slower(time, fastest(contenders, count)->time, MAX_DOUBT);
     return slower ? "slower" : "same";

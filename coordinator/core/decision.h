@@ -18,7 +18,8 @@ struct contender {
 /* Valid, and not clearly slower than the default at the ragged size. */
 bool decision_eligible(const struct contender *contenders, size_t count, size_t index);
 /* The fastest eligible contender, unless it fails to beat the current entry, the default or the
- * shipped one by more than the noise, or ties with a config in use. NULL if none is eligible. */
+ * shipped one by more than the noise, or ties with a config in use. The shipped entry, even if
+ * not eligible, takes the place of a winner that is clearly slower. NULL if none is eligible. */
 const struct contender *decision_winner(const struct contender *contenders, size_t count);
 /* Whether noise leaves it open which is fastest, by a margin that matters. */
 bool decision_unclear(const struct contender *contenders, size_t count);

@@ -10,7 +10,16 @@
 #include "coordinator/core/probe.h"
 #include "coordinator/core/results.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+enum {
+    STRAGGLERS_ONE_IN = 16
+};
+
+static const double LATE_COMPILE_FACTOR = 3;
+/* The lead for which a cell has its final again. */
+static const double LATE_LEAD = 1.01;
 
 static bool allowed(void *context, size_t index, uint64_t config) {
     const struct job *job = context;
@@ -39,7 +48,8 @@ static void join_group(struct job *job, size_t index) {
     *ARRAY_APPEND(job->searched, job->searched_count) = index;
 }
 
-static enum search_strategy strategy_named(const char *name) {
+static enum search_strategy strategy_of(const struct job *job) {
+    const char *name = json_get_string(job->campaign->request, "strategy", NULL);
     if (text_equal(name, "random"))
         return SEARCH_RANDOM;
     return text_equal(name, "exhaustive") ? SEARCH_EXHAUSTIVE : SEARCH_MODEL;
@@ -69,7 +79,7 @@ void explore_begin(struct job *job) {
         .group_count = job->group_count,
         .budget = json_get_int(request, "budget", 0),
         .seed = json_get_int(request, "seed", 0),
-        .strategy = strategy_named(json_get_string(request, "strategy", NULL)),
+        .strategy = strategy_of(job),
         .allowed = allowed,
         .context = job,
     });
@@ -109,7 +119,56 @@ static struct search_trial read_trial(struct job *job, const struct order *order
     return read;
 }
 
-void explore_result(const struct lease *lease, const Wire__Result *result) {
+bool explore_may_overlap_finals(const struct job *job) {
+    /* A late leader costs its cells a second final, which pays only where many cards would wait. */
+    return job->usable_cards > 1 && !isfinite(job->campaign->deadline) &&
+           strategy_of(job) != SEARCH_EXHAUSTIVE &&
+           search_binaries_spent(job->search) + job->groups[0].binaries >
+               search_budget(job->search);
+}
+
+static bool overdue(const struct core *core, const struct job *job, const struct probe *probe,
+                    double limit) {
+    if (probe->hopeless)
+        return true;
+    for (size_t i = 0; i < probe->holder_count; i++)
+        if (probe->holders[i].compiled)
+            return false;
+    double timing = job->groups[probe->proposal.group].cell_count * job->trial_seconds;
+    return probe->lease_count > 0 && core->now - probe->leased_at > limit + timing;
+}
+
+void explore_drop_stragglers(struct core *core, struct job *job) {
+    if (job->probe_count == 0 || job->last_step == SEARCH_PROPOSED || core->campaign_count > 1 ||
+        job->probe_count * STRAGGLERS_ONE_IN > search_binaries_spent(job->search))
+        return;
+    /* The first tasks were sent before the search knew what limit to give them. */
+    double limit = job->phase == JOB_FINAL ? LATE_COMPILE_FACTOR * job->compile_seconds
+                                           : search_compile_limit_seconds(job->search);
+    for (size_t i = 0; i < job->probe_count; i++)
+        if (limit == 0 || !overdue(core, job, job->probes[i], limit))
+            return;
+    for (size_t i = 0; i < job->probe_count; i++)
+        probe_abandon(job, job->probes[i]);
+    leases_revoke(core, job);
+}
+
+/* What a probe shows after the finals have begun may overturn some of them. */
+static void observe_late(struct core *core, struct job *job, struct probe *probe,
+                         const struct search_trial *trials, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        double best_us = search_best_us(job->search, trials[i].cell);
+        if (trials[i].status == TRIAL_OK &&
+            (best_us == 0 || trials[i].time_us * LATE_LEAD < best_us))
+            final_outrun(core, job, &job->cells[job->searched[trials[i].cell]]);
+    }
+    probe_observe(job, probe, trials, count);
+    struct candidate *candidate = probe->wrong ? probe_candidate(job, probe) : NULL;
+    if (candidate && !candidate->wrong)
+        final_disqualify(core, job, candidate);
+}
+
+void explore_result(struct core *core, const struct lease *lease, const Wire__Result *result) {
     struct search_trial *trials = xcalloc(lease->order_count, sizeof *trials);
     for (size_t i = 0; i < lease->probe_count; i++) {
         struct probe *probe = lease->probes[i];
@@ -117,7 +176,10 @@ void explore_result(const struct lease *lease, const Wire__Result *result) {
         for (size_t k = 0; k < lease->order_count; k++)
             if (lease->orders[k].probe == probe)
                 trials[count++] = read_trial(lease->job, &lease->orders[k], result->trials[k]);
-        probe_observe(lease->job, probe, trials, count);
+        if (lease->job->phase == JOB_FINAL)
+            observe_late(core, lease->job, probe, trials, count);
+        else
+            probe_observe(lease->job, probe, trials, count);
         struct holder *holder = probe_holder(probe, lease->card->worker);
         if (holder)
             holder->compiled = true;

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "coordinator/core/actions.h"
+#include "coordinator/core/fleet.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/outcome.h"
 #include "coordinator/core/results.h"
@@ -20,6 +21,7 @@ enum {
 
 /* One launch of every contender may take this long for a rematch to be worth its time. */
 static const double REMATCH_LIMIT_US = 20000;
+static const double OVERLAP_SECONDS = 0.5;
 
 bool final_recheck_passed(const struct cell *cell) {
     return text_equal(json_get_string(cell->recheck, "verdict", NULL), "same");
@@ -129,19 +131,31 @@ static enum grant grant_cell(struct core *core, struct card *card, struct job *j
     }
     lease->alone = losses_suspect(&cell->losses);
     lease->seconds = job->final_seconds;
+    cell->outrun = false;
     cell_enter(job, cell, CELL_LEASED);
     lease_grant(core, lease);
     return GRANT_MADE;
 }
 
+/* Deep queues let compiles overlap. They get shallower so that all cards finish together, but a
+ * cell that goes to another host must still have the time to compile there. */
+static double queue_depth(const struct core *core, const struct job *job) {
+    double depth = MAX_QUEUED_FINALS;
+    if (job->usable_cards > 1)
+        depth = 2 + job->cells_in[CELL_DUE] / (double)job->usable_cards;
+    if (job->usable_hosts > 1)
+        depth = fmax(depth, 1.5 * job->compile_seconds / job->final_seconds);
+    /* The last probes should not wait long behind finals that they may overturn. */
+    if (job->probe_count > 0 && core->now - job->phase_began < 2 * job->compile_seconds)
+        depth = fmin(depth, OVERLAP_SECONDS / job->final_seconds);
+    return fmin(depth, MAX_QUEUED_FINALS);
+}
+
 enum grant final_grant(struct core *core, struct card *card, struct post *post) {
     struct job *job = post->job;
-    size_t due = job->cells_in[CELL_DUE];
-    if (due == 0)
+    if (job->cells_in[CELL_DUE] == 0)
         return GRANT_NONE;
-    /* Deep queues let compiles overlap. They get shallower so that all cards finish together. */
-    double depth = job->usable_cards > 1 ? 2 + due / (double)job->usable_cards : INFINITY;
-    if (!schedule_has_room(core, card, 0) || card->lease_count >= fmin(depth, MAX_QUEUED_FINALS))
+    if (!schedule_has_room(core, card, 0) || card->lease_count >= queue_depth(core, job))
         return GRANT_NONE;
     struct cell *cell = next_cell(job, post);
     if (cell)
@@ -179,9 +193,14 @@ void final_lease_undone(struct core *core, const struct lease *lease, enum lease
     }
 }
 
-/* A config that is wrong where another is right may be wrong by chance anywhere, so it also loses
- * the cells that it has won. */
-static void disqualify(struct core *core, struct job *job, struct candidate *candidate) {
+void final_outrun(struct core *core, struct job *job, struct cell *cell) {
+    if (cell->state == CELL_LEASED)
+        cell->outrun = true;
+    else if (cell->state != CELL_DUE)
+        outcome_reopen(core, job, cell, CELL_DUE);
+}
+
+void final_disqualify(struct core *core, struct job *job, struct candidate *candidate) {
     candidate->wrong = true;
     for (struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
         if (cell->winner != candidate || cell->reused)
@@ -204,7 +223,7 @@ static void disqualify_wrong(struct core *core, struct heat *heat) {
         *ARRAY_APPEND(heat->cell->beaten, heat->cell->beaten_count) = order->candidate;
         heat->cell->default_wrong |= order->candidate == heat->cell->fallback;
         if (any_right && !order->candidate->wrong)
-            disqualify(core, lease->job, order->candidate);
+            final_disqualify(core, lease->job, order->candidate);
     }
     for (size_t i = 0; i < heat->count; i++)
         if (lease->orders[i].candidate->wrong ||
@@ -276,7 +295,10 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
     disqualify_wrong(core, &heat);
     const struct contender *winner = decision_winner(heat.contenders, heat.count);
     cell->losses = (struct losses){0};
-    if (spoiled(&heat) && cell->retakes < MAX_RETAKES) {
+    bool spoilt = spoiled(&heat);
+    if (cell->outrun) {
+        cell_enter(job, cell, CELL_DUE);
+    } else if (spoilt && cell->retakes < MAX_RETAKES) {
         cell->retakes++;
         cell_enter(job, cell, CELL_DUE);
     } else if (deserves_rematch(&heat)) {
@@ -296,4 +318,8 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
         outcome_decide(core, &heat, winner);
     }
     job->finals_run += cell->state != CELL_DUE;
+    /* This host has the binaries for another go. */
+    if (cell->state == CELL_DUE && !spoilt && schedule_may_grant(core, lease->card) &&
+        card_post(lease->card, job)->usable)
+        grant_cell(core, lease->card, job, cell);
 }

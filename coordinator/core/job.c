@@ -281,6 +281,7 @@ void job_restore(struct core *core, const struct event *history) {
 void job_enter(struct core *core, struct job *job, enum job_phase phase) {
     job->phase = phase;
     job->phase_began = core->now;
+    job->phase_seconds = 0;
     core->tick_again = true;
 }
 
@@ -290,18 +291,22 @@ bool job_has_work(const struct job *job) {
 
 void job_advance(struct core *core, struct job *job) {
     bool finals_left = job->cells_in[CELL_DUE] + job->cells_in[CELL_LEASED] > 0;
+    if (!finals_left)
+        explore_drop_stragglers(core, job);
     if (job->phase == JOB_EXPLORE) {
-        if (!job->cut_short && (job->last_step != SEARCH_FINISHED || job->probe_count > 0))
-            return;
-        if (job->cut_short)
+        if (job->cut_short) {
             leases_revoke(core, job);
-        probes_clear(job);
+            probes_clear(job);
+        } else if (!job->starved && (job->last_step != SEARCH_FINISHED || job->probe_count > 0)) {
+            return;
+        }
+        job->last_step = SEARCH_FINISHED;
         job_enter(core, job, JOB_FINAL);
         final_begin(job);
     } else if (job_has_work(job) && !finals_left && job->cells_in[CELL_OPEN] > 0) {
         job_enter(core, job, JOB_EXPLORE);
         explore_begin(job);
-    } else if (job_has_work(job) && !finals_left) {
+    } else if (job_has_work(job) && !finals_left && job->probe_count == 0) {
         leases_revoke(core, job);
         job_enter(core, job, JOB_DONE);
     }

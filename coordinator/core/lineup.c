@@ -91,11 +91,10 @@ void lineup_order(struct lease *lease, struct cell *cell) {
         lease_add_order(lease, order);
     }
     order.candidate = NULL;
-    order.check = order.eager = false;
+    order.eager = false;
     lease_add_order(lease, order);
     order.batch = ragged;
     order.race.samples = FEW_SAMPLES;
-    order.check = true;
     for (size_t i = 0; ragged > 0 && i < lineup.count; i++) {
         order.candidate = lineup.candidates[i];
         lease_add_order(lease, order);

@@ -79,12 +79,17 @@ static void add_rivals(json_t *decision, const struct heat *heat) {
             json_object_set_new(decision, "shipped_us", known_real(rival->time.median));
     }
     const Wire__Trial *vendor = heat->result->trials[heat->count];
-    if (order_status(&heat->lease->orders[heat->count], vendor) == TRIAL_OK)
+    enum trial_status status = order_status(&heat->lease->orders[heat->count], vendor);
+    if (status == TRIAL_OK)
         json_object_set_new(decision, "vendor_us",
                             known_real(stats_median(vendor->samples_us, vendor->n_samples_us)));
+    else if (status == TRIAL_UNSUPPORTED && vendor->message)
+        json_object_set_new(decision, "vendor_note", json_text(vendor->message));
     else
         json_object_set_new(decision, "vendor_note",
-                            json_text(vendor->message ? vendor->message : vendor->status));
+                            json_sprintf("%s%s%s", trial_status_name(status),
+                                         vendor->message ? ": " : "",
+                                         vendor->message ? vendor->message : ""));
 }
 
 void outcome_decide(struct core *core, const struct heat *heat, const struct contender *winner) {

@@ -1,5 +1,6 @@
 #include "coordinator/core/placement.h"
 
+#include "coordinator/core/explore.h"
 #include "coordinator/core/fleet.h"
 #include "coordinator/core/lease.h"
 #include "coordinator/core/probe.h"
@@ -14,8 +15,8 @@ enum {
 };
 
 /* Short enough that cards finish together, long enough to outweigh a round trip. */
-static const double TASK_SECONDS = 0.15;
-static const double READY_SECONDS = 0.25;
+static const double TASK_SECONDS = 0.1;
+static const double READY_SECONDS = 0.1;
 /* A slot that finishes a compile finds the next one waiting. */
 static const double BINARIES_PER_SLOT = 1.5;
 
@@ -63,9 +64,10 @@ static bool wants_ready_work(const struct core *core, const struct card *card) {
     size_t count = 0;
     double seconds = 0;
     for (size_t i = 0; i < card->lease_count; i++) {
-        if (card->leases[i]->new_binaries == 0 && !card->leases[i]->result) {
+        const struct lease *lease = card->leases[i];
+        if (lease->kind == LEASE_EXPLORE && lease->new_binaries == 0 && !lease->result) {
             count++;
-            seconds += card->leases[i]->seconds;
+            seconds += lease->seconds;
         }
     }
     return count < 2 || seconds < READY_SECONDS;
@@ -178,7 +180,8 @@ static enum grant grant_probe(struct core *core, struct card *card, const struct
         if (lead->waiting[(first + i) % group->strip_count])
             add_strip(lease, group, (first + i) % group->strip_count);
     for (size_t i = 0; i < lease->probe_count; i++) {
-        lease->probes[i]->lease_count++;
+        if (lease->probes[i]->lease_count++ == 0)
+            lease->probes[i]->leased_at = core->now;
         if (!lease->probes[i]->checked)
             add_check(lease, lease->probes[i]);
     }
@@ -262,7 +265,8 @@ static struct probe *probe_held(const struct job *job, const struct worker *work
 enum grant placement_grant(struct core *core, struct card *card, const struct post *post) {
     struct job *job = post->job;
     struct probe *probe = NULL;
-    if (wants_ready_work(core, card))
+    bool hungry = wants_ready_work(core, card);
+    if (hungry)
         probe = probe_held(job, card->worker, true);
     if (!probe)
         probe = probe_to_compile(core, job, card);
@@ -270,6 +274,7 @@ enum grant placement_grant(struct core *core, struct card *card, const struct po
         probe = probe_held(job, card->worker, false);
     if (probe)
         return grant_probe(core, card, post, probe);
+    job->starved |= hungry && explore_may_overlap_finals(job);
     for (size_t i = 0; job->last_step != SEARCH_PROPOSED && i < job->probe_count; i++) {
         probe = job->probes[i];
         if (probe->waiting_cells > 0 && losses_suspect(&probe->losses))

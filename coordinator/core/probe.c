@@ -44,7 +44,7 @@ struct holder *probe_holder(const struct probe *probe, const struct worker *work
     return NULL;
 }
 
-static void abandon(const struct job *job, struct probe *probe) {
+void probe_abandon(const struct job *job, struct probe *probe) {
     probe->hopeless = true;
     for (size_t i = 0; i < job->groups[probe->proposal.group].strip_count; i++)
         probe_set_waiting(job, probe, i, false);
@@ -72,7 +72,14 @@ void probe_observe(struct job *job, struct probe *probe, const struct search_tri
             cell->default_us = trials[i].time_us;
     }
     if (probe->wrong || (!may_run_elsewhere && !probe->checked))
-        abandon(job, probe);
+        probe_abandon(job, probe);
+}
+
+struct candidate *probe_candidate(struct job *job, const struct probe *probe) {
+    json_t *values = space_config_to_json(kernel_rules_space(job->rules), probe->proposal.config);
+    struct candidate *candidate = job_candidate(job, values);
+    json_decref(values);
+    return candidate;
 }
 
 void probe_condemn(struct job *job, struct probe *probe) {
@@ -84,13 +91,11 @@ void probe_condemn(struct job *job, struct probe *probe) {
                 &(struct search_trial){.cell = job->cells[group->strips[i].cells[k]].search_index,
                                        .config = probe->proposal.config,
                                        .status = TRIAL_CRASH});
-    abandon(job, probe);
+    probe_abandon(job, probe);
     /* It may have timed well elsewhere, and must not come back as a finalist. */
-    json_t *values = space_config_to_json(kernel_rules_space(job->rules), probe->proposal.config);
-    struct candidate *candidate = job_candidate(job, values);
+    struct candidate *candidate = probe_candidate(job, probe);
     if (candidate)
         candidate->wrong = true;
-    json_decref(values);
 }
 
 static void probe_free(struct probe *probe) {

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/blocked.h"
+#include "coordinator/core/campaign.h"
 #include "coordinator/core/final.h"
 
 #include <math.h>
@@ -21,13 +22,22 @@ struct tally {
     json_t *failures;
 };
 
+/* The cards that the job can count on, once the campaign's other jobs are out of its way. */
+static double cards_for(const struct core *core, const struct job *job) {
+    double priorities = 0;
+    for (size_t i = 0; i < core->campaign_count; i++)
+        if (campaigns_compete(core->campaigns[i], job->campaign))
+            priorities += core->campaigns[i]->priority;
+    return fmax(job->usable_cards, 1) * job->campaign->priority / priorities;
+}
+
 double progress_finals_seconds(const struct core *core, const struct job *job) {
     size_t left = job->cell_count - job->cells_in[CELL_DECIDED] - job->cells_in[CELL_FAILED];
-    if (job->phase != JOB_EXPLORE && job->finals_run >= MIN_STEPS_FOR_A_RATE)
-        return left * (core->now - job->phase_began) / job->finals_run;
     double each =
         job->phase == JOB_EXPLORE ? FINAL_COST_IN_TRIALS * job->trial_seconds : job->final_seconds;
-    return left * each / fmax(job->usable_cards, 1);
+    if (job->phase != JOB_EXPLORE && job->finals_run >= MIN_STEPS_FOR_A_RATE)
+        each = job->phase_seconds / job->finals_run;
+    return left * each / cards_for(core, job);
 }
 
 static size_t job_budget(const struct job *job) {
@@ -42,10 +52,10 @@ static double explore_seconds(const struct core *core, const struct job *job) {
     double left = fmax((double)job_budget(job) - search_binaries_spent(job->search), 0) +
                   job->probe_count / 2.0;
     if (job->settled_binaries >= MIN_STEPS_FOR_A_RATE)
-        return left * (core->now - job->phase_began) / job->settled_binaries;
+        return left * job->phase_seconds / job->settled_binaries / cards_for(core, job);
     double timing = job->trial_seconds * job->searched_count / job->group_count;
-    return left * fmax(timing / fmax(job->usable_cards, 1),
-                       job->compile_seconds / fmax(job->usable_slots, 1));
+    return left *
+           fmax(timing / cards_for(core, job), job->compile_seconds / fmax(job->usable_slots, 1));
 }
 
 static void tally_cells(struct tally *tally, const struct job *job) {

@@ -52,21 +52,23 @@ static void blend(double *estimate, unsigned *readings, double seen) {
 }
 
 /* Adds the result's breakdown to the campaign's, and gives the time that the card worked. */
-static double count_seconds(struct campaign *campaign, const Wire__Result *result) {
+static double count_seconds(struct job *job, const Wire__Result *result) {
     double working = 0;
     for (size_t i = 0; i < result->n_seconds; i++) {
         const char *part = result->seconds[i]->key;
-        double seconds = campaign_add_seconds(campaign, part, result->seconds[i]->value);
+        double seconds = campaign_add_seconds(job->campaign, part, result->seconds[i]->value);
         if (part && !text_starts_with(part, "compile") && !text_equal(part, "idle") &&
             !text_equal(part, "start"))
             working += seconds;
+        job->phase_seconds += text_equal(part, "compile wait") ? seconds : 0;
     }
+    job->phase_seconds += working;
     return working;
 }
 
 static void count_result(const struct lease *lease, const Wire__Result *result) {
     struct job *job = lease->job;
-    double working = count_seconds(job->campaign, result);
+    double working = count_seconds(job, result);
     size_t timed = 0;
     double compile_seconds = 0;
     for (size_t i = 0; i < result->n_trials; i++) {
@@ -97,7 +99,7 @@ static void accept(struct core *core, struct lease *lease) {
     count_result(lease, result);
     switch (lease->kind) {
     case LEASE_EXPLORE:
-        explore_result(lease, result);
+        explore_result(core, lease, result);
         break;
     case LEASE_FINAL:
         final_result(core, lease, result);

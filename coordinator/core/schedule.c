@@ -1,6 +1,6 @@
 #include "coordinator/core/schedule.h"
 
-#include "common/text.h"
+#include "coordinator/core/campaign.h"
 #include "coordinator/core/final.h"
 #include "coordinator/core/fleet.h"
 #include "coordinator/core/job.h"
@@ -26,8 +26,7 @@ void schedule_admit(const struct core *core, struct campaign *campaign) {
     double least = INFINITY;
     for (size_t i = 0; i < core->campaign_count; i++) {
         const struct campaign *other = core->campaigns[i];
-        if (other != campaign && other->usage > 0 && text_equal(other->pool, campaign->pool) &&
-            text_equal(other->device_model, campaign->device_model))
+        if (other != campaign && other->usage > 0 && campaigns_compete(other, campaign))
             least = fmin(least, other->usage);
     }
     if (campaign->usage == 0 && isfinite(least))
@@ -101,8 +100,9 @@ static bool grant_one(struct core *core, struct card *card) {
             struct post *post = job_has_work(job) ? card_post(card, job) : NULL;
             if (!post || !post->usable)
                 continue;
-            enum grant grant = job->phase == JOB_EXPLORE ? placement_grant(core, card, post)
-                                                         : final_grant(core, card, post);
+            enum grant grant = job->search ? placement_grant(core, card, post) : GRANT_NONE;
+            if (grant == GRANT_NONE)
+                grant = final_grant(core, card, post);
             if (grant == GRANT_MADE)
                 qsort(core->campaigns, core->campaign_count, sizeof *core->campaigns,
                       compare_usage);

@@ -107,6 +107,7 @@ struct probe {
     struct holder *holders;
     size_t holder_count;
     size_t lease_count;
+    double leased_at; /* first, since it was last free of leases */
     struct losses losses;
     bool restored; /* from stored trials, so the search does not wait for it */
     bool checked, wrong, hopeless;
@@ -143,6 +144,7 @@ struct cell {
     size_t beaten_count;
     unsigned rounds, retakes;
     bool rematch;
+    bool outrun; /* the search has found a new leader since its final was leased */
     bool default_wrong;
     struct losses losses;
 };
@@ -184,6 +186,7 @@ struct job {
     int64_t id;
     enum job_phase phase;
     double phase_began;
+    double phase_seconds; /* of cards, on its tasks or waiting for their compiles */
     struct kernel *kernel;
     bool built_in;
     json_t *space;
@@ -215,6 +218,7 @@ struct job {
     size_t probe_count;
     enum search_step last_step;
     size_t settled_binaries;
+    bool starved; /* a card ran short of work after the last proposal */
     bool cut_short;
 
     size_t *turns; /* cells in the order of their finals */
