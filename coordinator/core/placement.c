@@ -15,13 +15,15 @@ enum {
 };
 
 /* Short enough that cards finish together, long enough to outweigh a round trip. */
-static const double TASK_SECONDS = 0.1;
+static const double TASK_SECONDS = 0.08;
 static const double READY_SECONDS = 0.1;
 /* A slot that finishes a compile finds the next one waiting. */
 static const double BINARIES_PER_SLOT = 1.5;
 
-static double waiting_seconds(const struct job *job, const struct probe *probe) {
-    return probe->waiting_cells * job->trial_seconds;
+/* What falls to each card of one of the probe's holders. */
+static double waiting_seconds(const struct job *job, const struct probe *probe,
+                              const struct worker *holder) {
+    return probe->waiting_cells * job->trial_seconds / probe->holder_count / holder->card_count;
 }
 
 void placement_weigh(struct core *core) {
@@ -34,8 +36,7 @@ void placement_weigh(struct core *core) {
                 const struct probe *probe = job->probes[p];
                 for (size_t h = 0; h < probe->holder_count; h++) {
                     struct worker *worker = probe->holders[h].worker;
-                    worker->backlog_seconds +=
-                        waiting_seconds(job, probe) / probe->holder_count / worker->card_count;
+                    worker->backlog_seconds += waiting_seconds(job, probe, worker);
                 }
             }
         }
@@ -240,9 +241,22 @@ static struct probe *probe_to_take_over(const struct job *job, const struct work
     return best;
 }
 
+/* Beside other campaigns the queue is always full, and a probe's first task waits its whole length.
+ * A job then needs that much in reserve, or it would miss its turns. */
+static bool wants_new_probe(const struct core *core, const struct job *job,
+                            const struct card *card) {
+    if (core->campaign_count == 1)
+        return schedule_has_room(core, card, card->worker->backlog_seconds);
+    double reserve = 0;
+    for (size_t i = 0; i < job->probe_count; i++)
+        if (probe_holder(job->probes[i], card->worker))
+            reserve += waiting_seconds(job, job->probes[i], card->worker);
+    return schedule_has_room(core, card, 0) && reserve < 2 * core->horizon;
+}
+
 static struct probe *probe_to_compile(struct core *core, struct job *job, const struct card *card) {
     const struct worker *worker = card->worker;
-    if (!schedule_has_room(core, card, worker->backlog_seconds) || !can_compile_more(worker))
+    if (!can_compile_more(worker) || !wants_new_probe(core, job, card))
         return NULL;
     struct probe *probe = probe_to_take_over(job, worker, INFINITY);
     if (!probe)

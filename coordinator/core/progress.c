@@ -14,7 +14,8 @@ enum {
 };
 
 struct tally {
-    size_t cells, done, reused, failed, binaries, budget, trials, compared;
+    size_t cells, done, reused, failed, binaries, budget, trials;
+    size_t compared, untimed; /* cells; the second count as no faster than the default */
     double best_speedup, log_speedups, seconds_left;
     enum job_phase phase; /* the earliest of those that have begun */
     bool unbound, refused;
@@ -68,6 +69,8 @@ static void tally_cells(struct tally *tally, const struct job *job) {
             tally->best_speedup = fmax(tally->best_speedup, cell->default_us / best_us);
             tally->log_speedups += log(cell->default_us / best_us);
             tally->compared++;
+        } else if (!cell->winner && cell->state != CELL_FAILED) {
+            tally->untimed++;
         }
     }
 }
@@ -108,7 +111,8 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
 }
 
 static json_t *counts(const struct tally *tally) {
-    double mean = tally->compared > 0 ? exp(tally->log_speedups / tally->compared) : 0;
+    double mean =
+        tally->compared > 0 ? exp(tally->log_speedups / (tally->compared + tally->untimed)) : 0;
     return json_pack(
         "{sI sI sI sI sI sI sI sO so so}", "cells", (json_int_t)tally->cells, "cells_done",
         (json_int_t)tally->done, "cells_reused", (json_int_t)tally->reused, "cells_failed",
