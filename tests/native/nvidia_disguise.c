@@ -29,47 +29,54 @@ static cl_int answer(const void *value, size_t length, size_t size, void *out, s
     return CL_SUCCESS;
 }
 
-cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint capacity,
-                      cl_device_id *devices, cl_uint *count) {
-    if (type != CL_DEVICE_TYPE_GPU || capacity < 2)
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_uint num_entries,
+                      cl_device_id *devices, cl_uint *num_devices) {
+    if (device_type != CL_DEVICE_TYPE_GPU || num_entries < 2)
         return CL_DEVICE_NOT_FOUND;
     devices[0] = (cl_device_id)&first_card;
-    *count = 2;
+    *num_devices = 2;
     return REAL(clGetDeviceIDs)(platform, CL_DEVICE_TYPE_CPU, 1, &devices[1], NULL);
 }
 
-cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *out,
-                       size_t *needed) {
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t param_value_size,
+                       void *param_value, size_t *param_value_size_ret) {
     unsigned char uuid[CL_UUID_SIZE_KHR] = {0};
     for (size_t i = 0; device != (cl_device_id)&first_card && i < sizeof uuid; i++)
         uuid[i] = i % 2 ? 0x57 : 0x7e;
-    if (what == CL_DEVICE_UUID_KHR)
-        return answer(uuid, sizeof uuid, size, out, needed);
-    if (what == CL_DEVICE_VENDOR_ID)
-        return answer(&(cl_uint){0x10de}, sizeof(cl_uint), size, out, needed);
+    if (param_name == CL_DEVICE_UUID_KHR)
+        return answer(uuid, sizeof uuid, param_value_size, param_value, param_value_size_ret);
+    if (param_name == CL_DEVICE_VENDOR_ID)
+        return answer(&(cl_uint){0x10de}, sizeof(cl_uint), param_value_size, param_value,
+                      param_value_size_ret);
     if (device == (cl_device_id)&first_card)
         return CL_INVALID_DEVICE;
-    if (what == CL_DEVICE_LOCAL_MEM_SIZE)
-        return answer(&(cl_ulong){48 << 10}, sizeof(cl_ulong), size, out, needed);
-    return REAL(clGetDeviceInfo)(device, what, size, out, needed);
+    if (param_name == CL_DEVICE_LOCAL_MEM_SIZE)
+        return answer(&(cl_ulong){48 << 10}, sizeof(cl_ulong), param_value_size, param_value,
+                      param_value_size_ret);
+    return REAL(clGetDeviceInfo)(device, param_name, param_value_size, param_value,
+                                 param_value_size_ret);
 }
 
-cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
-                      const char *options, void(CL_CALLBACK *notify)(cl_program, void *),
-                      void *context) {
+cl_int clBuildProgram(cl_program program, cl_uint num_devices, const cl_device_id *device_list,
+                      const char *options, void(CL_CALLBACK *pfn_notify)(cl_program, void *),
+                      void *user_data) {
     char *plain = strdup(options);
     char *verbose = strstr(plain, verbose_option);
     if (verbose)
         *verbose = '\0';
-    cl_int code = REAL(clBuildProgram)(program, count, devices, plain, notify, context);
+    cl_int code =
+        REAL(clBuildProgram)(program, num_devices, device_list, plain, pfn_notify, user_data);
     verbose_program = verbose && code == CL_SUCCESS ? program : NULL;
     free(plain);
     return code;
 }
 
-cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program_build_info what,
-                             size_t size, void *out, size_t *needed) {
-    if (program == verbose_program && what == CL_PROGRAM_BUILD_LOG)
-        return answer(verbose_log, sizeof verbose_log, size, out, needed);
-    return REAL(clGetProgramBuildInfo)(program, device, what, size, out, needed);
+cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device,
+                             cl_program_build_info param_name, size_t param_value_size,
+                             void *param_value, size_t *param_value_size_ret) {
+    if (program == verbose_program && param_name == CL_PROGRAM_BUILD_LOG)
+        return answer(verbose_log, sizeof verbose_log, param_value_size, param_value,
+                      param_value_size_ret);
+    return REAL(clGetProgramBuildInfo)(program, device, param_name, param_value_size, param_value,
+                                       param_value_size_ret);
 }

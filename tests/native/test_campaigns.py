@@ -1,10 +1,11 @@
 """Whole campaigns of native kernels, with real compiles and launches."""
 
 import json
+import shutil
 
 import pytest
 from driver.fake_cards import driver_environment
-from harness import run_json
+from harness import BUILD, TUNEFLEET, run_json
 from native.protocol import PLANTED, RMSNORM
 
 SHAPES = {
@@ -78,3 +79,20 @@ def test_built_in_kernel_tunes_and_validates(tune, sql, scratch, kernel, backend
     assert {status for (status,) in statuses} <= {"ok", "skipped"}
     checked = sql("SELECT DISTINCT batch FROM trials WHERE final AND error < 2e-2")
     assert {(4,), (64,)} < set(checked)
+
+
+@pytest.mark.full
+def test_a_final_shows_onednn_beside_the_winner(spawn, scratch, state, database, sql):
+    folder = scratch / "installed"
+    folder.mkdir()
+    program = shutil.copy(TUNEFLEET, folder)
+    (folder / "share").symlink_to(BUILD / "share")
+    (folder / "tunefleet-native").symlink_to(BUILD / "tunefleet-native-onednn3")
+    cell = ("--kernel=native-wna16-gemm", "--shape=200x384", "--batch-sizes=16", "--budget=2")
+    process = spawn(
+        "tune", *cell, "--devices=cpu", "--state", state, "--db", database, program=program
+    )
+    assert process.wait(600) == 0, process.log
+    assert "No vendor time" not in process.output
+    vendor = sql("SELECT time_us > 0, error < 2e-2 FROM trials WHERE config_id IS NULL")
+    assert set(vendor) == {(True, True)}
