@@ -77,8 +77,9 @@ static struct db *open_new(struct readers *readers, struct error *error) {
 /* A lost connection is closed, since reconnecting would forget the reader's settings. */
 static bool run_on(struct readers *readers, struct db *db, reader_work *work, void *context,
                    bool *lost, struct error *error) {
-    bool ok = db_begin(db, error) && db_end(db, work(db, context, error), error);
-    *lost = db_socket(db) < 0;
+    bool began = db_begin(db, error);
+    bool ok = began && db_end(db, work(db, context, error), error);
+    *lost = !began || db_socket(db) < 0;
     if (*lost) {
         db_close(db);
     } else {

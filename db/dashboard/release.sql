@@ -13,6 +13,8 @@ FROM report_releases r, (
         count(*) FILTER (WHERE state = 'missing') AS missing,
         count(*) FILTER (WHERE state = 'stale') AS stale,
         count(*) FILTER (WHERE state = 'imported') AS imported,
-        exp(avg(ln(nullif(speedup, 0))))::real AS mean_speedup, max(speedup) AS best_speedup
+        exp(avg(ln(nullif(speedup, 0))))::real AS mean_speedup, max(speedup) AS best_speedup,
+        exp(avg(ln(nullif(shipped_us, 0) / nullif(time_us, 0))))::real AS mean_over_shipped,
+        count(shipped_us) AS shipped
     FROM @release_cells c WHERE shape IN (SELECT id FROM wanted)) totals
 WHERE r.release = :release

@@ -45,6 +45,7 @@ def read_arguments():
     parser.add_argument("--themes", nargs="+", choices=["light", "dark"], default=["light", "dark"])
     parser.add_argument("--widths", nargs="+", choices=WIDTHS, default=list(WIDTHS))
     parser.add_argument("--scale", type=float, default=1, help="pixels for each CSS pixel")
+    parser.add_argument("--height", type=int, default=20000, help="cut the pictures off there")
     return parser.parse_args()
 
 
@@ -66,7 +67,8 @@ def main():
                 page.goto(f"{dashboard.url}#/{pages[name]}")
                 settle(page)
                 path = given.folder / f"{name}-{theme}-{width}.png"
-                page.screenshot(path=path, full_page=True, animations="disabled")
+                clip = {"x": 0, "y": 0, "width": WIDTHS[width]["width"], "height": given.height}
+                page.screenshot(path=path, clip=clip, full_page=True, animations="disabled")
                 print(path)
             page.close()
 

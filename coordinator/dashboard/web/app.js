@@ -38,7 +38,9 @@ let shownPath = null;
 
 function failurePage(error) {
   const titles = { 400: "This link is malformed", 404: "Not found" };
-  const title = error.passing ? "Waiting for an answer" : (titles[error.status] ?? "Something broke");
+  const title = error.passing
+    ? "Waiting for an answer"
+    : (titles[error.status] ?? "Something broke");
   const next = error.passing
     ? el("p", "This page keeps trying.")
     : el("a.button", { href: to("campaigns") }, "Go to the campaigns");
@@ -72,7 +74,8 @@ async function show() {
   document.title = `${view.title} · tunefleet`;
   for (const link of document.querySelectorAll(".top nav a"))
     link.ariaCurrent = link.hash === to(section) ? "page" : null;
-  if (path !== "search" || document.activeElement !== searchForm.q) searchForm.q.value = query.q ?? "";
+  if (path !== "search" || document.activeElement !== searchForm.q)
+    searchForm.q.value = query.q ?? "";
   if (path !== shownPath) {
     main.replaceChildren();
     scrollTo(0, 0);

@@ -4,13 +4,37 @@ import { place } from "../parts/campaign_table.js";
 import { pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { failuresCard, loadFailures } from "../parts/failures.js";
-import { capitalised, change, count, duration, latency, percent, times, toolchain } from "../parts/format.js";
+import {
+  capitalised,
+  change,
+  count,
+  duration,
+  latency,
+  percent,
+  times,
+  toolchain,
+} from "../parts/format.js";
 import { heatMap, SHAPES_PER_PAGE } from "../parts/heatmap.js";
 import { live } from "../parts/live.js";
 import { figure, table, twoLines } from "../parts/table.js";
-import { badge, card, link, moment, notice, pageHead, progressBar, simulatedMark, simulatedNotice, stats } from "../parts/widgets.js";
+import {
+  badge,
+  card,
+  link,
+  moment,
+  notice,
+  pageHead,
+  progressBar,
+  simulatedMark,
+  simulatedNotice,
+  stats,
+} from "../parts/widgets.js";
 
-const PHASES = { waiting: "Waiting for a card", explore: "Exploring", final: "Timing the finalists" };
+const PHASES = {
+  waiting: "Waiting for a card",
+  explore: "Exploring",
+  final: "Timing the finalists",
+};
 const RECHECKS_PER_PAGE = 10;
 
 function head(campaign) {
@@ -27,7 +51,12 @@ function head(campaign) {
       ["started ", moment(campaign.created_at)],
     ],
     actions:
-      campaign.release && el("a.button.primary", { href: to(`releases/${campaign.release}`) }, `Release ${campaign.release}`),
+      campaign.release &&
+      el(
+        "a.button.primary",
+        { href: to(`releases/${campaign.release}`) },
+        `Release ${campaign.release}`,
+      ),
   });
 }
 
@@ -35,7 +64,14 @@ function underway(campaign) {
   const left = campaign.seconds_left != null && `about ${duration(campaign.seconds_left)} left`;
   return el(
     "section.card.progress",
-    el("p", el("strong", `${PHASES[campaign.phase] ?? "Publishing"} · ${percent(campaign.fraction ?? 0)}`), el("span", left)),
+    el(
+      "p",
+      el(
+        "strong",
+        `${PHASES[campaign.phase] ?? "Publishing"} · ${percent(campaign.fraction ?? 0)}`,
+      ),
+      el("span", left),
+    ),
     progressBar(campaign.fraction),
   );
 }
@@ -47,9 +83,18 @@ function figures(campaign) {
     campaign.cells_reused && `${count(campaign.cells_reused)} reused`,
   ].filter(Boolean);
   return stats(
-    ["Mean speed-up", times(campaign.mean_speedup), `best ${times(campaign.best_speedup)}`, "accent"],
+    [
+      "Mean speed-up",
+      times(campaign.mean_speedup),
+      `best ${times(campaign.best_speedup)}`,
+      "accent",
+    ],
     ["Time", duration(campaign.elapsed_seconds), campaign.finished_at ? "in all" : "so far"],
-    ["Cells validated", count(campaign.cells_done), [`of ${count(campaign.cells)}`, ...cellNotes].join(", ")],
+    [
+      "Cells validated",
+      count(campaign.cells_done),
+      [`of ${count(campaign.cells)}`, ...cellNotes].join(", "),
+    ],
     ["Binaries", count(campaign.binaries), `of a budget of ${count(campaign.budget)}`],
     ["Trials", count(campaign.trials), `${failed ? count(failed) : "none"} failed`],
   );
@@ -58,15 +103,23 @@ function figures(campaign) {
 const summary = (campaign) => [
   head(campaign),
   simulatedNotice(campaign),
-  campaign.message && notice(campaign.state === "failed" ? "bad" : "warn", capitalised(campaign.message)),
-  campaign.state === "paused" && notice("plain", "The command that started this campaign resumes it."),
+  campaign.message &&
+    notice(campaign.state === "failed" ? "bad" : "warn", capitalised(campaign.message)),
+  campaign.state === "paused" &&
+    notice("plain", "The command that started this campaign resumes it."),
   campaign.state === "running" && underway(campaign),
   figures(campaign),
 ];
 
 function rechecks(page) {
   const cell = (row) =>
-    twoLines(link(to(`cells/${row.cell}`, { environment: row.environment }), `${row.label}, batch ${row.batch}`), row.kernel);
+    twoLines(
+      link(
+        to(`cells/${row.cell}`, { environment: row.environment }),
+        `${row.label}, batch ${row.batch}`,
+      ),
+      row.kernel,
+    );
   const columns = [
     { name: "Cell", kind: "name", show: cell },
     { name: "Verdict", show: (row) => badge(row.verdict) },
@@ -88,10 +141,18 @@ export default async function campaignPage(page) {
       api.all(`${path}/progress`),
       api(`${path}/shapes`, { limit: SHAPES_PER_PAGE, offset: query.offset }),
       loadFailures(api, campaign, query),
-      campaign.mode === "recheck" && api(`${path}/rechecks`, { limit: RECHECKS_PER_PAGE, offset: query.rechecks }),
+      campaign.mode === "recheck" &&
+        api(`${path}/rechecks`, { limit: RECHECKS_PER_PAGE, offset: query.rechecks }),
     ]);
     const aboutOneModel = new Set(campaign.models.map(({ model }) => model)).size === 1;
-    return { campaign, progress, seconds: campaign.seconds, recheck, map: { shapes, aboutOneModel }, failures };
+    return {
+      campaign,
+      progress,
+      seconds: campaign.seconds,
+      recheck,
+      map: { shapes, aboutOneModel },
+      failures,
+    };
   };
   const source = { campaign: page.ids[0] };
   const drawers = {
@@ -99,10 +160,19 @@ export default async function campaignPage(page) {
     progress: bestSoFar,
     seconds: whereTimeGoes,
     recheck: (found) => found.total > 0 && rechecks(found),
-    map: ({ shapes, aboutOneModel }) => shapes.total > 0 && heatMap(shapes, query, { source, aboutOneModel }),
+    map: ({ shapes, aboutOneModel }) =>
+      shapes.total > 0 && heatMap(shapes, query, { source, aboutOneModel }),
     failures: failuresCard,
   };
-  const { data, regions } = await live(page, load, drawers, ({ campaign }) => !campaign.finished_at);
+  const { data, regions } = await live(
+    page,
+    load,
+    drawers,
+    ({ campaign }) => !campaign.finished_at,
+  );
   const charts = el("div.pair", regions.progress, regions.seconds);
-  return { title: data.campaign.name, content: [regions.campaign, charts, regions.recheck, regions.map, regions.failures] };
+  return {
+    title: data.campaign.name,
+    content: [regions.campaign, charts, regions.recheck, regions.map, regions.failures],
+  };
 }

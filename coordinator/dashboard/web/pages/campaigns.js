@@ -8,17 +8,27 @@ const STATES = ["running", "paused", "done", "partial", "cancelled", "failed"];
 
 export default async function campaigns(page) {
   const { state, device, offset } = page.query;
-  const load = async () => ({ list: await page.api("campaigns", { state, device, offset, limit: 25 }) });
+  const load = async () => ({
+    list: await page.api("campaigns", { state, device, offset, limit: 25 }),
+  });
   const nothing = () =>
     state || device
       ? emptyState("No such campaigns", "None fits this filter.")
-      : emptyState("No campaigns yet", "Start one with the same --state or --db, and it appears here as it runs.", firstCampaign());
-  const list = (found) => (found.total ? el("section.card", campaignTable(found.items), pager(found)) : nothing());
+      : emptyState(
+          "No campaigns yet",
+          "Start one with the same --state or --db, and it appears here as it runs.",
+          firstCampaign(),
+        );
+  const list = (found) =>
+    found.total ? el("section.card", campaignTable(found.items), pager(found)) : nothing();
   const { regions } = await live(page, load, { list });
   const head = pageHead({
     title: "Campaigns",
     facts: [device ? `On ${device}` : "Each tuning run, as it happens."],
-    actions: [select("state", "State", anyOr(STATES), state), csvButton("campaigns", { state, device })],
+    actions: [
+      select("state", "State", anyOr(STATES), state),
+      csvButton("campaigns", { state, device }),
+    ],
   });
   return { title: "Campaigns", content: [head, regions.list] };
 }

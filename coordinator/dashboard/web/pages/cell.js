@@ -1,4 +1,4 @@
-import { to } from "../parts/address.js";
+import { go, to } from "../parts/address.js";
 import { MAX_ROWS } from "../parts/api.js";
 import { select } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
@@ -7,32 +7,68 @@ import { count, exponent, latency, plural, times, toolchain } from "../parts/for
 import { RIVALS } from "../parts/heatmap.js";
 import { parallelCard } from "../parts/parallel.js";
 import { loadTrials, toTrialsWith, trialsCard } from "../parts/trials.js";
-import { emptyState, link, pageHead, simulatedMark, simulatedNotice, stats } from "../parts/widgets.js";
+import {
+  emptyState,
+  link,
+  pageHead,
+  simulatedMark,
+  simulatedNotice,
+  stats,
+} from "../parts/widgets.js";
 import { winnersCard } from "../parts/winners.js";
 
 const WINNERS_PER_PAGE = 10;
 
 function head(cell, environment, winner) {
   const id = environment?.environment;
-  const environments = cell.environments.map((each) => [each.environment, `${each.device_model}, ${toolchain(each)}`]);
+  const environments = cell.environments.map((each) => [
+    each.environment,
+    `${each.device_model}, ${toolchain(each)}`,
+  ]);
   const batches = cell.siblings.map((sibling) => [sibling.cell, `${sibling.batch}`]);
   return pageHead({
-    trail: [link(to(`shapes/${cell.shape}`, { campaign: winner?.releases.length ? null : winner?.campaign, release: winner?.releases.at(-1) }), cell.label), "Cell"],
+    trail: [
+      link(
+        to(`shapes/${cell.shape}`, {
+          campaign: winner?.releases.length ? null : winner?.campaign,
+          release: winner?.releases.at(-1),
+        }),
+        cell.label,
+      ),
+      "Cell",
+    ],
     title: `${cell.label}, batch ${cell.batch}`,
     marks: environment && simulatedMark(environment),
-    facts: [el("code", cell.kernel), environment?.device_model, environment && toolchain(environment)],
+    facts: [
+      el("code", cell.kernel),
+      environment?.device_model,
+      environment && toolchain(environment),
+    ],
     actions: [
       environments.length > 1 && select("environment", "On", environments, id),
-      select("cell", "Batch", batches, cell.cell, (other) => to(`cells/${other}`, { environment: id })),
+      select("cell", "Batch", batches, cell.cell, (other) =>
+        to(`cells/${other}`, { environment: id }),
+      ),
     ],
   });
 }
 
 function figures(winner, environment, configs) {
   const rival = ({ name, key }) =>
-    winner?.[key] && [name, latency(winner[key]), `${times(winner[key] / winner.time_us)} the winner's time`];
+    winner?.[key] && [
+      name,
+      latency(winner[key]),
+      `${times(winner[key] / winner.time_us)} the winner's time`,
+    ];
   return stats(
-    ["Winner", latency(winner?.time_us), winner ? `${latency(winner.low_us)} to ${latency(winner.high_us)}` : "none so far", "accent"],
+    [
+      "Winner",
+      latency(winner?.time_us),
+      winner
+        ? `± ${((50 * (winner.high_us - winner.low_us)) / winner.time_us).toFixed(1)}%`
+        : "none so far",
+      "accent",
+    ],
     ...Object.values(RIVALS).map(rival),
     winner && ["Error", exponent(winner.error), "relative L2, against fp32"],
     ["Configs timed", count(configs.total), `in ${plural(environment.trials, "trial")}`],
@@ -46,12 +82,19 @@ export default async function cellPage(page) {
   const title = `${cell.label}, batch ${cell.batch}`;
   const offset = Number(query.winners) || 0;
   const items = winners.slice(offset, offset + WINNERS_PER_PAGE);
-  const history = winners.length > 0 && winnersCard(cell.cell, { items, offset, limit: WINNERS_PER_PAGE, total: winners.length });
+  const history =
+    winners.length > 0 &&
+    winnersCard(cell.cell, { items, offset, limit: WINNERS_PER_PAGE, total: winners.length });
 
   // Times from different environments are never mixed.
-  const environment = cell.environments.find((each) => `${each.environment}` === query.environment) ?? cell.environments[0];
+  const environment =
+    cell.environments.find((each) => `${each.environment}` === query.environment) ??
+    cell.environments[0];
   if (!environment) {
-    const untried = emptyState("No trials", "Nothing was timed on this cell. A campaign for its model or shape tunes it.");
+    const untried = emptyState(
+      "No trials",
+      "Nothing was timed on this cell. A campaign for its model or shape tunes it.",
+    );
     return { title, content: [head(cell), untried, history] };
   }
   const id = environment.environment;
@@ -62,9 +105,14 @@ export default async function cellPage(page) {
   ]);
   const effects = variedOnly(allEffects);
   const winner = winners.find((each) => each.environment === id);
+  const table = trialsCard(trials, query, environment.statuses, effects);
+  const listTrials = (parameter, value) => {
+    table.scrollIntoView();
+    go(toTrialsWith(query, parameter, value));
+  };
   const analysis = effects.length > 0 && [
     el("div.pair", parallelCard(configs, effects), importanceCard(effects)),
-    effectsCard(effects, (parameter, value) => toTrialsWith(query, parameter, value)),
+    effectsCard(effects, listTrials),
   ];
   return {
     title,
@@ -74,7 +122,7 @@ export default async function cellPage(page) {
       figures(winner, environment, configs),
       history,
       analysis,
-      trialsCard(trials, query, environment.statuses, effects),
+      table,
     ],
   };
 }

@@ -5,14 +5,29 @@ import { csvButton, pager, select, tabs } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { capitalised, change, count, latency, plural } from "../parts/format.js";
 import { figure, table, twoLines } from "../parts/table.js";
-import { badge, card, emptyState, link, muted, notice, pageHead, simulatedMark, simulatedNotice, stats, withMarks } from "../parts/widgets.js";
+import {
+  badge,
+  card,
+  emptyState,
+  link,
+  muted,
+  notice,
+  pageHead,
+  simulatedMark,
+  simulatedNotice,
+  stats,
+  withMarks,
+} from "../parts/widgets.js";
 
 const VERDICTS = ["slower", "removed", "faster", "added", "unmeasured", "same"];
-const MAX_CHOICES = 50;
+const MAX_CHOICES = 25;
 
 function cell(row) {
   const environment = row.after_environment ?? row.before_environment;
-  return twoLines(link(to(`cells/${row.cell}`, { environment }), `${row.label}, batch ${row.batch}`), row.kernel);
+  return twoLines(
+    link(to(`cells/${row.cell}`, { environment }), `${row.label}, batch ${row.batch}`),
+    row.kernel,
+  );
 }
 
 const verdict = (row) => withMarks(badge(row.verdict), row.comparable === false && muted("†"));
@@ -23,7 +38,11 @@ const COLUMNS = [
   figure("Time", "ratio", change, { kind: "number.strong" }),
   figure("Before", "before_us", latency),
   figure("After", "after_us", latency),
-  { name: "Config", kind: "apart", show: (row) => configChips(row.after_config ?? row.before_config, row.before_config) },
+  {
+    name: "Config",
+    kind: "apart",
+    show: (row) => configChips(row.after_config ?? row.before_config, row.before_config),
+  },
 ];
 
 function figures({ verdicts, unchanged }) {
@@ -45,14 +64,21 @@ export default async function compare({ api, query, ids: [from, until] }) {
     api("releases", { limit: MAX_CHOICES }),
   ]);
   const simulated = { simulated: comparison.from.simulated || comparison.to.simulated };
-  const offered = new Map([...releases.items, comparison.from, comparison.to].map((each) => [each.release, each]));
-  const choices = [...offered.values()].map((release) => [release.release, `${release.release}: ${place(release)}`]);
+  const offered = new Map(
+    [...releases.items, comparison.from, comparison.to].map((each) => [each.release, each]),
+  );
+  const choices = [...offered.values()].map((release) => [
+    release.release,
+    `${release.release}: ${place(release)}`,
+  ]);
   const title = `Release ${from} → ${until}`;
   const head = pageHead({
     trail: [link(to("releases"), "Releases"), "Comparison"],
     title,
     marks: simulatedMark(simulated),
-    facts: [comparison.from, comparison.to].map(({ release }) => link(to(`releases/${release}`), `release ${release}`)),
+    facts: [comparison.from, comparison.to].map(({ release }) =>
+      link(to(`releases/${release}`), `release ${release}`),
+    ),
     actions: [
       select("from", "From", choices, from, (other) => to(`compare/${other}/${until}`)),
       select("to", "To", choices, until, (other) => to(`compare/${from}/${other}`)),
@@ -60,13 +86,24 @@ export default async function compare({ api, query, ids: [from, until] }) {
   });
   const apart =
     comparison.across_environments > 0 &&
-    notice("plain", `† ${plural(comparison.across_environments, "cell")} had another device, driver, compiler or kernel source in each release, so the config is not all that differs.`);
+    notice(
+      "plain",
+      `† ${plural(comparison.across_environments, "cell")} had another device, driver, compiler or kernel source in each release, so the config is not all that differs.`,
+    );
 
   const present = VERDICTS.filter((name) => comparison.verdicts[name]);
-  const tab = (name) => [name, capitalised(name), el("span.tally", count(comparison.verdicts[name]))];
+  const tab = (name) => [
+    name,
+    capitalised(name),
+    el("span.tally", count(comparison.verdicts[name])),
+  ];
   const list = present.length
     ? card(
-        { title: "Changes", hint: "Regressions come first.", actions: csvButton(`${path}/changes`, { verdict: query.verdict }) },
+        {
+          title: "Changes",
+          hint: "Regressions come first.",
+          actions: csvButton(`${path}/changes`, { verdict: query.verdict }),
+        },
         el("div.toolbar", tabs("verdict", [["", "All"], ...present.map(tab)], query.verdict)),
         table(COLUMNS, changes.items),
         pager(changes),

@@ -14,14 +14,25 @@ export default async function modelPage(page) {
     api.all("releases", { current: true }),
   ]);
   const [model] = models.items;
-  if (!name || !model) throw new ApiError(404, `No campaign has tuned a model named “${name ?? ""}”.`);
+  if (!name || !model)
+    throw new ApiError(404, `No campaign has tuned a model named “${name ?? ""}”.`);
 
   const trail = [link(to("models"), "Models"), name];
-  const history = card({ title: "Campaigns" }, campaignTable(campaigns.items), pager(campaigns, "campaigns"));
+  const history = card(
+    { title: "Campaigns" },
+    campaignTable(campaigns.items),
+    pager(campaigns, "campaigns"),
+  );
   const number = query.release ?? model.release;
   if (!number) {
-    const waiting = emptyState("No release yet", "One appears here when a campaign for this model ends.");
-    return { title: name, content: [pageHead({ trail, title: name, marks: simulatedMark(model) }), waiting, history] };
+    const waiting = emptyState(
+      "No release yet",
+      "One appears here when a campaign for this model ends.",
+    );
+    return {
+      title: name,
+      content: [pageHead({ trail, title: name, marks: simulatedMark(model) }), waiting, history],
+    };
   }
 
   const { release, download, content } = await releaseBody(page, number, { model: name, tp });
@@ -30,9 +41,19 @@ export default async function modelPage(page) {
     trail,
     title: name,
     marks: simulatedMark(release),
-    facts: [place(release), link(to(`releases/${number}`), `release ${number}`), `tp ${tp ?? model.tp.join(", ")}`],
+    facts: [
+      place(release),
+      link(to(`releases/${number}`), `release ${number}`),
+      `tp ${tp ?? model.tp.join(", ")}`,
+    ],
     actions: [
-      others.length > 0 && select("release", "On", [release, ...others].map((each) => [each.release, place(each)]), number),
+      others.length > 0 &&
+        select(
+          "release",
+          "On",
+          [release, ...others].map((each) => [each.release, place(each)]),
+          number,
+        ),
       model.tp.length > 1 && select("tp", "TP", anyOr(model.tp), tp),
       download,
     ],

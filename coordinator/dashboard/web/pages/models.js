@@ -3,7 +3,15 @@ import { csvButton, pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { count } from "../parts/format.js";
 import { figure, table, twoLines } from "../parts/table.js";
-import { emptyState, firstCampaign, link, moment, pageHead, simulatedMark, withMarks } from "../parts/widgets.js";
+import {
+  emptyState,
+  firstCampaign,
+  link,
+  moment,
+  pageHead,
+  simulatedMark,
+  withMarks,
+} from "../parts/widgets.js";
 
 const name = (model) =>
   twoLines(
@@ -27,6 +35,10 @@ export default async function models({ api, query }) {
   });
   const body = list.total
     ? el("section.card", table(COLUMNS, list.items), pager(list))
-    : emptyState("No models yet", "Tune one by its name, or by the path of its config.json.", firstCampaign());
+    : emptyState(
+        "No models yet",
+        "Tune one by its name, or by the path of its config.json.",
+        firstCampaign(),
+      );
   return { title: "Models", content: [head, body] };
 }

@@ -16,17 +16,25 @@ export default async function releasePage(page) {
     marks: [release.current && badge("current"), simulatedMark(release)],
     facts: [
       place(release),
-      release.campaign ? ["from ", link(to(`campaigns/${release.campaign}`), release.campaign_name)] : release.note,
+      release.campaign
+        ? ["from ", link(to(`campaigns/${release.campaign}`), release.campaign_name)]
+        : release.note,
       ["published ", moment(release.created_at)],
     ],
     actions: [
-      release.parent && el("a.button", { href: to(`compare/${release.parent}/${number}`) }, `Compare with ${release.parent}`),
+      release.parent &&
+        el(
+          "a.button",
+          { href: to(`compare/${release.parent}/${number}`) },
+          `Compare with ${release.parent}`,
+        ),
       download,
     ],
   });
   const filters = [
     (model || release.models.length > 1) && select("model", "Model", anyOr(release.models), model),
-    (kernel || release.kernels.length > 1) && select("kernel", "Kernel", anyOr(release.kernels), kernel),
+    (kernel || release.kernels.length > 1) &&
+      select("kernel", "Kernel", anyOr(release.kernels), kernel),
   ];
   return { title, content: [head, content(filters)] };
 }

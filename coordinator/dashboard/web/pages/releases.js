@@ -4,18 +4,41 @@ import { csvButton, pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { count, plural, times } from "../parts/format.js";
 import { figure, table, twoLines } from "../parts/table.js";
-import { badge, card, emptyState, firstCampaign, link, moment, pageHead, simulatedMark, withMarks } from "../parts/widgets.js";
+import {
+  badge,
+  card,
+  emptyState,
+  firstCampaign,
+  link,
+  moment,
+  pageHead,
+  simulatedMark,
+  withMarks,
+} from "../parts/widgets.js";
 
 const MAX_TILES = 6;
 
 function tile(release) {
-  const faults = [release.missing && `${count(release.missing)} missing`, release.stale && `${count(release.stale)} stale`];
+  const faults = [
+    release.missing && `${count(release.missing)} missing`,
+    release.stale && `${count(release.stale)} stale`,
+  ];
   return el(
     "a.card.tile",
     { href: to(`releases/${release.release}`) },
     el("h2", withMarks(place(release), simulatedMark(release))),
-    el("p.value", release.mean_speedup ? [times(release.mean_speedup), " ", el("span", "mean speed-up")] : el("span", "Imported, never measured")),
-    el("p.hint", [`Release ${release.release}`, plural(release.files, "file"), ...faults].filter(Boolean).join(" · ")),
+    el(
+      "p.value",
+      release.mean_speedup
+        ? [times(release.mean_speedup), " ", el("span", "mean speed-up")]
+        : el("span", "Imported, never measured"),
+    ),
+    el(
+      "p.hint",
+      [`Release ${release.release}`, plural(release.files, "file"), ...faults]
+        .filter(Boolean)
+        .join(" · "),
+    ),
   );
 }
 
@@ -30,9 +53,12 @@ const name = (release) =>
   );
 
 const origin = (release) =>
-  release.campaign ? link(to(`campaigns/${release.campaign}`), release.campaign_name) : release.note || "import";
+  release.campaign
+    ? link(to(`campaigns/${release.campaign}`), release.campaign_name)
+    : release.note || "import";
 
-const changes = ({ release, parent }) => (parent ? link(to(`compare/${parent}/${release}`), `since ${parent}`) : "–");
+const changes = ({ release, parent }) =>
+  parent ? link(to(`compare/${parent}/${release}`), `since ${parent}`) : "–";
 
 const COLUMNS = [
   { name: "Release", kind: "name", show: name },
@@ -52,13 +78,25 @@ export default async function releases({ api, query }) {
   const tiles = await Promise.all(current.items.map(({ release }) => api(`releases/${release}`)));
   const head = pageHead({
     title: "Releases",
-    facts: [device ? `For ${device}` : "Numbered sets of winners. Each device and channel has a current one."],
+    facts: [
+      device
+        ? `For ${device}`
+        : "Numbered sets of winners. Each device and channel has a current one.",
+    ],
   });
   const body = list.total
     ? [
         el("div.tiles", tiles.map(tile)),
-        card({ title: "History", actions: csvButton("releases", { device }) }, table(COLUMNS, list.items), pager(list)),
+        card(
+          { title: "History", actions: csvButton("releases", { device }) },
+          table(COLUMNS, list.items),
+          pager(list),
+        ),
       ]
-    : emptyState("No releases yet", "A campaign publishes one when it ends, and so does an import.", firstCampaign());
+    : emptyState(
+        "No releases yet",
+        "A campaign publishes one when it ends, and so does an import.",
+        firstCampaign(),
+      );
   return { title: "Releases", content: [head, body] };
 }

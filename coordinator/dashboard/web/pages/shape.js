@@ -8,13 +8,28 @@ import { el } from "../parts/dom.js";
 import { latency, layers, times } from "../parts/format.js";
 import { RIVALS } from "../parts/heatmap.js";
 import { figure, figureIfAny, table } from "../parts/table.js";
-import { badge, card, link, muted, pageHead, simulatedMark, simulatedNotice, withMarks } from "../parts/widgets.js";
+import {
+  badge,
+  card,
+  link,
+  muted,
+  pageHead,
+  simulatedMark,
+  simulatedNotice,
+  withMarks,
+} from "../parts/widgets.js";
 
 const interaction = { mode: "index", intersect: false };
 const title = ([item]) => `Batch ${item.label}`;
 
 function latencyCard(cells) {
-  const series = (name, key, tone, more) => line(name, cells.map((cell) => cell[key]), tone, more);
+  const series = (name, key, tone, more) =>
+    line(
+      name,
+      cells.map((cell) => cell[key]),
+      tone,
+      more,
+    );
   const rivals = Object.entries(RIVALS).filter(([, { key }]) => cells.some((cell) => cell[key]));
   const datasets = [
     series("Tuned", "time_us", "series-main", { borderWidth: 2.5 }),
@@ -22,26 +37,52 @@ function latencyCard(cells) {
   ];
   const options = {
     interaction,
-    scales: { x: categoryAxis("Batch size"), y: latencyAxis(datasets.flatMap(({ data }) => data).filter(Boolean)) },
+    scales: {
+      x: categoryAxis("Batch size"),
+      y: latencyAxis(datasets.flatMap(({ data }) => data).filter(Boolean)),
+    },
     plugins: {
       legend: { display: true, align: "end" },
-      tooltip: { callbacks: { title, label: (item) => `${item.dataset.label}: ${latency(item.raw)}` } },
+      tooltip: {
+        callbacks: { title, label: (item) => `${item.dataset.label}: ${latency(item.raw)}` },
+      },
     },
   };
-  const noVendor = !cells.some((cell) => cell.vendor_us) && cells.find((cell) => cell.vendor_note)?.vendor_note;
+  const noVendor =
+    !cells.some((cell) => cell.vendor_us) && cells.find((cell) => cell.vendor_note)?.vendor_note;
   const data = { labels: cells.map((cell) => cell.batch), datasets };
   return card(
-    { title: "Latency", hint: `Lower is better.${noVendor ? ` No vendor's time: ${noVendor}` : ""}` },
+    {
+      title: "Latency",
+      hint: `Lower is better.${noVendor ? ` No vendor's time: ${noVendor}` : ""}`,
+    },
     chart("Latency against batch size", { type: "line", data, options }, "tall"),
   );
 }
 
 function speedupCard(cells) {
-  const bars = { data: cells.map((cell) => cell.speedup), base: 1, backgroundColor: colour("series-main"), borderRadius: 3, maxBarThickness: 28, minBarLength: 2 };
+  const bars = {
+    data: cells.map((cell) => cell.speedup),
+    base: 1,
+    backgroundColor: colour("series-main"),
+    borderRadius: 3,
+    maxBarThickness: 28,
+    minBarLength: 2,
+  };
   const options = {
     interaction,
-    scales: { x: categoryAxis("Batch size"), y: axis("", { beginAtZero: false, suggestedMin: 1, suggestedMax: 1.1, ticks: { callback: times, maxTicksLimit: 6 } }) },
-    plugins: { tooltip: { displayColors: false, callbacks: { title, label: (item) => times(item.raw) } } },
+    scales: {
+      x: categoryAxis("Batch size"),
+      y: axis("", {
+        beginAtZero: false,
+        suggestedMin: 1,
+        suggestedMax: 1.1,
+        ticks: { callback: times, maxTicksLimit: 6 },
+      }),
+    },
+    plugins: {
+      tooltip: { displayColors: false, callbacks: { title, label: (item) => times(item.raw) } },
+    },
   };
   const data = { labels: cells.map((cell) => cell.batch), datasets: [bars] };
   return card(
@@ -51,7 +92,8 @@ function speedupCard(cells) {
 }
 
 function entriesCard(cells, path) {
-  const batch = (cell) => link(to(`cells/${cell.cell}`, { environment: cell.environment }), `${cell.batch}`);
+  const batch = (cell) =>
+    link(to(`cells/${cell.cell}`, { environment: cell.environment }), `${cell.batch}`);
   const config = (cell) =>
     withMarks(
       cell.config && configChips(cell.config),
@@ -65,7 +107,10 @@ function entriesCard(cells, path) {
     ...Object.values(RIVALS).map(({ name, key }) => figureIfAny(cells, name, key, latency)),
     { name: "Config", kind: "apart", show: config },
   ];
-  return card({ title: "Entries", hint: "Open a batch size for its trials.", actions: csvButton(path) }, table(columns, cells));
+  return card(
+    { title: "Entries", hint: "Open a batch size for its trials.", actions: csvButton(path) },
+    table(columns, cells),
+  );
 }
 
 // Where a shape's entries can come from, the most useful first.
@@ -94,7 +139,8 @@ export default async function shapePage({ api, query, ids: [id] }) {
   const simulated = { simulated: cells.some((cell) => cell.simulated) };
 
   const choices = sources.map((each) => [each.path, `${each.name}: ${each.detail}`]);
-  const addressOf = (chosen) => to(`shapes/${id}`, sources.find((each) => each.path === chosen).query);
+  const addressOf = (chosen) =>
+    to(`shapes/${id}`, sources.find((each) => each.path === chosen).query);
   const file = source?.query.release && apiUrl(`${source.path}/files/${id}`);
   const head = pageHead({
     trail: [source && link(to(source.path), source.name), "Shape"],
@@ -106,6 +152,10 @@ export default async function shapePage({ api, query, ids: [id] }) {
       file && el("a.button.primary", { href: file, download: true }, "Download JSON"),
     ],
   });
-  const charts = cells.some((cell) => cell.time_us) && el("div.pair", latencyCard(cells), speedupCard(cells));
-  return { title: shape.label, content: [head, simulatedNotice(simulated), charts, source && entriesCard(cells, path)] };
+  const charts =
+    cells.some((cell) => cell.time_us) && el("div.pair", latencyCard(cells), speedupCard(cells));
+  return {
+    title: shape.label,
+    content: [head, simulatedNotice(simulated), charts, source && entriesCard(cells, path)],
+  };
 }

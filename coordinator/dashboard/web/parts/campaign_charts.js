@@ -36,7 +36,11 @@ function progressChart(points) {
   };
   return chart("The mean speed-up so far, against time", {
     type: "line",
-    data: { datasets: [line("", data, "series-main", { ...style, pointRadius, pointBackgroundColor, clip: false })] },
+    data: {
+      datasets: [
+        line("", data, "series-main", { ...style, pointRadius, pointBackgroundColor, clip: false }),
+      ],
+    },
     options: {
       layout: { padding: { right: 6 } },
       interaction: { mode: "nearest", axis: "x", intersect: false },
@@ -47,7 +51,10 @@ function progressChart(points) {
           max: end,
           grid: { display: false },
           afterBuildTicks: (scale) => {
-            if (stepSize) scale.ticks = Array.from({ length: end / stepSize + 1 }, (_, i) => ({ value: i * stepSize }));
+            if (stepSize)
+              scale.ticks = Array.from({ length: end / stepSize + 1 }, (_, i) => ({
+                value: i * stepSize,
+              }));
           },
           ticks: { callback: duration },
         }),
@@ -67,11 +74,17 @@ export const bestSoFar = (points) =>
 export function whereTimeGoes({ compile, ...seconds }) {
   const parts = Object.entries(seconds).filter(([, spent]) => spent >= 0.005);
   parts.sort((a, b) => b[1] - a[1]);
-  const compiling = compile >= 0.005 ? ` Beside it, compiling took ${duration(compile)} of CPU time.` : "";
+  const compiling =
+    compile >= 0.005 ? ` Beside it, compiling took ${duration(compile)} of CPU time.` : "";
   return card(
     { title: "Where the time goes", hint: `Summed over the cards.${compiling}` },
     parts.length
-      ? rankedBars("Seconds by activity", parts.slice(0, MAX_PARTS), duration, (part) => PARTS[part])
+      ? rankedBars(
+          "Seconds by activity",
+          parts.slice(0, MAX_PARTS),
+          duration,
+          (part) => PARTS[part],
+        )
       : nothingYet("No card has reported."),
   );
 }

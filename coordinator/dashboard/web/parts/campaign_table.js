@@ -18,8 +18,13 @@ function name(campaign) {
 
 function state(campaign) {
   if (campaign.state !== "running") return badge(campaign.state);
-  const left = campaign.seconds_left == null ? "waiting" : `${duration(campaign.seconds_left)} left`;
-  return el("div.underway", progressBar(campaign.fraction), el("div.sub", `${percent(campaign.fraction ?? 0)} · ${left}`));
+  const left =
+    campaign.seconds_left == null ? "waiting" : `${duration(campaign.seconds_left)} left`;
+  return el(
+    "div.underway",
+    progressBar(campaign.fraction),
+    el("div.sub", `${percent(campaign.fraction ?? 0)} · ${left}`),
+  );
 }
 
 const cells = (campaign) =>
@@ -27,14 +32,18 @@ const cells = (campaign) =>
     ? count(campaign.cells)
     : `${count(campaign.cells_done)} / ${count(campaign.cells)}`;
 
-const release = ({ release: number }) => (number ? link(to(`releases/${number}`), `${number}`) : "–");
+const release = ({ release: number }) =>
+  number ? link(to(`releases/${number}`), `${number}`) : "–";
 
 export const campaignTable = (campaigns) =>
   table(
     [
       { name: "Campaign", kind: "name", show: name },
       { name: "State", show: state },
-      figure("Speed-up", "mean_speedup", times, { kind: "number.strong", title: "Geometric mean over the default" }),
+      figure("Speed-up", "mean_speedup", times, {
+        kind: "number.strong",
+        title: "Geometric mean over the default",
+      }),
       { name: "Cells", kind: "number.minor", show: cells },
       figure("Trials", "trials", count, { kind: "number.minor" }),
       figure("Time", "elapsed_seconds", duration, { kind: "number.minor" }),

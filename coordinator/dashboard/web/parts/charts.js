@@ -54,19 +54,31 @@ export const categoryAxis = (title, ticks) => axis(title, { grid: { display: fal
 
 const latencyTick = (us) => latency(us).replace(/\.0+ |(\.\d*[1-9])0+ /, "$1 ");
 
-// Logarithmic, with ticks at 1, 2 and 5, where the values lie far apart.
+function stepsInDecade(span) {
+  if (span > 300) return [1];
+  return span > 12 ? [1, 2, 5] : [1, 2, 3, 5];
+}
+
+// Logarithmic where the values lie far apart.
 export function latencyAxis(values) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const ticks = { callback: latencyTick, maxTicksLimit: 6 };
-  if (most < 6 * least) return axis("", { suggestedMin: least, suggestedMax: most, beginAtZero: false, ticks });
+  if (most < 3 * least)
+    return axis("", { suggestedMin: least, suggestedMax: most, beginAtZero: false, ticks });
   const [min, max] = [least / 1.2, most * 1.2];
   const marks = [];
   for (let decade = 10 ** Math.floor(Math.log10(min)); decade < max; decade *= 10)
-    marks.push(...(max > 300 * min ? [1] : [1, 2, 5]).map((step) => step * decade));
+    marks.push(...stepsInDecade(max / min).map((step) => step * decade));
   const afterBuildTicks = (scale) => {
     scale.ticks = marks.filter((value) => value >= min && value <= max).map((value) => ({ value }));
   };
-  return axis("", { type: "logarithmic", min, max, afterBuildTicks, ticks: { callback: latencyTick } });
+  return axis("", {
+    type: "logarithmic",
+    min,
+    max,
+    afterBuildTicks,
+    ticks: { callback: latencyTick },
+  });
 }
 
 export const line = (label, data, tone, more) => ({

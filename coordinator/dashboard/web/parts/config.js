@@ -9,18 +9,24 @@ export const inOrder = (names) => [...new Set(names)].sort((a, b) => rank(a) - r
 export const parameterNames = (configs) =>
   inOrder(configs.flatMap((config) => Object.keys(config ?? {})));
 
-export const shortName = (name) =>
-  name.replace(/^(B)LOCK_SIZE_|^(G)ROUP_SIZE_|^num_/, "$1$2");
+export const shortName = (name) => name.replace(/^(B)LOCK_SIZE_|^(G)ROUP_SIZE_|^num_/, "$1$2");
 
 export const configText = (config) =>
-  parameterNames([config]).map((name) => `${shortName(name)} ${config[name]}`).join(", ");
+  parameterNames([config])
+    .map((name) => `${shortName(name)} ${config[name]}`)
+    .join(", ");
 
 // Values that differ in `earlier` stand out, after the value that they replace.
 export function configChips(config, earlier) {
   const chip = (name) => {
     const changed = earlier && earlier[name] !== config[name];
     const value = `${changed ? `${earlier[name] ?? "–"} → ` : ""}${config[name]}`;
-    return el(`span.chip.${changed ? "changed" : ""}`, { title: name }, shortName(name), el("b", value));
+    return el(
+      `span.chip.${changed ? "changed" : ""}.${name.includes("_SIZE_") ? "size" : ""}`,
+      { title: name },
+      shortName(name),
+      el("b", value),
+    );
   };
   return config ? el("span.chips", parameterNames([config]).map(chip)) : "–";
 }

@@ -10,7 +10,11 @@ export function select(name, label, choices, chosen, addressOf) {
   const option = ([value, text]) =>
     el("option", { value, selected: String(value) === String(chosen ?? "") }, text);
   const onchange = (event) => go(address(event.target.value));
-  return el("label.select", el("span", label), el("select", { name, onchange }, choices.map(option)));
+  return el(
+    "label.select",
+    el("span", label),
+    el("select", { name, onchange }, choices.map(option)),
+  );
 }
 
 export const anyOr = (values, text = String) => [["", "all"], ...values.map((v) => [v, text(v)])];
@@ -24,11 +28,20 @@ export function tabs(name, choices, chosen, resets = "offset") {
   return el("nav.tabs", choices.map(tab));
 }
 
+function showTopOfCard(event) {
+  const card = event.currentTarget.closest(".card");
+  if (card.getBoundingClientRect().top < 0) card.scrollIntoView();
+}
+
 export function pager({ total, limit, offset }, name = "offset") {
   if (total <= limit && offset === 0) return null;
   const step = (text, start, possible) =>
     possible
-      ? el("a.button.small", { href: toVariant({ [name]: start || null }) }, text)
+      ? el(
+          "a.button.small",
+          { href: toVariant({ [name]: start || null }), onclick: showTopOfCard },
+          text,
+        )
       : el("span.button.small.disabled", text);
   const last = Math.min(offset + limit, total);
   return el(

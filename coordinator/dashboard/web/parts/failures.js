@@ -12,7 +12,8 @@ export async function loadFailures(api, campaign, query) {
   const classes = campaign.failures;
   const status = (classes.find((known) => known.status === query.failure) ?? classes[0])?.status;
   const path = `campaigns/${campaign.campaign}/failures`;
-  const page = status && (await api(path, { status, limit: FAILURES_PER_PAGE, offset: query.failures }));
+  const page =
+    status && (await api(path, { status, limit: FAILURES_PER_PAGE, offset: query.failures }));
   return { classes, status, path, page };
 }
 
@@ -21,7 +22,11 @@ function failure(item) {
   const others = item.trials > 1 && muted(` and ${plural(item.trials - 1, "other trial")}`);
   return el(
     "li",
-    el("header", configChips(item.config), el("span", link(address, `${item.label}, batch ${item.batch}`), others)),
+    el(
+      "header",
+      configChips(item.config),
+      el("span", link(address, `${item.label}, batch ${item.batch}`), others),
+    ),
     el("pre.message", { tabindex: 0 }, item.message ?? "No message was recorded."),
     command(item.command),
   );
@@ -32,7 +37,11 @@ export function failuresCard({ classes, status, path, page }) {
   const choices = classes.map((known) => [
     known.status,
     capitalised(words(known.status)),
-    el("span.tally", { title: `${plural(known.configs, "config")}, ${plural(known.trials, "trial")}` }, count(known.configs)),
+    el(
+      "span.tally",
+      { title: `${plural(known.configs, "config")}, ${plural(known.trials, "trial")}` },
+      count(known.configs),
+    ),
   ]);
   return card(
     {

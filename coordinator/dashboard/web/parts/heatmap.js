@@ -17,6 +17,8 @@ export const RIVALS = {
 
 // The speed-ups at which the next colour begins.
 const STEPS = [0.85, 0.97, 1.03, 1.15, 1.3, 1.5, 1.75, 2, 3];
+// A figure that prints as a step has its colour.
+const ROUNDING = 0.005;
 const STATES = {
   stale: { mark: "", meaning: "stale" },
   missing: { mark: "", meaning: "missing" },
@@ -25,7 +27,7 @@ const STATES = {
   imported: { mark: "imp.", meaning: "imported, never measured" },
 };
 
-const level = (speedup) => `level${STEPS.filter((step) => speedup >= step).length}`;
+const level = (speedup) => `level${STEPS.filter((step) => speedup + ROUNDING >= step).length}`;
 const speedupOver = (rival, cell) => (cell[rival.key] ? cell[rival.key] / cell.time_us : null);
 
 function details(shape, cell) {
@@ -49,7 +51,8 @@ function details(shape, cell) {
 function square(shape, cell, rival) {
   if (!cell) return el("td", el("span.square.absent", { title: "Never asked for" }, "·"));
   const speedup = speedupOver(rival, cell);
-  const text = speedup?.toFixed(speedup < 10 ? 2 : 1) ?? (cell.time_us ? "–" : STATES[cell.state].mark);
+  const text =
+    speedup?.toFixed(speedup < 10 ? 2 : 1) ?? (cell.time_us ? "–" : STATES[cell.state].mark);
   const attributes = {
     href: to(`cells/${cell.cell}`, { environment: cell.environment }),
     "aria-label": `${shape.label}, batch ${cell.batch}: ${speedup ? times(speedup) : ""} ${cell.state}`,
@@ -75,7 +78,11 @@ function grid(shapes, rival, { source, aboutOneModel }) {
     const own = shapes.filter((shape) => shape.kernel === kernel);
     const mark = simulatedMark({ simulated: own.some((shape) => shape.simulated) });
     const head = batches.map((batch) => el("th", { scope: "col" }, count(batch).replace(",", "")));
-    return el("tbody", el("tr.kernel", el("th", el("code", kernel), " ", mark), head), own.map(row));
+    return el(
+      "tbody",
+      el("tr.kernel", el("th", el("code", kernel), " ", mark), head),
+      own.map(row),
+    );
   };
   const kernels = [...new Set(shapes.map((shape) => shape.kernel))];
   return el("div.scroll", el("table.heat", kernels.map(group)));

@@ -29,7 +29,12 @@ function timeAxis(rows) {
 
 const axisMarks = (axes) => ({
   afterDatasetsDraw({ ctx: pen, scales }) {
-    Object.assign(pen, { textAlign: "left", textBaseline: "middle", lineJoin: "round", lineWidth: 4 });
+    Object.assign(pen, {
+      textAlign: "left",
+      textBaseline: "middle",
+      lineJoin: "round",
+      lineWidth: 4,
+    });
     Object.assign(pen, { fillStyle: colour("text"), strokeStyle: colour("surface") });
     pen.font = `11px ${Chart.defaults.font.family}`;
     axes.forEach(({ marks }, index) => {
@@ -47,8 +52,14 @@ export function parallelCard(configs, effects) {
   const stride = Math.ceil(configs.items.length / MAX_OTHERS);
   const rows = configs.items.filter((_, index) => index < LEADERS || index % stride === 0);
   const named = (name) => effects.find((effect) => effect.parameter === name);
-  const axes = [...inOrder(effects.map((effect) => effect.parameter)).map(named).map(parameterAxis), timeAxis(rows)];
-  const tone = (index) => (index === 0 ? "series-main" : index < LEADERS ? "series-band" : "series-faint");
+  const axes = [
+    ...inOrder(effects.map((effect) => effect.parameter))
+      .map(named)
+      .map(parameterAxis),
+    timeAxis(rows),
+  ];
+  const tone = (index) =>
+    index === 0 ? "series-main" : index < LEADERS ? "series-band" : "series-faint";
   const datasets = rows.map((row, index) => ({
     data: axes.map((each) => each.place(row)),
     borderColor: colour(tone(index)),
@@ -67,12 +78,18 @@ export function parallelCard(configs, effects) {
     layout: { padding: { top: 8, right: 52 } },
     interaction: { mode: "nearest", intersect: false },
     scales: {
-      x: { ...categoryAxis("", { autoSkip: false, padding: 12 }), grid: { color: colour("line"), drawBorder: false, drawTicks: false } },
+      x: {
+        ...categoryAxis("", { autoSkip: false, padding: 12 }),
+        grid: { color: colour("line"), drawBorder: false, drawTicks: false },
+      },
       y: { display: false, min: 0, max: 1 },
     },
     plugins: { tooltip: { displayColors: false, filter: (_, index) => index === 0, callbacks } },
   };
-  const shown = rows.length < configs.total ? `${rows.length} of ${count(configs.total)}` : `All ${rows.length}`;
+  const shown =
+    rows.length < configs.total
+      ? `${rows.length} of ${count(configs.total)}`
+      : `All ${rows.length}`;
   return card(
     { title: "Paths to a fast config", hint: `${shown} configs, with the fastest in colour.` },
     chart("Each config as a line through its values to its time", {

@@ -13,15 +13,31 @@ const staleNotice = (release) =>
   release.current &&
   notice(
     "warn",
-    el("p", `${plural(release.stale, "cell")} went stale: the driver, the compiler or the kernel has changed since. To time them again:`),
-    command(`tunefleet recheck --device ${quoted(release.device_model)} --channel ${quoted(release.channel)}`),
+    el(
+      "p",
+      `${plural(release.stale, "cell")} went stale: the driver, the compiler or the kernel has changed since. To time them again:`,
+    ),
+    command(
+      `tunefleet recheck --device ${quoted(release.device_model)} --channel ${quoted(release.channel)}`,
+    ),
   );
 
 const figures = (release) =>
   stats(
     ["Mean speed-up", times(release.mean_speedup), "over the default", "accent"],
+    release.shipped > 0 && [
+      "Over vLLM's own",
+      times(release.mean_over_shipped),
+      `on ${plural(release.shipped, "shipped cell")}`,
+    ],
     ["Best speed-up", times(release.best_speedup), "on one cell"],
-    ["Entries", count(release.entries), release.imported ? `${count(release.imported)} imported` : `in ${plural(release.files, "file")}`],
+    [
+      "Entries",
+      count(release.entries),
+      release.imported
+        ? `${count(release.imported)} imported`
+        : `in ${plural(release.files, "file")}`,
+    ],
     ["Missing", count(release.missing), "cells without a winner", release.missing && "warn"],
     ["Stale", count(release.stale), "from an older toolchain", release.stale && "warn"],
   );
@@ -36,7 +52,11 @@ export async function releaseBody({ api, query }, number, selection) {
   const href = apiUrl(`${path}/files`, selection);
   const download =
     release.files > 0 &&
-    el("a.button.primary", { href, download: true }, `Download ${plural(release.files, "JSON file")}`);
+    el(
+      "a.button.primary",
+      { href, download: true },
+      `Download ${plural(release.files, "JSON file")}`,
+    );
   const map = (filters) =>
     heatMap(shapes, query, {
       source: { release: number },
@@ -47,7 +67,9 @@ export async function releaseBody({ api, query }, number, selection) {
     simulatedNotice(release),
     figures(release),
     staleNotice(release),
-    shapes.total ? map(filters) : emptyState("No shapes", "This release holds nothing of the kind."),
+    shapes.total
+      ? map(filters)
+      : emptyState("No shapes", "This release holds nothing of the kind."),
   ];
   return { release, download, content };
 }

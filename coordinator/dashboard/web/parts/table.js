@@ -15,8 +15,18 @@ function heading(column, sorting) {
 // A column is {name, show: row => children, kind?: its classes, sort?: the API's key, title?}.
 export function table(columns, rows, sorting = {}) {
   const shown = columns.filter(Boolean);
-  const line = (row) => el("tr", shown.map((column) => el(`td.${column.kind ?? ""}`, column.show(row))));
-  const head = el("thead", el("tr", shown.map((column) => heading(column, sorting))));
+  const line = (row) =>
+    el(
+      "tr",
+      shown.map((column) => el(`td.${column.kind ?? ""}`, column.show(row))),
+    );
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      shown.map((column) => heading(column, sorting)),
+    ),
+  );
   return el("div.scroll", el("table.list", head, el("tbody", rows.map(line))));
 }
 

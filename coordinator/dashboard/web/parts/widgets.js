@@ -42,7 +42,11 @@ export function pageHead({ trail = [], title, marks, facts = [], actions }) {
       "div",
       trail.length > 0 && el("nav.trail", { "aria-label": "Trail" }, joined(trail, " / ")),
       el("div.title", el("h1", title), marks),
-      facts.length > 0 && el("p.facts", facts.filter(Boolean).map((fact) => el("span", fact))),
+      facts.length > 0 &&
+        el(
+          "p.facts",
+          facts.filter(Boolean).map((fact) => el("span", fact)),
+        ),
     ),
     actions && el("div.actions", actions),
   );
@@ -65,7 +69,13 @@ export const progressBar = (fraction) =>
 
 export function command(text) {
   // A line breaks between flags, not at their dashes.
-  const code = el("code", joined(text.split(/ (?=--)/).map((flag) => el("span", flag)), " "));
+  const code = el(
+    "code",
+    joined(
+      text.split(/ (?=--)/).map((flag) => el("span", flag)),
+      " ",
+    ),
+  );
   const copy = async ({ currentTarget: button }) => {
     try {
       await navigator.clipboard.writeText(text);

@@ -21,7 +21,9 @@ const environment = (winner) =>
   );
 
 const decided = (winner) =>
-  winner.campaign ? link(to(`campaigns/${winner.campaign}`), moment(winner.created_at)) : moment(winner.created_at);
+  winner.campaign
+    ? link(to(`campaigns/${winner.campaign}`), moment(winner.created_at))
+    : moment(winner.created_at);
 
 export const winnersCard = (cell, page) =>
   card(
