@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-static const double SIGNAL_POLL_SECONDS = 0.2;
+static const double POLL_SECONDS = 0.2, RESTART_SECONDS = 5;
 
 static const struct option_spec dashboard_options[] = {
     {"listen", OPTION_TEXT, "HOST:PORT", "where to serve; an address beyond loopback needs a token",
@@ -24,22 +24,44 @@ static const struct option_spec dashboard_options[] = {
     {0},
 };
 
-static bool serve(const struct options *options, struct dashboard *dashboard, const char *database,
-                  struct error *error) {
-    if (!dashboard_start(dashboard, database, error))
+/* Starts the embedded server unless it runs, and takes the new hold in place of `*held`. */
+static bool serve_embedded(const struct options *options, struct dashboard *dashboard,
+                           struct embedded **held, struct error *error) {
+    char *state = session_state_folder(options);
+    struct embedded *embedded = embedded_acquire(state, error);
+    free(state);
+    if (!embedded)
         return false;
+    embedded_release(*held);
+    *held = embedded;
+    char *reader = db_reader_create(embedded_uri(embedded), error);
+    bool ok = reader && dashboard_serve(dashboard, reader, error);
+    free(reader);
+    return ok;
+}
+
+static void announce(const struct options *options, const char *url) {
     if (options_given(options, "json")) {
-        json_t *result = json_pack("{ss}", "url", dashboard_url(dashboard));
+        json_t *result = json_pack("{ss}", "url", url);
         json_print(result);
         json_decref(result);
     } else {
-        printf("The dashboard is at %s\n", dashboard_url(dashboard));
+        printf("The dashboard is at %s\n", url);
     }
     fflush(stdout);
-    log_set_daemon("dashboard");
-    while (!stop_signals_seen())
-        clock_sleep(SIGNAL_POLL_SECONDS);
-    return true;
+}
+
+/* Nobody else would restart an embedded server that has died. */
+static void watch(const struct options *options, struct dashboard *dashboard,
+                  struct embedded **held) {
+    for (double next_try = 0; !stop_signals_seen(); clock_sleep(POLL_SECONDS)) {
+        if (!*held || !dashboard_lost_database(dashboard) || clock_now() < next_try)
+            continue;
+        struct error error;
+        if (!serve_embedded(options, dashboard, held, &error))
+            log_warning("%s", error.message);
+        next_try = clock_now() + RESTART_SECONDS;
+    }
 }
 
 static bool run(const struct options *options, struct error *error) {
@@ -55,18 +77,16 @@ static bool run(const struct options *options, struct error *error) {
     if (!dashboard)
         return false;
     stop_signals_catch();
+    log_set_daemon("dashboard");
     struct embedded *embedded = NULL;
-    char *reader = NULL;
-    if (!database) {
-        char *state = session_state_folder(options);
-        embedded = embedded_acquire(state, error);
-        database = reader = embedded ? db_reader_create(embedded_uri(embedded), error) : NULL;
-        free(state);
+    bool ok = database ? dashboard_serve(dashboard, database, error)
+                       : serve_embedded(options, dashboard, &embedded, error);
+    if (ok) {
+        announce(options, dashboard_url(dashboard));
+        watch(options, dashboard, &embedded);
     }
-    bool ok = database && serve(options, dashboard, database, error);
     dashboard_free(dashboard);
     embedded_release(embedded);
-    free(reader);
     return ok;
 }
 

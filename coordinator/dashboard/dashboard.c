@@ -147,23 +147,30 @@ struct dashboard *dashboard_new(const struct dashboard_settings *settings, struc
         return NULL;
     struct dashboard *dashboard = xcalloc(1, sizeof *dashboard);
     dashboard->settings = *settings;
+    dashboard->readers = readers_new();
     if (address_listen(&dashboard->address, settings->listen, settings->token != NULL, error))
         return dashboard;
     dashboard_free(dashboard);
     return NULL;
 }
 
-bool dashboard_start(struct dashboard *dashboard, const char *database, struct error *error) {
-    dashboard->readers = readers_new(database);
+bool dashboard_serve(struct dashboard *dashboard, const char *database, struct error *error) {
+    readers_aim(dashboard->readers, database);
     if (!readers_run(dashboard->readers, ask_nothing, NULL, error) &&
         error->kind != ERROR_UNAVAILABLE)
         return false;
+    if (dashboard->daemon)
+        return true;
     dashboard->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
         handle, dashboard, MHD_OPTION_LISTEN_SOCKET, dashboard->address.socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     return dashboard->daemon || error_set(error, ERROR_FAILED, "cannot start the HTTP server");
+}
+
+bool dashboard_lost_database(const struct dashboard *dashboard) {
+    return readers_cut_off(dashboard->readers);
 }
 
 const char *dashboard_url(const struct dashboard *dashboard) {

@@ -14,8 +14,10 @@ struct dashboard;
 
 /* Checks the settings and takes the port. The database is not touched yet. */
 struct dashboard *dashboard_new(const struct dashboard_settings *settings, struct error *error);
-/* Starts to answer. A database that is merely unavailable is no failure. */
-MUST_CHECK bool dashboard_start(struct dashboard *dashboard, const char *database,
+/* Answers from this database from now on. One that is merely unavailable is no failure. */
+MUST_CHECK bool dashboard_serve(struct dashboard *dashboard, const char *database,
                                 struct error *error);
+/* Whether a request has found the database gone, and none since has found it back. */
+bool dashboard_lost_database(const struct dashboard *dashboard);
 const char *dashboard_url(const struct dashboard *dashboard);
 void dashboard_free(struct dashboard *dashboard);

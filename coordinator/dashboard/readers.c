@@ -17,17 +17,16 @@ enum {
 };
 
 struct readers {
-    char *uri;
     sem_t turns;
-    pthread_mutex_t lock; /* of the idle connections */
+    pthread_mutex_t lock; /* of the address and the idle connections */
+    char *uri;
     struct db *idle[MAX_READERS];
     size_t idle_count;
     atomic_bool down, warned;
 };
 
-struct readers *readers_new(const char *uri) {
+struct readers *readers_new(void) {
     struct readers *readers = xcalloc(1, sizeof *readers);
-    readers->uri = xstrdup(uri);
     sem_init(&readers->turns, 0, MAX_READERS);
     pthread_mutex_init(&readers->lock, NULL);
     return readers;
@@ -42,6 +41,17 @@ void readers_free(struct readers *readers) {
     pthread_mutex_destroy(&readers->lock);
     free(readers->uri);
     free(readers);
+}
+
+void readers_aim(struct readers *readers, const char *uri) {
+    pthread_mutex_lock(&readers->lock);
+    free(readers->uri);
+    readers->uri = xstrdup(uri);
+    pthread_mutex_unlock(&readers->lock);
+}
+
+bool readers_cut_off(const struct readers *readers) {
+    return readers->down;
 }
 
 static bool await_turn(struct readers *readers, struct error *error) {
@@ -60,8 +70,12 @@ static struct db *take_idle(struct readers *readers) {
 }
 
 static struct db *open_new(struct readers *readers, struct error *error) {
+    pthread_mutex_lock(&readers->lock);
+    char *uri = xstrdup(readers->uri);
+    pthread_mutex_unlock(&readers->lock);
     bool could_write = false;
-    struct db *db = db_reader_open(readers->uri, &could_write, error);
+    struct db *db = db_reader_open(uri, &could_write, error);
+    free(uri);
     if (atomic_exchange(&readers->down, !db) != !db) {
         if (db)
             log_info("the database answers again");

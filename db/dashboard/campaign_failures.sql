@@ -2,8 +2,8 @@ SELECT status, trials, job_id AS job, config_id FROM @failed_configs f
 WHERE :status IS NULL OR status = :status
 ORDER BY status, trials DESC, job_id, config_id;
 
-SELECT p.kernel, k.built_in, p.id AS shape, p.label, p.problem, t.cell_id AS cell, t.batch, g.config,
-    t.environment_id AS environment, v.simulated, c.request->'seed' AS seed, t.message
+SELECT p.kernel, k.built_in, p.id AS shape, p.label, p.problem, t.cell_id AS cell, t.batch,
+    g.config, t.environment_id AS environment, v.simulated, c.request->'seed' AS seed, t.message
 FROM (SELECT * FROM trials
       WHERE job_id = page.job AND status = page.status AND config_id = page.config_id
           AND status NOT IN ('ok', 'skipped')

@@ -6,8 +6,8 @@ FROM unnest(ARRAY['running', 'paused', 'done', 'partial', 'cancelled', 'failed']
     LEFT JOIN campaign USING (state)
 GROUP BY state
 UNION ALL
-SELECT metric, json_build_object('campaign', campaign::text, 'name', name, 'simulated', simulated::text),
-    value
+SELECT metric, json_build_object('campaign', campaign::text, 'name', name,
+    'simulated', simulated::text), value
 FROM campaign, LATERAL (VALUES ('campaign_progress_ratio', fraction),
     ('campaign_remaining_seconds', seconds_left), ('campaign_speedup_ratio', mean_speedup),
     ('campaign_blocked', (message IS NOT NULL)::integer)) AS sample (metric, value)

@@ -3,8 +3,10 @@ WITH tuned AS (
     SELECT s.problem_id, string_agg(DISTINCT s.device_model, ', ') AS devices,
         string_agg(DISTINCT layer->>'model', ', ') AS models,
         string_agg(DISTINCT layer->>'layer', ' ') AS layers
-    FROM (SELECT DISTINCT problem_id, device_model, uses
-          FROM @job_shapes s JOIN campaigns c ON c.id = s.campaign_id) s
+    FROM (SELECT problem_id, device_model, uses
+          FROM @job_shapes s JOIN campaigns c ON c.id = s.campaign_id
+          UNION SELECT problem_id, device_model, NULL
+          FROM channels JOIN release_files USING (release)) s
         LEFT JOIN LATERAL jsonb_array_elements(s.uses) layer ON true
     GROUP BY 1),
 devices AS (
@@ -32,4 +34,7 @@ SELECT kind, id, name, detail, simulated FROM things
 WHERE (:kind IS NULL OR kind = :kind) AND NOT EXISTS (
     SELECT FROM regexp_split_to_table(lower(:q), '[\s,]+') word
     WHERE strpos(lower(concat_ws(' ', name, detail, more)), word) = 0)
-ORDER BY rank, name, id DESC
+ORDER BY rank,
+    (SELECT ARRAY[problem->'E', problem->'N', problem->'K'] FROM problems p
+     WHERE kind = 'shape' AND p.id = things.id),
+    name, id DESC

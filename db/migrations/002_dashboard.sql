@@ -17,7 +17,8 @@ ALTER TABLE problems ADD COLUMN label text GENERATED ALWAYS AS (shape_label(prob
 
 CREATE VIEW report_campaigns AS
 SELECT c.id AS campaign, c.name, coalesce(c.request->>'mode', 'tune') AS mode,
-    CASE WHEN c.state = 'running' AND c.follow_until < now() THEN 'paused' ELSE c.state END AS state,
+    CASE WHEN c.state = 'running' AND c.follow_until < now() THEN 'paused' ELSE c.state END
+        AS state,
     coalesce(c.progress->>'phase', 'waiting') AS phase, c.device_model, c.channel,
     EXISTS (SELECT FROM jobs j JOIN environments v ON v.id = j.environment_id
             WHERE j.campaign_id = c.id AND v.simulated) AS simulated,

@@ -1,6 +1,8 @@
 """Who may ask, what is refused, and what happens when the database goes away."""
 
 import base64
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -196,6 +198,18 @@ def test_an_outage_gets_503_and_then_recovery():
             assert statuses() == {200}
     finally:
         server.remove()
+
+
+def test_an_embedded_server_that_dies_is_started_again(scratch):
+    # Under so long a path, each start has another socket.
+    state = scratch / ("deep" * 25)
+    with serve("--state", state) as dashboard:
+        (record,) = state.glob("postgresql/*/postmaster.pid")
+        os.kill(int(record.read_text().split()[0]), signal.SIGQUIT)
+        wait_until(lambda: dashboard.request("/healthz").status == 503)
+        wait_until(lambda: dashboard.request("/healthz").status == 200)
+        assert dashboard.items("campaigns") == []
+    assert not record.exists()
 
 
 def test_a_request_whose_connection_is_ended_is_answered_on_another(own_dashboard, own_history):

@@ -16,7 +16,6 @@ import {
   simulatedMark,
   simulatedNotice,
   stats,
-  withMarks,
 } from "../parts/widgets.js";
 
 const VERDICTS = ["slower", "removed", "faster", "added", "unmeasured", "same"];
@@ -30,7 +29,7 @@ function cell(row) {
   );
 }
 
-const verdict = (row) => withMarks(badge(row.verdict), row.comparable === false && muted("†"));
+const verdict = (row) => [badge(row.verdict), row.comparable === false && muted(" †")];
 
 const COLUMNS = [
   { name: "Cell", kind: "name", show: cell },
@@ -46,13 +45,17 @@ const COLUMNS = [
 ];
 
 function figures({ verdicts, unchanged }) {
-  const { slower = 0, faster = 0, removed = 0, added = 0 } = verdicts;
+  const { slower = 0, faster = 0, removed = 0, added = 0, same = 0 } = verdicts;
   return stats(
     ["Slower", count(slower), "by over 2% and the noise", slower && "bad"],
     ["Faster", count(faster), "by over 2% and the noise", faster && "accent"],
     ["Removed", count(removed), "no longer in a file", removed && "warn"],
     ["Added", count(added), "new in a file"],
-    ["Unchanged", count(unchanged), "the very same entry"],
+    [
+      "Unchanged",
+      count(unchanged),
+      same ? `and ${count(same)} timed the same` : "entries kept as they were",
+    ],
   );
 }
 

@@ -11,7 +11,6 @@ import {
   emptyState,
   link,
   moment,
-  muted,
   pageHead,
   simulatedMark,
   stats,
@@ -22,7 +21,7 @@ import {
 const reading = (name, show) => ({
   name,
   kind: "number",
-  show: (each) => (each.state === "offline" ? muted("–") : show(each)),
+  show: (each) => (each.state === "offline" ? null : show(each)),
 });
 
 function state(each) {
@@ -35,7 +34,7 @@ function state(each) {
 }
 
 const COLUMNS = [
-  { name: "Card", kind: "name", show: (each) => twoLines(each.host, el("code", each.uuid)) },
+  { name: "Card", kind: "name", show: (each) => twoLines(each.host, el("code.whole", each.uuid)) },
   { name: "State", kind: "prose", show: state },
   {
     name: "Device",
@@ -51,7 +50,7 @@ const COLUMNS = [
   ),
   reading("Temperature", (each) => withUnit(each.temperature_c, "°C")),
   reading("Power", (each) => withUnit(each.power_w, "W")),
-  reading("Trials a second", (each) => rate(each.trials_per_second)),
+  reading("Trials/s", (each) => rate(each.trials_per_second)),
 ];
 
 function figures(fleet) {
@@ -93,7 +92,9 @@ export default async function fleetPage(page) {
   const { regions } = await live(page, load, {
     fleet: (fleet) => fleet.cards > 0 && figures(fleet),
     cards: (cards) =>
-      cards.total ? card(heading, table(COLUMNS, cards.items), pager(cards)) : nothing(),
+      cards.total
+        ? card(heading, el("div.stacked", table(COLUMNS, cards.items)), pager(cards))
+        : nothing(),
   });
   const head = pageHead({ title: "Fleet", facts: ["Each card's state and health, live."] });
   return { title: "Fleet", content: [head, regions.fleet, regions.cards] };

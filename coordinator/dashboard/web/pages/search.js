@@ -22,8 +22,8 @@ const match = (found) =>
   );
 
 const COLUMNS = [
+  { name: "Kind", kind: "tight", show: (found) => badge(found.kind) },
   { name: "Match", kind: "name", show: match },
-  { name: "Kind", kind: "number", show: (found) => badge(found.kind) },
 ];
 
 export default async function search({ api, query: { q, kind, offset } }) {

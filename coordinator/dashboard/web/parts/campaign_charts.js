@@ -75,9 +75,9 @@ export function whereTimeGoes({ compile, ...seconds }) {
   const parts = Object.entries(seconds).filter(([, spent]) => spent >= 0.005);
   parts.sort((a, b) => b[1] - a[1]);
   const compiling =
-    compile >= 0.005 ? ` Beside it, compiling took ${duration(compile)} of CPU time.` : "";
+    compile >= 0.005 ? ` Compiling ran alongside, for ${duration(compile)} of CPU time.` : "";
   return card(
-    { title: "Where the time goes", hint: `Summed over the cards.${compiling}` },
+    { title: "Where the time goes", hint: `Summed over cards.${compiling}` },
     parts.length
       ? rankedBars(
           "Seconds by activity",

@@ -15,10 +15,12 @@ function heading(column, sorting) {
 // A column is {name, show: row => children, kind?: its classes, sort?: the API's key, title?}.
 export function table(columns, rows, sorting = {}) {
   const shown = columns.filter(Boolean);
+  const field = (column, row) =>
+    el(`td.${column.kind ?? ""}`, { "data-name": column.name }, column.show(row));
   const line = (row) =>
     el(
       "tr",
-      shown.map((column) => el(`td.${column.kind ?? ""}`, column.show(row))),
+      shown.map((column) => field(column, row)),
     );
   const head = el(
     "thead",

@@ -35,10 +35,10 @@ export const winnersCard = (cell, page) =>
     table(
       [
         { name: "Releases", show: releases },
-        { name: "Environment", kind: "prose", show: environment },
-        { name: "Config", show: (winner) => configChips(winner.config) },
         figure("Time", "time_us", latency),
         figure("Speed-up", "speedup", times, { kind: "number.strong" }),
+        { name: "Config", kind: "apart", show: (winner) => configChips(winner.config) },
+        { name: "Environment", kind: "prose", show: environment },
         { name: "Decided", kind: "number", show: decided },
       ],
       page.items,
