@@ -72,6 +72,12 @@ def test_a_token_guards_all_but_the_health_check(history):
         assert TOKEN not in dashboard.process.log + dashboard.process.output
 
 
+def test_beyond_loopback_the_token_alone_decides(history):
+    with serve("--db", history, "--listen", "0.0.0.0:0", "--token", TOKEN) as dashboard:
+        assert dashboard.request("/", headers={"Host": "node7"}).status == 401
+        assert dashboard.request("/", headers={"Host": "node7", **basic(TOKEN)}).status == 200
+
+
 def test_every_answer_has_the_policy_and_only_reads(dashboard):
     replies = [dashboard.request(path) for path in ("/", "/api/v1/fleet", "/../etc/passwd")]
     replies += [dashboard.request("/api/v1/campaigns", method) for method in ("POST", "HEAD")]
