@@ -36,12 +36,14 @@ static json_t *given_scope(const struct manifest *manifest, const char *text, st
     return scope;
 }
 
+json_t *inspect_scope(const struct manifest *manifest, const char *cell, struct error *error) {
+    return cell ? given_scope(manifest, cell, error) : sample_scope(manifest, error);
+}
+
 static struct call *default_call(const struct manifest *manifest, const char *backend,
                                  const char *cell, struct error *error) {
     json_t *config = manifest_default(manifest, backend, error);
-    json_t *scope = !config ? NULL
-                    : cell  ? given_scope(manifest, cell, error)
-                            : sample_scope(manifest, error);
+    json_t *scope = config ? inspect_scope(manifest, cell, error) : NULL;
     struct call *call = scope ? call_new(manifest, scope, config, error) : NULL;
     json_decref(scope);
     json_decref(config);

@@ -2,6 +2,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "worker/runners/native/dry_build.h"
 #include "worker/runners/native/inspect.h"
 #include "worker/runners/native/session.h"
 
@@ -11,6 +12,9 @@
 static const char usage[] =
     "usage: tunefleet-native measure | compile     serve a worker on stdin and stdout\n"
     "       tunefleet-native check KERNEL [CELL]   check a kernel's manifest\n"
+    "       tunefleet-native build KERNEL PCI_ID COUNT [CELL]\n"
+    "                                              compile the default and COUNT other configs\n"
+    "                                              for an Intel card, which need not be here\n"
     "       tunefleet-native sources KERNEL BACKEND FOLDER\n"
     "                                              write the default config's full sources\n";
 
@@ -91,6 +95,8 @@ int main(int argc, char **argv) {
         return serve(text_equal(mode, "compile"));
     if ((argc == 3 || argc == 4) && text_equal(mode, "check")) {
         ok = inspect_check(argv[2], argv[3], &error);
+    } else if ((argc == 5 || argc == 6) && text_equal(mode, "build")) {
+        ok = dry_build(argv[2], argv[3], argv[4], argv[5], &error);
     } else if (argc == 5 && text_equal(mode, "sources")) {
         ok = inspect_write_sources(argv[2], argv[3], argv[4], &error);
     } else {

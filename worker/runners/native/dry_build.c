@@ -1,0 +1,127 @@
+#include "worker/runners/native/dry_build.h"
+
+#include "common/files.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/rng.h"
+#include "common/table.h"
+#include "worker/runners/native/call.h"
+#include "worker/runners/native/inspect.h"
+#include "worker/runners/native/level_zero/compiler.h"
+#include "worker/runners/native/level_zero/ze_info.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_CONFIGS = 10000,
+    DRAWS_A_CONFIG = 1000,
+};
+
+struct bench {
+    const struct manifest *manifest;
+    const json_t *scope;
+    struct ze_compiler *compiler;
+    const char *folder;
+    json_t *built; /* the recipes' hashes, since stages and configs share binaries */
+    struct table *table;
+};
+
+static bool build_binary(struct bench *bench, const struct backend_build *build,
+                         struct backend_program *needs, struct error *error) {
+    struct fault fault = {0};
+    struct text module = {0};
+    bool native = false;
+    bool ok = (ze_compiler_build(bench->compiler, build, bench->folder, &fault) &&
+               ze_module_read(bench->folder, &module, &native, &fault)) ||
+              error_set(error, ERROR_FAILED, "%s", fault.message);
+    if (ok && !native)
+        ok = error_set(error, ERROR_FAILED, "no ocloc in PATH knows this card");
+    if (ok && !ze_info_read(module.data, module.length, build->entry, needs))
+        ok = error_set(error, ERROR_FAILED, "the machine code has no kernel '%s'", build->entry);
+    text_free(&module);
+    return ok;
+}
+
+static bool build_stage(struct bench *bench, const struct call_stage *stage, const char *config,
+                        struct error *error) {
+    char hash[HASH_TEXT_SIZE];
+    hash_json(stage->recipe, hash);
+    if (json_object_get(bench->built, hash))
+        return true;
+    json_object_set_new(bench->built, hash, json_true());
+    struct backend_build build;
+    struct backend_program needs;
+    if (!call_build(bench->manifest, stage->recipe, &build, error) ||
+        !build_binary(bench, &build, &needs, error))
+        return false;
+    table_cell(bench->table, "%s", build.entry);
+    table_cell(bench->table, "%lld", (long long)needs.registers);
+    table_cell(bench->table, "%lld", (long long)needs.spill_bytes);
+    table_cell(bench->table, "%lld", (long long)needs.local_bytes);
+    table_cell(bench->table, "%s", stage->tuned ? config : "any");
+    return true;
+}
+
+static bool build_config(struct bench *bench, const json_t *config, struct error *error) {
+    char *described = json_describe(config);
+    struct call *call = call_new(bench->manifest, bench->scope, config, error);
+    bool ok = call != NULL;
+    for (size_t i = 0; ok && i < call->stage_count; i++)
+        ok = build_stage(bench, &call->stages[i], described, error);
+    if (!ok)
+        error_prefix(error, "%s", described);
+    call_free(call);
+    free(described);
+    return ok;
+}
+
+static bool build_sample(struct bench *bench, int64_t count, struct error *error) {
+    struct kernel_rules *rules = kernel_rules_new(bench->manifest->kernel, "xpu", NULL, error);
+    bool ok = rules && build_config(bench, kernel_rules_default(rules), error);
+    struct rng rng = {0};
+    int64_t batch = json_get_int(bench->scope, "M", 1);
+    for (int64_t draws = count * DRAWS_A_CONFIG; ok && count > 0 && draws > 0; draws--) {
+        const struct space *space = kernel_rules_space(rules);
+        uint64_t index = rng_below(&rng, space->size);
+        if (!kernel_rules_searchable(rules, bench->scope, batch, index))
+            continue;
+        json_t *config = space_config_to_json(space, index);
+        ok = build_config(bench, config, error);
+        json_decref(config);
+        count--;
+    }
+    kernel_rules_free(rules);
+    return ok;
+}
+
+static bool build_in_scratch(struct bench *bench, const char *pci_id, int64_t count,
+                             struct error *error) {
+    char folder[] = "/tmp/tunefleet-build-XXXXXX";
+    if (!mkdtemp(folder))
+        return error_errno(error, ERROR_FAILED, "cannot create a folder in /tmp");
+    struct fault fault = {0};
+    bench->folder = folder;
+    bench->compiler = ze_compiler_find(pci_id, folder, &fault);
+    bench->built = json_object();
+    bench->table = table_new("entry|>registers|>spill bytes|>local bytes|config");
+    bool ok = bench->compiler ? build_sample(bench, count, error)
+                              : error_set(error, ERROR_FAILED, "%s", fault.message);
+    table_finish(bench->table, stdout);
+    json_decref(bench->built);
+    ze_compiler_free(bench->compiler);
+    folder_remove(folder);
+    return ok;
+}
+
+bool dry_build(const char *kernel, const char *pci_id, const char *count, const char *cell,
+               struct error *error) {
+    int64_t configs;
+    if (!text_to_int(count, &configs) || configs < 0 || configs > MAX_CONFIGS)
+        return error_set(error, ERROR_INPUT, "COUNT must be from 0 to %d", MAX_CONFIGS);
+    struct manifest *manifest = manifest_open(kernel, error);
+    json_t *scope = manifest ? inspect_scope(manifest, cell, error) : NULL;
+    bool ok = scope && build_in_scratch(&(struct bench){manifest, scope}, pci_id, configs, error);
+    json_decref(scope);
+    manifest_free(manifest);
+    return ok;
+}
