@@ -66,27 +66,50 @@ ze_result_t list_handles(uint32_t *count, void *out, void *const *handles, uint3
     return ZE_RESULT_SUCCESS;
 }
 
-/* As in Intel's driver, the mask's order and its entries beyond the last card mean nothing. */
+/* As in Intel's driver, a mask counts the discrete cards first, and its order and its entries
+ * beyond the last card mean nothing. */
 static uint32_t visible_cards(void *visible[MAX_CARDS]) {
     const char *mask = getenv("ZE_AFFINITY_MASK");
     uint32_t count = 0;
-    for (int i = 0; i < card_count(); i++) {
-        char entry[16];
-        snprintf(entry, sizeof entry, "%d", i);
-        if (!mask || !*mask || variable_lists("ZE_AFFINITY_MASK", entry))
-            visible[count++] = &cards[i];
+    for (int integrated = 0, position = 0; integrated <= 1; integrated++) {
+        for (int i = 0; i < card_count(); i++) {
+            if (card_has(&cards[i], "integrated") != integrated)
+                continue;
+            char entry[16];
+            snprintf(entry, sizeof entry, "%d", position++);
+            if (!mask || !*mask || variable_lists("ZE_AFFINITY_MASK", entry))
+                visible[count++] = &cards[i];
+        }
     }
+    return count;
+}
+
+/* Also as in Intel's driver, each product family has a driver handle of its own. */
+static char families[3][256];
+
+static uint32_t cards_of(const void *family, void *members[MAX_CARDS]) {
+    void *visible[MAX_CARDS];
+    uint32_t count = 0, available = visible_cards(visible);
+    for (uint32_t i = 0; i < available; i++)
+        if (family ==
+            families[card_has(visible[i], "integrated") ? 2 : card_has(visible[i], "older")])
+            members[count++] = visible[i];
     return count;
 }
 
 static ze_result_t init(ze_init_flags_t flags) {
     (void)flags;
-    return visible_cards((void *[MAX_CARDS]){0}) ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
+    return visible_cards((void *[MAX_CARDS]){0}) ? ZE_RESULT_SUCCESS
+                                                 : ZE_RESULT_ERROR_UNINITIALIZED;
 }
 
 static ze_result_t get_drivers(uint32_t *count, ze_driver_handle_t *drivers) {
-    static char driver[256];
-    return list_handles(count, drivers, (void *[]){driver}, 1);
+    void *present[sizeof families / sizeof *families];
+    uint32_t available = 0;
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++)
+        if (cards_of(families[i], (void *[MAX_CARDS]){0}))
+            present[available++] = families[i];
+    return list_handles(count, drivers, present, available);
 }
 
 static ze_result_t init_drivers(uint32_t *count, ze_driver_handle_t *drivers, void *type) {
@@ -113,10 +136,10 @@ static ze_result_t get_extensions(ze_driver_handle_t driver, uint32_t *count,
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t get_devices(ze_driver_handle_t driver, uint32_t *count, ze_device_handle_t *out) {
-    (void)driver;
+static ze_result_t get_devices(ze_driver_handle_t driver, uint32_t *count,
+                               ze_device_handle_t *out) {
     void *visible[MAX_CARDS];
-    uint32_t available = visible_cards(visible);
+    uint32_t available = cards_of(driver, visible);
     return list_handles(count, out, visible, available);
 }
 

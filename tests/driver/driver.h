@@ -1,5 +1,5 @@
-/* A Level Zero driver for tests. The real loader loads it through ZE_ENABLE_ALT_DRIVERS, and it runs
- * SPIR-V on an OpenCL CPU device. Its cards have no PCI vendor, which marks them as simulated.
+/* A Level Zero driver for tests. The real loader loads it through ZE_ENABLE_ALT_DRIVERS, and it
+ * runs SPIR-V on an OpenCL CPU device. Its cards have no PCI vendor, which marks them as simulated.
  *
  *   TEST_DRIVER_CARDS    how many cards (default 1)
  *   TEST_DRIVER_FAULTS   "CARD:FAULT,...", with the faults below
@@ -11,9 +11,11 @@
  *   wrong        launches do nothing
  *   wrap         the timer has 32 bits, and wraps during every launch
  *   throttle     the first reading after a timed launch shows thermal throttling
+ *   hot          every reading does
  *   capped       the card is at its power limit
  *   denied       Sysman behaves as for an unprivileged user
  *   stranger     the process named by TEST_DRIVER_STRANGER has run work on the card
+ *   older        the card is of another product family
  *   integrated   the card is an integrated GPU */
 #pragma once
 

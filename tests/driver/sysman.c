@@ -81,7 +81,8 @@ static ze_result_t get_clocks(zes_device_handle_t device, uint32_t *count, zes_f
     return list_handles(count, out, (void *[]){device}, 1);
 }
 
-static ze_result_t get_sensors(zes_device_handle_t device, uint32_t *count, zes_temp_handle_t *out) {
+static ze_result_t get_sensors(zes_device_handle_t device, uint32_t *count,
+                               zes_temp_handle_t *out) {
     return list_handles(count, out, (void *[]){device}, 1);
 }
 
@@ -99,7 +100,8 @@ static ze_result_t get_clock_state(zes_freq_handle_t clock, zes_freq_state_t *ou
     const struct card *card = card_of(clock);
     out->actual = denied(clock) ? -1 : 2000 + card->index;
     out->throttleReasons = card_has(card, "capped") ? ZES_FREQ_THROTTLE_REASON_FLAG_AVE_PWR_CAP : 0;
-    if (card_has(card, "throttle") && card_marked(card, "timed") && card_mark(card, "throttle"))
+    if (card_has(card, "hot") ||
+        (card_has(card, "throttle") && card_marked(card, "timed") && card_mark(card, "throttle")))
         out->throttleReasons |= ZES_FREQ_THROTTLE_REASON_FLAG_THERMAL_LIMIT;
     return ZE_RESULT_SUCCESS;
 }
@@ -121,8 +123,10 @@ static ze_result_t get_energy(zes_pwr_handle_t domain, zes_power_energy_counter_
 
 /* Older headers lack the next two tables and the third slot of the driver's, so they are filled by
  * position. The names are set by the linker, since newer headers declare them with other types. */
-EXPORT ze_result_t get_global_table(ze_api_version_t version, void **table) __asm__("zesGetGlobalProcAddrTable");
-EXPORT ze_result_t get_experimental_table(ze_api_version_t version, void **table) __asm__("zesGetDriverExpProcAddrTable");
+EXPORT ze_result_t get_global_table(ze_api_version_t version,
+                                    void **table) __asm__("zesGetGlobalProcAddrTable");
+EXPORT ze_result_t get_experimental_table(ze_api_version_t version,
+                                          void **table) __asm__("zesGetDriverExpProcAddrTable");
 
 ze_result_t get_global_table(ze_api_version_t version, void **table) {
     (void)version;
@@ -136,13 +140,15 @@ ze_result_t get_experimental_table(ze_api_version_t version, void **table) {
     return ZE_RESULT_SUCCESS;
 }
 
-EXPORT ze_result_t zesGetDriverProcAddrTable(ze_api_version_t version, zes_driver_dditable_t *table) {
+EXPORT ze_result_t zesGetDriverProcAddrTable(ze_api_version_t version,
+                                             zes_driver_dditable_t *table) {
     if (version >= ZE_MAKE_VERSION(1, 5))
         ((void **)table)[2] = get_drivers;
     return ZE_RESULT_SUCCESS;
 }
 
-EXPORT ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version, zes_device_dditable_t *table) {
+EXPORT ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version,
+                                             zes_device_dditable_t *table) {
     (void)version;
     table->pfnGetState = get_state;
     table->pfnProcessesGetState = get_processes;

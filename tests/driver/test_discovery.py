@@ -79,6 +79,16 @@ def test_a_pin_shows_a_child_the_same_card_under_inherited_masks(scratch, masks,
         assert [other["uuid"] for other in seen] == [card["uuid"]]
 
 
+@pytest.mark.parametrize("loader", LOADERS)
+@pytest.mark.parametrize("mask", ["", "1,2,3"])
+def test_pins_count_across_product_families(scratch, loader, mask):
+    env = driver_environment(scratch, 4, "0:integrated,2:older", loader)
+    cards = list_cards("xpu,integrated", env=env | {"ZE_AFFINITY_MASK": mask})
+    pins = {card["uuid"]: card["pin"] for card in cards}
+    order = list(enumerate([1, 2, 3, 0]))[1 if mask else 0 :]
+    assert pins == {card_uuid(card): f"ZE_AFFINITY_MASK={index}" for index, card in order}
+
+
 @pytest.mark.parametrize(
     ("selection", "expected"),
     [

@@ -65,7 +65,7 @@ struct health_monitor *health_open(const struct device *device) {
         monitor = xcalloc(1, sizeof *monitor);
     if (!device->simulated)
         snprintf(monitor->pci_address, sizeof monitor->pci_address, "%s", device->pci_address);
-    monitor->counted_at = -INFINITY;
+    monitor->hwmon_at = monitor->counted_at = -INFINITY;
     monitor->other_processes = -1;
     return monitor;
 }
@@ -74,16 +74,30 @@ void health_close(struct health_monitor *monitor) {
     free(monitor);
 }
 
+static void complete_from_hwmon(struct health_monitor *monitor, struct health *health) {
+    struct health *kept = &monitor->hwmon;
+    if (clock_now() - monitor->hwmon_at > SENSOR_SECONDS) {
+        char *folder = xasprintf("/sys/bus/pci/devices/%s", monitor->pci_address);
+        *kept = *health;
+        health_read_hwmon(folder, kept);
+        monitor->hwmon_at = clock_now();
+        free(folder);
+    }
+    if (isnan(health->temperature_c))
+        health->temperature_c = kept->temperature_c;
+    if (isnan(health->clock_mhz))
+        health->clock_mhz = kept->clock_mhz;
+    if (isnan(health->power_w))
+        health->power_w = kept->power_w;
+}
+
 struct health health_read(struct health_monitor *monitor) {
     struct health health = {
         .clock_mhz = NAN, .temperature_c = NAN, .power_w = NAN, .throttled = -1};
     if (monitor->read)
         monitor->read(monitor, &health);
-    if (monitor->pci_address[0]) {
-        char *folder = xasprintf("/sys/bus/pci/devices/%s", monitor->pci_address);
-        health_read_hwmon(folder, &health);
-        free(folder);
-    }
+    if (monitor->pci_address[0])
+        complete_from_hwmon(monitor, &health);
     /* A stranger is looked for again at once, so that a retake can see that it has left. */
     bool stale = clock_now() - monitor->counted_at > PROCESS_COUNT_SECONDS;
     if (monitor->count_other_processes && (stale || monitor->other_processes > 0)) {

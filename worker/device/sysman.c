@@ -1,4 +1,5 @@
 /* The health of an Intel card, from Level Zero's Sysman. */
+#include "common/clock.h"
 #include "common/memory.h"
 #include "worker/device/owner.h"
 #include "worker/device/vendor.h"
@@ -22,6 +23,7 @@ struct sysman_monitor {
     uint32_t sensor_count;
     zes_power_energy_counter_t last_energy;
     double last_power_w;
+    double last_celsius, celsius_at;
 };
 
 /* A server's card runs into its power limits too, so they are part of what is measured. */
@@ -55,6 +57,19 @@ static void read_power(struct sysman_monitor *monitor) {
     *last = now;
 }
 
+static void read_temperature(struct sysman_monitor *monitor) {
+    if (clock_now() - monitor->celsius_at < SENSOR_SECONDS)
+        return;
+    monitor->last_celsius = NAN;
+    for (uint32_t i = 0; i < monitor->sensor_count; i++) {
+        /* Without the privilege the driver reports success and 0. */
+        double celsius = 0;
+        if (!ze.zesTemperatureGetState(monitor->sensors[i], &celsius) && celsius > 0)
+            monitor->last_celsius = fmax(monitor->last_celsius, celsius);
+    }
+    monitor->celsius_at = clock_now();
+}
+
 static void read_health(struct health_monitor *base, struct health *health) {
     struct sysman_monitor *monitor = (struct sysman_monitor *)base;
     zes_device_state_t state = {.stype = ZES_STRUCTURE_TYPE_DEVICE_STATE};
@@ -72,12 +87,8 @@ static void read_health(struct health_monitor *base, struct health *health) {
         health_set_throttle(health, frequency.throttleReasons, throttle_reasons,
                             ARRAY_LENGTH(throttle_reasons));
     }
-    for (uint32_t i = 0; i < monitor->sensor_count; i++) {
-        /* Without the privilege the driver reports success and 0. */
-        double celsius = 0;
-        if (!ze.zesTemperatureGetState(monitor->sensors[i], &celsius) && celsius > 0)
-            health->temperature_c = fmax(health->temperature_c, celsius);
-    }
+    read_temperature(monitor);
+    health->temperature_c = monitor->last_celsius;
     read_power(monitor);
     health->power_w = monitor->last_power_w;
 }
@@ -137,6 +148,7 @@ struct health_monitor *xpu_health_open(const struct device *device) {
     if (ze.zesDeviceEnumTemperatureSensors(handle, &monitor->sensor_count, monitor->sensors))
         monitor->sensor_count = 0;
     monitor->last_power_w = NAN;
+    monitor->celsius_at = -INFINITY;
     find_power_domain(monitor);
     return &monitor->base;
 }

@@ -20,6 +20,9 @@ MUST_CHECK bool rocm_discover(const char *root, struct device_list *list, struct
  * the first entry that names no card. */
 void device_list_mask(struct device_list *list, const char *variable);
 
+/* Thermometers answer slowly, through the card's firmware, while the card stands idle. */
+#define SENSOR_SECONDS 0.5
+
 /* Each vendor embeds this at the start of its monitor, which is one allocation. */
 struct health_monitor {
     /* Fills in what it knows. */
@@ -27,7 +30,8 @@ struct health_monitor {
     /* May be NULL. It walks every process, so its answer is reused for a while. */
     int (*count_other_processes)(struct health_monitor *monitor);
     char pci_address[32];
-    double counted_at;
+    struct health hwmon;
+    double hwmon_at, counted_at;
     int other_processes;
 };
 

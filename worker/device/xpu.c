@@ -71,12 +71,37 @@ static bool selector_allows(size_t index) {
     return (accepted || !any_accepting) && !discarded;
 }
 
-static struct device describe_card(const struct ze_card *card) {
+static bool is_integrated(const struct ze_card *card) {
+    return card->properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
+}
+
+/* A mask counts discrete cards first, each kind by PCI address. */
+static uint64_t mask_order(const struct ze_card *card) {
+    const char *setting = getenv("ZE_ENABLE_PCI_ID_DEVICE_ORDER");
+    bool by_address_alone = setting && strtol(setting, NULL, 0);
+    const ze_pci_address_ext_t *at = &card->pci.address;
+    return (uint64_t)(is_integrated(card) && !by_address_alone) << 63 | (uint64_t)at->domain << 24 |
+           at->bus << 16 | at->device << 8 | at->function;
+}
+
+/* Intel's driver has a handle for each product family, but one mask for all of them. Another
+ * version is another library, such as the one for older GPUs, which counts on its own. */
+static uint32_t ordinal_of(const struct ze_card *card, const struct ze_card *cards, size_t count) {
+    uint32_t ordinal = 0;
+    for (const struct ze_card *other = cards; other < cards + count; other++) {
+        bool earlier = mask_order(other) == mask_order(card) ? other < card
+                                                             : mask_order(other) < mask_order(card);
+        ordinal += earlier && text_equal(other->driver_version, card->driver_version);
+    }
+    return ordinal;
+}
+
+static struct device describe_card(const struct ze_card *card, uint32_t ordinal) {
     struct device device = {
         .backend = "xpu",
         .unset = {"ONEAPI_DEVICE_SELECTOR"},
         .memory_bytes = card->memory_bytes,
-        .integrated = card->properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
+        .integrated = is_integrated(card),
         .simulated = card->simulated,
     };
     snprintf(device.uuid, sizeof device.uuid, "%s", card->uuid);
@@ -84,11 +109,11 @@ static struct device describe_card(const struct ze_card *card) {
     snprintf(device.driver, sizeof device.driver, "%s", card->driver_version);
     snprintf(device.pci_id, sizeof device.pci_id, "%04x:%04x", card->properties.vendorId,
              card->properties.deviceId);
-    ze_pci_ext_properties_t pci = {.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
-    if (ze.zeDevicePciGetPropertiesExt(card->handle, &pci) == ZE_RESULT_SUCCESS)
-        snprintf(device.pci_address, sizeof device.pci_address, "%04x:%02x:%02x.%x",
-                 pci.address.domain, pci.address.bus, pci.address.device, pci.address.function);
-    set_pin(&device, card->ordinal);
+    const ze_pci_address_ext_t *at = &card->pci.address;
+    if (card->has_pci)
+        snprintf(device.pci_address, sizeof device.pci_address, "%04x:%02x:%02x.%x", at->domain,
+                 at->bus, at->device, at->function);
+    set_pin(&device, ordinal);
     return device;
 }
 
@@ -99,6 +124,7 @@ bool xpu_discover(struct device_list *list, struct error *why) {
         return false;
     for (size_t i = 0; i < count; i++)
         if (selector_allows(i))
-            *ARRAY_APPEND(list->items, list->count) = describe_card(&cards[i]);
+            *ARRAY_APPEND(list->items, list->count) =
+                describe_card(&cards[i], ordinal_of(&cards[i], cards, count));
     return true;
 }

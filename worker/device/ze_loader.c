@@ -141,7 +141,7 @@ static void add_cards(ze_driver_handle_t driver) {
     if (ze.zeDriverGetProperties(driver, &about) || ze.zeDeviceGet(driver, &count, devices))
         return;
     for (uint32_t i = 0; i < count; i++) {
-        struct ze_card card = {.driver = driver, .handle = devices[i], .ordinal = i};
+        struct ze_card card = {.driver = driver, .handle = devices[i]};
         /* The older form gives the timer's period, rounded to whole nanoseconds. */
         card.properties.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         if (ze.zeDeviceGetProperties(card.handle, &card.properties) ||
@@ -155,6 +155,8 @@ static void add_cards(ze_driver_handle_t driver) {
         snprintf(card.driver_version, sizeof card.driver_version, "%u.%u.%u",
                  about.driverVersion >> 24, (about.driverVersion >> 16) & 0xff,
                  about.driverVersion & 0xffff);
+        card.pci.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES;
+        card.has_pci = !ze.zeDevicePciGetPropertiesExt(card.handle, &card.pci);
         card.memory_bytes = memory_of(card.handle);
         card.simulated = card.properties.vendorId == 0;
         *ARRAY_APPEND(loader.cards, loader.card_count) = card;
@@ -162,6 +164,8 @@ static void add_cards(ze_driver_handle_t driver) {
 }
 
 static void start_loader(void) {
+    /* Many set-up guides export this older way into Sysman, which shuts out zesInit's. */
+    unsetenv("ZES_ENABLE_SYSMAN");
     void *library = open_library();
     if (!library || !bind_functions(library))
         return;

@@ -10,19 +10,20 @@
 #define ZE_FUNCTIONS(X)                                                                            \
     X(zeInit)                                                                                      \
     X(zeDriverGet)                                                                                 \
-    X(zeDriverGetProperties) X(zeDeviceGet) X(zeDeviceGetProperties) X(                            \
-        zeDeviceGetComputeProperties) X(zeDeviceGetMemoryProperties) X(zeDeviceGetCacheProperties) \
-        X(zeDevicePciGetPropertiesExt) X(zeDeviceGetCommandQueueGroupProperties)                   \
-            X(zeDeviceGetStatus) X(zeContextCreate) X(zeContextDestroy) X(zeMemAllocDevice)        \
-                X(zeMemFree) X(zeModuleCreate) X(zeModuleDestroy) X(zeModuleBuildLogGetString)     \
-                    X(zeModuleBuildLogDestroy) X(zeKernelCreate) X(zeKernelDestroy) X(             \
-                        zeKernelGetProperties) X(zeKernelSetGroupSize) X(zeKernelSetArgumentValue) \
-                        X(zeCommandListCreateImmediate) X(zeCommandListDestroy)                    \
-                            X(zeCommandListAppendBarrier) X(zeCommandListAppendMemoryCopy)         \
-                                X(zeCommandListAppendLaunchKernel) X(zeEventPoolCreate)            \
-                                    X(zeEventPoolDestroy) X(zeEventCreate) X(zeEventDestroy)       \
-                                        X(zeEventHostReset) X(zeEventHostSynchronize)              \
-                                            X(zeEventQueryKernelTimestamp) X(zesDeviceGetState)    \
+    X(zeDriverGetProperties)                                                                       \
+    X(zeDeviceGet) X(zeDeviceGetProperties) X(zeDeviceGetComputeProperties) X(                     \
+        zeDeviceGetMemoryProperties) X(zeDeviceGetCacheProperties) X(zeDevicePciGetPropertiesExt)  \
+        X(zeDeviceGetCommandQueueGroupProperties) X(zeDeviceGetStatus) X(zeContextCreate)          \
+            X(zeContextDestroy) X(zeMemAllocDevice) X(zeMemFree) X(zeModuleCreate)                 \
+                X(zeModuleDestroy) X(zeModuleBuildLogGetString) X(zeModuleBuildLogDestroy)         \
+                    X(zeKernelCreate) X(zeKernelDestroy) X(zeKernelGetProperties)                  \
+                        X(zeKernelSetGroupSize) X(zeKernelSetArgumentValue)                        \
+                            X(zeCommandListCreateImmediate) X(zeCommandListDestroy)                \
+                                X(zeCommandListAppendBarrier) X(zeCommandListAppendMemoryCopy)     \
+                                    X(zeCommandListAppendLaunchKernel) X(zeEventPoolCreate)        \
+                                        X(zeEventPoolDestroy) X(zeEventCreate) X(zeEventDestroy)   \
+                                            X(zeEventHostReset) X(zeEventHostSynchronize) X(       \
+                                                zeEventQueryKernelTimestamp) X(zesDeviceGetState)  \
                                                 X(zesDeviceProcessesGetState)                      \
                                                     X(zesDeviceEnumFrequencyDomains)               \
                                                         X(zesFrequencyGetProperties)               \
@@ -45,7 +46,8 @@ struct ze_card {
     ze_driver_handle_t driver;
     ze_device_handle_t handle;
     ze_device_properties_t properties; /* timerResolution is in ticks a second */
-    uint32_t ordinal;                  /* among its driver's visible devices */
+    ze_pci_ext_properties_t pci;
+    bool has_pci;
     uint64_t memory_bytes;
     char uuid[37]; /* as torch.xpu prints it */
     char driver_version[32];
