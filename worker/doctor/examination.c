@@ -34,6 +34,9 @@ static const char *remedy(const struct rehearsal *rehearsal, enum runner_kind ki
         return "do not tune on this card; update its driver, and if that does not help, " REPORT_IT;
     if (kind == RUNNER_TRITON && rehearsal->step == REHEARSAL_PLAN)
         return "give --vllm a complete vLLM; if this one is, " REPORT_IT;
+    if (kind == RUNNER_TRITON && text_equal(device->backend, "xpu"))
+        return "run with vLLM's Python, in the shell from which you start vLLM (after oneAPI's "
+               "setvars.sh, if it needs that); Triton also needs g++ and libze-dev";
     if (kind == RUNNER_TRITON)
         return "give --python an interpreter whose torch and Triton serve on this card, and run "
                "in the shell from which you start vLLM";

@@ -80,7 +80,7 @@ static char *find_any(const char *const *names, size_t count) {
 /* Triton builds its launchers at run time: in C++ for Intel cards, and in C for the others. */
 static void check_host_compiler(bool has_xpu, bool has_headers, json_t *findings) {
     const char *c[] = {getenv("CC"), "gcc", "clang"};
-    const char *cxx[] = {getenv("CXX"), "icpx", "g++", "clang++"};
+    const char *cxx[] = {getenv("CXX"), "icpx", "clang++", "g++"};
     char *path = has_xpu ? find_any(cxx, ARRAY_LENGTH(cxx)) : find_any(c, ARRAY_LENGTH(c));
     if (path && has_headers)
         finding_add(findings, "host-compiler", VERDICT_OK, "%s", path);
