@@ -10,6 +10,8 @@ struct embedded *embedded_acquire(const char *state_folder, struct error *error)
 /* The last holder stops the server. If it is killed instead, the server stops soon after. */
 void embedded_release(struct embedded *embedded);
 const char *embedded_uri(const struct embedded *embedded);
+/* Where the psql and pg_dump of the server's version are, or NULL. The caller frees. */
+char *embedded_programs_folder(const struct embedded *embedded);
 /* A private folder with a path short enough for Unix sockets (names of up to 40 bytes), the same
  * for every holder. It is removed when the server stops. */
 const char *embedded_socket_folder(const struct embedded *embedded);

@@ -43,6 +43,14 @@ static void point_clients_at(const struct embedded *embedded) {
     unsetenv("PGHOSTADDR");
     unsetenv("PGSERVICE");
     free(host);
+    /* A bundle's clients are in no PATH, and the host's pg_dump may be older than the server. */
+    char *programs = embedded_programs_folder(embedded);
+    const char *rest = getenv("PATH");
+    char *path = programs ? xasprintf("%s:%s", programs, rest ? rest : "/usr/bin:/bin") : NULL;
+    if (path)
+        setenv("PATH", path, 1);
+    free(path);
+    free(programs);
 }
 
 /* The program shares our terminal and process group, so Ctrl-C is its to handle. */

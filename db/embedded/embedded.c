@@ -171,6 +171,11 @@ const char *embedded_uri(const struct embedded *embedded) {
     return embedded->server.uri;
 }
 
+char *embedded_programs_folder(const struct embedded *embedded) {
+    struct programs programs;
+    return programs_find(embedded->major, &programs) ? programs.folder : NULL;
+}
+
 const char *embedded_socket_folder(const struct embedded *embedded) {
     return embedded->server.socket_folder;
 }

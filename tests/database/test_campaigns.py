@@ -29,7 +29,7 @@ def test_a_rollback_and_a_restored_dump_export_the_first_bytes(scratch, state, o
         assert contents(folder, "*") == first
 
     dump = scratch / "dump.sql"
-    run("database", *place, "--", PROGRAMS / "pg_dump", "--no-owner", "--file", dump)
+    run("database", *place, "--", "pg_dump", "--no-owner", "--file", dump)
     restore = [PROGRAMS / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", dump, database]
     subprocess.run(restore, check=True, stdout=subprocess.DEVNULL)
     for flags, expected in [((), first), (("--release", 2), second)]:

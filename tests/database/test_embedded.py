@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 from database.store import config, contents, dense_name, vllm_bytes
 from harness import BUILD, DEPS, ROOT, TUNEFLEET, run, run_json, wait_until
-from postgres import PROGRAMS
 
 
 def servers(state):
@@ -26,7 +25,7 @@ def import_file(scratch, state, **more):
 
 
 def ask(state, statement):
-    return run("database", "--state", state, "--", PROGRAMS / "psql", "-XAtc", statement).stdout
+    return run("database", "--state", state, "--", "psql", "-XAtc", statement).stdout
 
 
 @pytest.fixture(scope="module")
@@ -146,6 +145,8 @@ def test_an_older_postgresql_s_state_has_a_way_forward(scratch, state):
     old = {"TUNEFLEET_POSTGRESQL": scratch / "old" / "bin"}
     import_file(scratch, state, env=old)
     run("export", "--state", state, "--out", scratch / "before", env=old)
+    client = run("database", "--state", state, "--", "pg_dump", "--version", env=old)
+    assert "(PostgreSQL) 13." in client.stdout
 
     refusal = run("releases", "--state", state, status=1).stderr
     assert "PostgreSQL 13 wrote" in refusal and "database --upgrade" in refusal
@@ -165,9 +166,8 @@ def test_a_bundle_in_a_folder_that_only_its_owner_can_enter(scratch):
     home.mkdir(0o700)
     subprocess.run(["tar", "-xf", made.strip(), "--strip-components=1", "-C", home], check=True)
     question = "SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"
-    psql = home / "libexec" / "tunefleet" / "postgresql" / "bin" / "psql"
     for _ in range(2):
-        command = [home / "bin" / "tunefleet", "database", "--state", home / "state", "--", psql]
+        command = [home / "bin" / "tunefleet", "database", "--state", home / "state", "--", "psql"]
         shared = Path(subprocess.check_output([*command, "-XAtc", question], text=True).strip())
         assert "libexec/tunefleet/postgresql" in str(shared)
         assert shared.is_relative_to(home) or not shared.exists(), "the copy was left behind"
