@@ -108,6 +108,25 @@ def test_a_damaged_binary_is_reported_and_loads_once_rebuilt(h100):
     assert timed(h100, 1, [FOUR_WARPS])[0]["samples_us"] == [20]
 
 
+def test_a_vendor_library_that_refuses_capture_is_timed_by_events(h100, edited_kernel):
+    vendor = """
+    def vendor(self):
+        from __main__ import card
+
+        def compute():
+            if card.capturing is not None:
+                raise RuntimeError("could not execute a primitive")
+            card.occupy(7)
+            return self.logits
+
+        return compute
+
+    def reference("""
+    kernel = edited_kernel("\n    def reference(", vendor)
+    (answer,) = h100.measure(kernel, cell(kernel, 4, width=64), [None], check=False, samples=2)
+    assert answer["samples_us"] == [7, 7]
+
+
 def test_another_card_than_the_one_asked_for_is_refused(spare):
     assert "but torch opened 0a1b-2c3d" in spare.reopen(uuid="GPU-ffff")["message"]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .failure import Failure, Json, describe
 from .resident import ConfigRun, Resident, VendorRun
-from .stopwatch import LONG_US, Sampler, Stopwatch, burst_length
+from .stopwatch import LONG_US, EventStopwatch, Sampler, Stopwatch, burst_length
 
 # A lone launch reads this much longer than one in a burst, at most: events, a cold start.
 SINGLE_LAUNCH_US = 5.0
@@ -148,12 +148,20 @@ class Measurement:
                             fastest_us if rival else candidate.single_us, turns, final
                         )
                         with self._seconds.spent_on("capture"):
-                            sampler = self._stopwatch.sampler(candidate.run, count, turns)
-                        samplers[candidate.index] = sampler
+                            samplers[candidate.index] = self._sampler(candidate.run, count, turns)
                     with self._seconds.spent_on("timing"):
                         candidate.add(samplers[candidate.index]())
             # Each round runs the other way, so that a drifting clock favours no place in it.
             candidates = [candidate for candidate in reversed(candidates) if candidate.unfinished]
+
+    def _sampler(self, run: ConfigRun | VendorRun, count: int, turns: int) -> Sampler:
+        try:
+            return self._stopwatch.sampler(run, count, turns)
+        except RuntimeError:
+            if not isinstance(run, VendorRun):
+                raise
+            # A library may refuse to be captured, and a crash would restart the runner each time.
+            return EventStopwatch(self._resident.host.device).sampler(run, count, turns)
 
     def _time_eagerly(self, candidate: Candidate) -> None:
         if candidate.answer["status"] != "ok":

@@ -82,6 +82,8 @@ def choose_stopwatch(device: Device, recorder: Recorder) -> Stopwatch:
     stopwatch = GraphStopwatch(device)
 
     def replay_twice(launch: DirectLaunch) -> None:
+        # Every graph after the first shares its pool, so the second is the one to try.
+        stopwatch.capture(lambda: launch(0))
         graph = stopwatch.capture(lambda: launch(0))
         graph.replay()
         graph.replay()
