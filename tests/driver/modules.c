@@ -158,7 +158,8 @@ static ze_result_t kernel_set_argument(ze_kernel_handle_t handle, uint32_t index
     return status ? ZE_RESULT_ERROR_INVALID_ARGUMENT : ZE_RESULT_SUCCESS;
 }
 
-EXPORT ze_result_t zeGetContextProcAddrTable(ze_api_version_t version, ze_context_dditable_t *table) {
+EXPORT ze_result_t zeGetContextProcAddrTable(ze_api_version_t version,
+                                             ze_context_dditable_t *table) {
     (void)version;
     table->pfnCreate = context_create;
     table->pfnDestroy = context_destroy;

@@ -5,6 +5,7 @@ import json
 import signal
 
 import pytest
+from cluster import Cluster
 from driver.fake_cards import card_uuid, driver_environment
 from harness import VLLM, free_port, mock_script, run, run_json, wait_until
 
@@ -126,3 +127,11 @@ def test_an_interrupt_leaves_nothing_behind(scratch, database, spawn):
     assert doctor.wait(60) == 1
     assert "interrupted" in doctor.log
     assert not list(scratch.glob("tunefleet-doctor-*"))
+
+
+def test_a_worker_host_checks_its_coordinator(scratch, database):
+    with Cluster(scratch, database) as cluster:
+        cluster.start_coordinator().wait_for("listening on")
+        flags = ["--coordinator", cluster.endpoint, "--key", cluster.keys / "worker.key"]
+        found = statuses(run_json("doctor", *flags, env={**NO_GPU, **without_opencl(scratch)}))
+    assert found["coordinator"] == "ok" and "postgresql" not in found

@@ -1,9 +1,9 @@
 /* Older loaders reject a driver that lacks any table, even one that it leaves empty. */
 
-#define EMPTY_TABLE(name) \
-    __attribute__((visibility("default"))) int name##ProcAddrTable(int version, void *table) { \
-        (void)version, (void)table; \
-        return 0; \
+#define EMPTY_TABLE(name)                                                                          \
+    __attribute__((visibility("default"))) int name##ProcAddrTable(int version, void *table) {     \
+        (void)version, (void)table;                                                                \
+        return 0;                                                                                  \
     }
 
 EMPTY_TABLE(zeGetCommandQueue)

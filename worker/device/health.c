@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const double PROCESS_COUNT_SECONDS = 1;
+/* Intel's driver looks into every process's files for it, while all of the host's cards wait. So
+ * a count is reused for many times as long as it took, within bounds. */
+static const double COUNT_REUSE_FACTOR = 400, COUNT_MIN_SECONDS = 1, COUNT_MAX_SECONDS = 10;
 
 void health_set_throttle(struct health *health, uint64_t active,
                          const struct throttle_reason *reasons, size_t count) {
@@ -65,7 +67,7 @@ struct health_monitor *health_open(const struct device *device) {
         monitor = xcalloc(1, sizeof *monitor);
     if (!device->simulated)
         snprintf(monitor->pci_address, sizeof monitor->pci_address, "%s", device->pci_address);
-    monitor->hwmon_at = monitor->counted_at = -INFINITY;
+    monitor->hwmon_at = -INFINITY;
     monitor->other_processes = -1;
     return monitor;
 }
@@ -99,10 +101,12 @@ struct health health_read(struct health_monitor *monitor) {
     if (monitor->pci_address[0])
         complete_from_hwmon(monitor, &health);
     /* A stranger is looked for again at once, so that a retake can see that it has left. */
-    bool stale = clock_now() - monitor->counted_at > PROCESS_COUNT_SECONDS;
+    double now = clock_now();
+    bool stale = now >= monitor->recount_at;
     if (monitor->count_other_processes && (stale || monitor->other_processes > 0)) {
         monitor->other_processes = monitor->count_other_processes(monitor);
-        monitor->counted_at = clock_now();
+        double reuse = (clock_now() - now) * COUNT_REUSE_FACTOR;
+        monitor->recount_at = now + fmin(fmax(reuse, COUNT_MIN_SECONDS), COUNT_MAX_SECONDS);
     }
     health.other_processes = monitor->other_processes;
     return health;

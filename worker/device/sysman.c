@@ -23,7 +23,7 @@ struct sysman_monitor {
     uint32_t sensor_count;
     zes_power_energy_counter_t last_energy;
     double last_power_w;
-    double last_celsius, celsius_at;
+    double last_celsius, sensed_at;
 };
 
 /* A server's card runs into its power limits too, so they are part of what is measured. */
@@ -58,8 +58,6 @@ static void read_power(struct sysman_monitor *monitor) {
 }
 
 static void read_temperature(struct sysman_monitor *monitor) {
-    if (clock_now() - monitor->celsius_at < SENSOR_SECONDS)
-        return;
     monitor->last_celsius = NAN;
     for (uint32_t i = 0; i < monitor->sensor_count; i++) {
         /* Without the privilege the driver reports success and 0. */
@@ -67,7 +65,6 @@ static void read_temperature(struct sysman_monitor *monitor) {
         if (!ze.zesTemperatureGetState(monitor->sensors[i], &celsius) && celsius > 0)
             monitor->last_celsius = fmax(monitor->last_celsius, celsius);
     }
-    monitor->celsius_at = clock_now();
 }
 
 static void read_health(struct health_monitor *base, struct health *health) {
@@ -87,9 +84,12 @@ static void read_health(struct health_monitor *base, struct health *health) {
         health_set_throttle(health, frequency.throttleReasons, throttle_reasons,
                             ARRAY_LENGTH(throttle_reasons));
     }
-    read_temperature(monitor);
+    if (clock_now() - monitor->sensed_at > SENSOR_SECONDS) {
+        read_temperature(monitor);
+        read_power(monitor);
+        monitor->sensed_at = clock_now();
+    }
     health->temperature_c = monitor->last_celsius;
-    read_power(monitor);
     health->power_w = monitor->last_power_w;
 }
 
@@ -148,7 +148,7 @@ struct health_monitor *xpu_health_open(const struct device *device) {
     if (ze.zesDeviceEnumTemperatureSensors(handle, &monitor->sensor_count, monitor->sensors))
         monitor->sensor_count = 0;
     monitor->last_power_w = NAN;
-    monitor->celsius_at = -INFINITY;
+    monitor->sensed_at = -INFINITY;
     find_power_domain(monitor);
     return &monitor->base;
 }

@@ -20,7 +20,7 @@ MUST_CHECK bool rocm_discover(const char *root, struct device_list *list, struct
  * the first entry that names no card. */
 void device_list_mask(struct device_list *list, const char *variable);
 
-/* Thermometers answer slowly, through the card's firmware, while the card stands idle. */
+/* Temperature and power come slowly, from the firmware, while the card stands idle. */
 #define SENSOR_SECONDS 0.5
 
 /* Each vendor embeds this at the start of its monitor, which is one allocation. */
@@ -31,7 +31,7 @@ struct health_monitor {
     int (*count_other_processes)(struct health_monitor *monitor);
     char pci_address[32];
     struct health hwmon;
-    double hwmon_at, counted_at;
+    double hwmon_at, recount_at;
     int other_processes;
 };
 

@@ -7,31 +7,54 @@
 #include <level_zero/zes_api.h>
 
 /* All of these are in Level Zero 1.4. */
-#define ZE_FUNCTIONS(X)                                                                            \
-    X(zeInit)                                                                                      \
-    X(zeDriverGet)                                                                                 \
-    X(zeDriverGetProperties)                                                                       \
-    X(zeDeviceGet) X(zeDeviceGetProperties) X(zeDeviceGetComputeProperties) X(                     \
-        zeDeviceGetMemoryProperties) X(zeDeviceGetCacheProperties) X(zeDevicePciGetPropertiesExt)  \
-        X(zeDeviceGetCommandQueueGroupProperties) X(zeDeviceGetStatus) X(zeContextCreate)          \
-            X(zeContextDestroy) X(zeMemAllocDevice) X(zeMemFree) X(zeModuleCreate)                 \
-                X(zeModuleDestroy) X(zeModuleBuildLogGetString) X(zeModuleBuildLogDestroy)         \
-                    X(zeKernelCreate) X(zeKernelDestroy) X(zeKernelGetProperties)                  \
-                        X(zeKernelSetGroupSize) X(zeKernelSetArgumentValue)                        \
-                            X(zeCommandListCreateImmediate) X(zeCommandListDestroy)                \
-                                X(zeCommandListAppendBarrier) X(zeCommandListAppendMemoryCopy)     \
-                                    X(zeCommandListAppendLaunchKernel) X(zeEventPoolCreate)        \
-                                        X(zeEventPoolDestroy) X(zeEventCreate) X(zeEventDestroy)   \
-                                            X(zeEventHostReset) X(zeEventHostSynchronize) X(       \
-                                                zeEventQueryKernelTimestamp) X(zesDeviceGetState)  \
-                                                X(zesDeviceProcessesGetState)                      \
-                                                    X(zesDeviceEnumFrequencyDomains)               \
-                                                        X(zesFrequencyGetProperties)               \
-                                                            X(zesFrequencyGetState) X(             \
-                                                                zesDeviceEnumTemperatureSensors)   \
-                                                                X(zesTemperatureGetState) X(       \
-                                                                    zesDeviceEnumPowerDomains)     \
-                                                                    X(zesPowerGetEnergyCounter)
+// clang-format off
+#define ZE_FUNCTIONS(X) \
+    X(zeInit) \
+    X(zeDriverGet) \
+    X(zeDriverGetProperties) \
+    X(zeDeviceGet) \
+    X(zeDeviceGetProperties) \
+    X(zeDeviceGetComputeProperties) \
+    X(zeDeviceGetMemoryProperties) \
+    X(zeDeviceGetCacheProperties) \
+    X(zeDevicePciGetPropertiesExt) \
+    X(zeDeviceGetCommandQueueGroupProperties) \
+    X(zeDeviceGetStatus) \
+    X(zeContextCreate) \
+    X(zeContextDestroy) \
+    X(zeMemAllocDevice) \
+    X(zeMemFree) \
+    X(zeModuleCreate) \
+    X(zeModuleDestroy) \
+    X(zeModuleBuildLogGetString) \
+    X(zeModuleBuildLogDestroy) \
+    X(zeKernelCreate) \
+    X(zeKernelDestroy) \
+    X(zeKernelGetProperties) \
+    X(zeKernelSetGroupSize) \
+    X(zeKernelSetArgumentValue) \
+    X(zeCommandListCreateImmediate) \
+    X(zeCommandListDestroy) \
+    X(zeCommandListAppendBarrier) \
+    X(zeCommandListAppendMemoryCopy) \
+    X(zeCommandListAppendLaunchKernel) \
+    X(zeEventPoolCreate) \
+    X(zeEventPoolDestroy) \
+    X(zeEventCreate) \
+    X(zeEventDestroy) \
+    X(zeEventHostReset) \
+    X(zeEventHostSynchronize) \
+    X(zeEventQueryKernelTimestamp) \
+    X(zesDeviceGetState) \
+    X(zesDeviceProcessesGetState) \
+    X(zesDeviceEnumFrequencyDomains) \
+    X(zesFrequencyGetProperties) \
+    X(zesFrequencyGetState) \
+    X(zesDeviceEnumTemperatureSensors) \
+    X(zesTemperatureGetState) \
+    X(zesDeviceEnumPowerDomains) \
+    X(zesPowerGetEnergyCounter)
+// clang-format on
 
 struct ze_functions {
 #define ZE_DECLARE(name) __typeof__(name) *(name);

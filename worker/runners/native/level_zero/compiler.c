@@ -48,8 +48,9 @@ static bool run_compiler(struct command_line *line, struct fault *fault) {
     struct process_options options = {.argv = (const char *const *)line->words};
     struct error error;
     char *output = NULL;
-    bool ok = process_run(&options, BUILD_SECONDS, &output, &error) ||
-              fault_set(fault, TRIAL_COMPILE_ERROR, "%.2000s%s", output ? output : "", error.message);
+    bool ok =
+        process_run(&options, BUILD_SECONDS, &output, &error) ||
+        fault_set(fault, TRIAL_COMPILE_ERROR, "%.2000s%s", output ? output : "", error.message);
     free(output);
     for (size_t i = 0; i < line->count; i++)
         free(line->words[i]);
@@ -64,8 +65,9 @@ const char *ze_register_option(int registers) {
     return registers > 128 ? "-cl-intel-256-GRF-per-thread" : "-cl-intel-128-GRF-per-thread";
 }
 
-static bool build_machine_code(const struct ze_compiler *compiler, const struct backend_build *build,
-                               const char *source, const char *folder, struct fault *fault) {
+static bool build_machine_code(const struct ze_compiler *compiler,
+                               const struct backend_build *build, const char *source,
+                               const char *folder, struct fault *fault) {
     char *options =
         xasprintf("-cl-std=CL1.2 %s %s", ze_register_option(build->registers), build->defines);
     struct command_line line = {0};

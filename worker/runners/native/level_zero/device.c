@@ -71,7 +71,8 @@ static bool open_card(struct ze_device *device, const char *uuid, struct fault *
     if (!ZE_TRY(TRIAL_UNSUPPORTED, fault, zeDeviceGetComputeProperties, card->handle,
                 &device->limits) ||
         !find_compute_group(device, fault) ||
-        !ZE_TRY(TRIAL_DEVICE_LOST, fault, zeContextCreate, card->driver, &context, &device->context))
+        !ZE_TRY(TRIAL_DEVICE_LOST, fault, zeContextCreate, card->driver, &context,
+                &device->context))
         return false;
     device->base.memory_bytes = card->memory_bytes;
     device->base.cache_bytes = largest_cache(card->handle);
@@ -107,7 +108,8 @@ static json_t *describe_toolchain(struct backend_device *base) {
     struct ze_device *device = (struct ze_device *)base;
     json_t *toolchain = json_object();
     if (device->card)
-        json_object_set_new(toolchain, "level_zero_driver", json_text(device->card->driver_version));
+        json_object_set_new(toolchain, "level_zero_driver",
+                            json_text(device->card->driver_version));
     ze_compiler_describe(device->compiler, toolchain);
     return toolchain;
 }

@@ -48,7 +48,8 @@ static bool fits_local_memory(const struct ze_device *device, const struct ze_pr
                               struct fault *fault) {
     return program->base.local_bytes <= (int64_t)device->base.max_local_bytes ||
            fault_set(fault, TRIAL_OUT_OF_RESOURCES,
-                     "the kernel needs %" PRId64 " bytes of local memory, and the card has %" PRIu64,
+                     "the kernel needs %" PRId64
+                     " bytes of local memory, and the card has %" PRIu64,
                      program->base.local_bytes, device->base.max_local_bytes);
 }
 

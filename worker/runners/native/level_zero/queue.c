@@ -33,7 +33,8 @@ static bool create_events(const struct ze_device *device, struct event_set *set,
                                  .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | flags,
                                  .count = (uint32_t)count};
     ze_device_handle_t card = device->card->handle;
-    if (!ZE_TRY(TRIAL_CRASH, fault, zeEventPoolCreate, device->context, &pool, 1, &card, &set->pool))
+    if (!ZE_TRY(TRIAL_CRASH, fault, zeEventPoolCreate, device->context, &pool, 1, &card,
+                &set->pool))
         return false;
     for (; set->count < count; set->count++) {
         ze_event_desc_t event = {
