@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "common/version.h"
 
+#include <errno.h>
 #include <signal.h>
 
 static const struct command *find_command(const char *name) {
@@ -57,7 +58,8 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     struct error error = {0};
     bool ok = run(argc, argv, &error);
-    if (fflush(stdout) != 0 && ok)
+    /* A reader such as `head` has all that it wants. */
+    if (fflush(stdout) != 0 && errno != EPIPE && ok)
         ok = error_errno(&error, ERROR_FAILED, "cannot write the result");
     if (ok)
         return 0;
