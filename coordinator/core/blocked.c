@@ -58,13 +58,18 @@ static bool explain_card(struct text *why, const struct card *card, const struct
     return false;
 }
 
-static char *explain_empty_pool(const struct core *core, const char *pool, bool *refused) {
+static char *explain_empty_pool(const struct core *core, const struct campaign *campaign,
+                                bool *refused) {
+    const char *pool = campaign->pool;
     for (size_t i = 0; i < core->worker_count; i++) {
         if (text_equal(core->workers[i]->pool, pool)) {
             *refused = true;
             return xasprintf("the worker on %s has no card", core->workers[i]->host);
         }
     }
+    if (json_get_bool(campaign->request, "followed"))
+        return xstrdup("its own worker has not connected; if a cluster's coordinator serves this "
+                       "database, give --coordinator instead of --db");
     if (*pool)
         return xasprintf("no worker of pool %s is connected", pool);
     return xstrdup(core->worker_count > 0 ? "the connected workers serve only their own pools"
@@ -98,7 +103,7 @@ char *blocked_reason(const struct core *core, const struct job *job, bool *refus
         return NULL;
     }
     if (reasons.length == 0)
-        return explain_empty_pool(core, job->campaign->pool, refused);
+        return explain_empty_pool(core, job->campaign, refused);
     *refused |= for_good;
     return text_take(&reasons);
 }

@@ -228,14 +228,15 @@ def test_earlier_winners_and_imports_are_tried_first_and_measured_afresh(site, s
     site.add_worker("alpha")
     cell = ("--batch-sizes", 16)
     site.finish(site.submit("--shape", "512x512", *cell, "--search", "exhaustive"))
-    site.finish(site.submit("--shape", "640x512", *cell, "--budget", 2))
-    assert site.value("SELECT count(DISTINCT config_id) FROM decisions") == 1
+    site.finish(site.submit("--shape", "640x512", *cell, "--budget", 6))
+    tried = site.sql("SELECT config_id FROM trials WHERE job_id = 2 ORDER BY task_id LIMIT 2")
+    assert site.sql("SELECT config_id FROM decisions WHERE job_id = 1")[0] in tried
 
     poor = {"BLOCK_SIZE_M": 256, "BLOCK_SIZE_N": 256, "BLOCK_SIZE_K": 128, "GROUP_SIZE_M": 1}
     name = "N=768,K=512,device_name=Simulated_card,dtype=fp8_w8a8,block_shape=[128,128].json"
     (scratch / name).write_text(json.dumps({"16": {**poor, "num_warps": 4, "num_stages": 2}}))
     site.operate("import", scratch / name)
-    site.finish(site.submit("--shape", "768x512", *cell, "--budget", 2))
+    site.finish(site.submit("--shape", "768x512", *cell, "--budget", 6))
     latest = "SELECT origin, current_us > time_us FROM decisions ORDER BY id DESC LIMIT 1"
     assert site.sql(latest) == [("search", True)]
 
