@@ -130,6 +130,7 @@ void lease_grant(struct core *core, struct lease *lease) {
     *ARRAY_APPEND(card->leases, card->lease_count) = lease;
     card->queued_seconds += lease->seconds;
     core->lease_count++;
+    job->granted_seconds += lease->seconds;
     double compiling = lease->new_binaries * job->compile_seconds / card->worker->compile_slots;
     job->campaign->usage += fmax(lease->seconds, compiling) / job->campaign->priority;
     act(core, ACTION_LEASE,

@@ -90,13 +90,24 @@ static int compare_usage(const void *left, const void *right) {
     return (a->id > b->id) - (a->id < b->id);
 }
 
+/* Jobs run one after the other, which keeps their inputs on the card. Under a time limit they take
+ * turns, so that each has been searched when it comes. */
+static size_t first_job(const struct campaign *campaign) {
+    size_t first = 0;
+    for (size_t i = 1; isfinite(campaign->deadline) && i < campaign->job_count; i++)
+        if (campaign->jobs[i]->granted_seconds < campaign->jobs[first]->granted_seconds)
+            first = i;
+    return first;
+}
+
 /* Offers the card to the campaign that has had least for its priority, then to the others. */
 static bool grant_one(struct core *core, struct card *card) {
     if (!schedule_may_grant(core, card))
         return false;
     for (size_t i = 0; i < core->campaign_count; i++) {
-        for (size_t k = 0; k < core->campaigns[i]->job_count; k++) {
-            struct job *job = core->campaigns[i]->jobs[k];
+        const struct campaign *campaign = core->campaigns[i];
+        for (size_t k = 0, first = first_job(campaign); k < campaign->job_count; k++) {
+            struct job *job = campaign->jobs[(first + k) % campaign->job_count];
             struct post *post = job_has_work(job) ? card_post(card, job) : NULL;
             if (!post || !post->usable)
                 continue;

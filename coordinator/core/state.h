@@ -231,6 +231,7 @@ struct job {
     /* Running estimates. */
     double trial_seconds, final_seconds, compile_seconds;
     unsigned trial_readings, final_readings, compile_readings;
+    double granted_seconds;
     size_t trials;
     json_t *failures; /* {status: count} */
 };

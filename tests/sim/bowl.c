@@ -101,14 +101,14 @@ static void measure(struct world *world, struct host *host, struct work *work,
     int config = config_number(values);
     json_decref(values);
     int64_t batch = task->cells[order->cell]->batch;
+    double compile_seconds = world->compile_seconds * (config == world->slow_to_compile ? 1000 : 1);
     char binary[32];
     snprintf(binary, sizeof binary, "%d %s", config, specialisation(batch));
-    work->ready_at =
-        fmax(work->ready_at, host_compile(host, binary, world->now, world->compile_seconds));
+    work->ready_at = fmax(work->ready_at, host_compile(host, binary, world->now, compile_seconds));
     work->seconds += world->trial_seconds;
     work->poisonous |= config == world->poisonous;
     trial->has_compile_seconds = true;
-    trial->compile_seconds = world->compile_seconds;
+    trial->compile_seconds = compile_seconds;
     bool wrong = is_wrong(world, config, batch);
     trial->status = config == world->crashing ? "crash" : wrong && order->check ? "wrong" : "ok";
     if (!text_equal(trial->status, "ok"))

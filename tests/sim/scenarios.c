@@ -35,7 +35,6 @@ static double share(const char *second, size_t problems, double joins_at) {
     assert_false(world_run(world, joins_at + 20));
     double ratio = (world->campaigns[1].card_seconds - before[1]) /
                    (world->campaigns[0].card_seconds - before[0]);
-    print_message("share %.2f\n", ratio);
     world_free(world);
     return ratio;
 }
@@ -170,9 +169,43 @@ static void a_binary_is_compiled_on_few_hosts(void **state) {
     size_t compiles = 0;
     for (size_t i = 0; i < world->host_count; i++)
         compiles += json_object_size(world->hosts[i].compiled);
-    print_message("compiles %zu\n", compiles);
     assert_in_range(compiles, 2 * BOWL_CONFIGS, 2 * 2 * BOWL_CONFIGS);
     world_free(world);
+}
+
+static void an_endless_compile_does_not_hold_up_the_end(void **state) {
+    (void)state;
+    for (size_t cards = 1; cards <= 2; cards++) {
+        struct world *world = world_new(11);
+        world->slow_to_compile = 5;
+        host_add(world, cards, 4);
+        bowl_submit(world, 2, "{\"strategy\": \"random\", \"budget\": 48}");
+        assert_true(world_run(world, 30));
+        bowl_verify(world, world->campaigns);
+        world_free(world);
+    }
+}
+
+static void a_leader_found_after_the_finals_began_still_wins(void **state) {
+    (void)state;
+    size_t overturned = 0;
+    for (uint64_t seed = 0; seed < 8; seed++) {
+        struct world *world = world_new(seed);
+        host_add(world, 4, 4);
+        world->compile_seconds = 2;
+        char request[80];
+        snprintf(request, sizeof request,
+                 "{\"strategy\": \"random\", \"budget\": 48, \"seed\": %d}", (int)seed);
+        bowl_submit(world, 1, request);
+        assert_true(world_run(world, LONG_ENOUGH));
+        assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
+        size_t finals = 0;
+        for (size_t i = 0; i < world->task_count; i++)
+            finals += world->tasks[i].final;
+        overturned += finals > json_object_size(world->campaigns->outcomes);
+        world_free(world);
+    }
+    assert_true(overturned > 0);
 }
 
 int main(void) {
@@ -189,6 +222,8 @@ int main(void) {
         cmocka_unit_test(a_time_limit_without_workers_fails_with_the_reason),
         cmocka_unit_test(one_card_is_kept_busy),
         cmocka_unit_test(a_binary_is_compiled_on_few_hosts),
+        cmocka_unit_test(an_endless_compile_does_not_hold_up_the_end),
+        cmocka_unit_test(a_leader_found_after_the_finals_began_still_wins),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,6 +23,7 @@ struct world *world_new(uint64_t seed) {
     world->configs = json_array();
     world->workers = json_object();
     world->wrong = world->wrong_when_large = world->crashing = world->poisonous = -1;
+    world->slow_to_compile = -1;
     world->trial_seconds = 0.02;
     world->compile_seconds = 0.3;
     return world;

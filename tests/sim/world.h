@@ -97,7 +97,7 @@ struct world {
     json_t *workers; /* {host: its last record} */
 
     /* Configs of the bowl with a planted flaw; -1: none. */
-    int wrong, wrong_when_large, crashing, poisonous;
+    int wrong, wrong_when_large, crashing, poisonous, slow_to_compile;
     unsigned poisonings;
     double trial_seconds, compile_seconds;
 };
