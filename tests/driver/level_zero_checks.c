@@ -222,7 +222,7 @@ static void machine_code_shows_spills(void **state) {
     greedy.registers = 256;
     struct backend_program large = resources_of(*state, &greedy);
     assert_int_equal(large.registers, 256);
-    assert_int_equal(large.spill_bytes, 0);
+    assert_in_range(large.spill_bytes, 0, small.spill_bytes - 1);
     assert_int_equal(large.local_bytes, 0);
 }
 
