@@ -1,4 +1,4 @@
-# Chart.js 3 and 4 name their script differently. The pages work with both.
+# Chart.js 3 and 4 name their script differently.
 find_file(CHART_JS NAMES chart.umd.min.js chart.umd.js chart.min.js
           PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist
           NO_DEFAULT_PATH DOC "Chart.js 3 or 4, from the package libjs-chart.js" REQUIRED)

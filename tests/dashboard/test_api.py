@@ -12,8 +12,10 @@ from dashboard.history import (
     IMPORTED_DEVICE,
     MESSAGE,
     MODEL,
+    SEARCH,
     find_cell,
 )
+from dashboard.server import serve
 from harness import mock_script, run, run_json
 from postgres import query
 
@@ -75,6 +77,18 @@ def test_the_command_of_a_failure_reproduces_it(dashboard, status, database, sta
     )
     assert failed == [(failure["label"], failure["batch"], failure["config"])]
     assert query(database, "SELECT channel FROM channels") == [("reproduce",)]
+
+
+def test_the_command_of_an_moe_failure_names_the_whole_problem(database, state):
+    env = mock_script(faults=FAULTS)
+    where = ["--db", database, "--state", state]
+    shape = "--moe-shape=E=8,N=256,hidden=512,top_k=2,quant=fp8-block,routing=skewed"
+    run("tune", shape, "--batch-sizes=16", *SEARCH, *where, env=env)
+    with serve("--db", database) as dashboard:
+        (first,) = dashboard.items("campaigns/1/failures", status="wrong")
+        run(*shlex.split(first["command"])[1:], *where, env=env)
+        (again,) = dashboard.items("campaigns/2/failures", status="wrong")
+    assert (again["cell"], again["config"]) == (first["cell"], first["config"])
 
 
 def test_a_release_marks_missing_stale_and_imported_cells(dashboard):

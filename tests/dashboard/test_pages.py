@@ -102,7 +102,8 @@ def test_from_a_campaign_down_to_its_trials(visitor, dashboard):
     tiles = visitor.main.locator("section:last-child tbody td:nth-child(3)")
     visitor.click("BN")
     assert tiles.first.inner_text() == "32"
-    visitor.choose("BLOCK_SIZE_N", "64")
+    visitor.main.get_by_role("img", name="Time by BLOCK_SIZE_N").click()
+    expect(visitor.main.locator("select[name=BLOCK_SIZE_N]")).to_have_value("64")
     assert set(tiles.all_inner_texts()) == {"64"}
 
     shared = visitor.main.inner_text()

@@ -1,4 +1,4 @@
-// Chart.js in the pages' colours. Only options that its versions 3 and 4 share are used.
+// Chart.js in the pages' colours.
 import { el } from "./dom.js";
 import { latency } from "./format.js";
 
@@ -56,7 +56,7 @@ const latencyTick = (us) => latency(us).replace(/\.0+ |(\.\d*[1-9])0+ /, "$1 ");
 
 function stepsInDecade(span) {
   if (span > 300) return [1];
-  return span > 12 ? [1, 2, 5] : [1, 2, 3, 5];
+  return span > 12 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
 }
 
 // Logarithmic where the values lie far apart.

@@ -22,7 +22,7 @@ export function configChips(config, earlier) {
     const changed = earlier && earlier[name] !== config[name];
     const value = `${changed ? `${earlier[name] ?? "–"} → ` : ""}${config[name]}`;
     return el(
-      `span.chip.${changed ? "changed" : ""}.${name.includes("_SIZE_") ? "size" : ""}`,
+      `span.chip.${changed ? "changed" : ""}.${name.startsWith("BLOCK") ? "size" : ""}`,
       { title: name },
       shortName(name),
       el("b", value),
