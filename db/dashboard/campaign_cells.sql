@@ -9,4 +9,4 @@ FROM campaigns n JOIN jobs j ON j.campaign_id = n.id JOIN job_cells w ON w.job_i
     LEFT JOIN decisions d
         ON d.job_id = j.id AND d.cell_id = c.id AND d.environment_id = j.environment_id
     LEFT JOIN configs g ON g.id = d.config_id
-WHERE n.id = :campaign::bigint
+WHERE n.id = :campaign

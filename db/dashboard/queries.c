@@ -92,9 +92,9 @@ json_t *db_dashboard_rows(struct db *db, const char *name, const json_t *argumen
 static json_t *page_items(struct db *db, const char *name, const json_t *arguments,
                           struct error *error) {
     struct statement statement = {.arguments = arguments};
-    add_statement(&statement, "SELECT * FROM (");
+    add_statement(&statement, "SELECT * FROM (SELECT *, count(*) OVER () AS total FROM (");
     const char *details = add_statement(&statement, file_text(name));
-    add_statement(&statement, " LIMIT :limit OFFSET :offset) page");
+    add_statement(&statement, ") every_row LIMIT :limit OFFSET :offset) page");
     if (details) {
         /* OFFSET keeps the planner from merging the two, so the page's order stays. */
         add_statement(&statement, ", LATERAL (");
@@ -124,9 +124,11 @@ json_t *db_dashboard_page(struct db *db, const char *name, const json_t *argumen
         return NULL;
     json_int_t limit = json_get_int(arguments, "limit", 0);
     json_int_t offset = json_get_int(arguments, "offset", 0);
-    json_int_t found = (json_int_t)json_array_size(items), total = offset + found;
-    bool ends_here = found < limit && (found > 0 || offset == 0);
-    if (!ends_here && !count_rows(db, name, arguments, &total, error)) {
+    json_int_t total = json_get_int(json_array_get(items, 0), "total", 0);
+    for (size_t i = 0; i < json_array_size(items); i++)
+        json_object_del(json_array_get(items, i), "total");
+    /* A page beyond the end has no row to carry the total. */
+    if (total == 0 && offset > 0 && !count_rows(db, name, arguments, &total, error)) {
         json_decref(items);
         return NULL;
     }

@@ -28,7 +28,6 @@ REQUESTS = [
     "campaigns/{campaign}/failures?status=compile_error&limit=3",
     "campaigns/{campaign}/rechecks?limit=10",
     "releases?limit=25",
-    "releases?limit=50",
     "releases?current=true&limit=1000",
     "releases/{release}",
     "releases/{release}?model={model}",
@@ -75,7 +74,7 @@ def subjects(chance, largest):
 
 def fill(uri):
     run("releases", "--db", uri)
-    if not query(uri, "SELECT FROM trials LIMIT 1"):
+    if not query(uri, "SELECT 1 FROM trials LIMIT 1"):
         print("Generating the history, which takes some minutes.", file=sys.stderr)
         query(uri, Path(__file__).with_name("dashboard_history.sql").read_text())
         query(uri, "VACUUM ANALYZE")

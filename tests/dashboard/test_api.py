@@ -111,6 +111,12 @@ def test_a_release_marks_missing_stale_and_imported_cells(dashboard):
     assert release["mean_speedup"] == pytest.approx(mean, rel=1e-5)
 
 
+def test_a_batch_size_of_another_channel_is_not_missing(own_dashboard, own_history):
+    query(own_history, "UPDATE campaigns SET channel = 'other' WHERE id < 3")
+    assert states(own_dashboard.items("releases/2/shapes"))["N=24576 K=4096"] == ["stale"] * 2
+    assert own_dashboard.get("releases/2")["missing"] == 0
+
+
 def test_a_model_selects_its_own_shapes(dashboard):
     (model,) = dashboard.items("models")
     assert (model["model"], model["tp"], model["release"]) == (MODEL, [1], 2)
