@@ -16,7 +16,8 @@ enum {
 
 /* Short enough that cards finish together, long enough to outweigh a round trip. */
 static const double TASK_SECONDS = 0.08;
-static const double READY_SECONDS = 0.1;
+/* Outlasts a commit and a few proposals. */
+static const double READY_SECONDS = 0.2;
 /* A slot that finishes a compile finds the next one waiting. */
 static const double BINARIES_PER_SLOT = 1.5;
 
