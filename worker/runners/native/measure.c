@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/memory.h"
-#include "worker/runners/native/onednn.h"
+#include "worker/runners/native/baseline.h"
 #include "worker/runners/native/operations/operation.h"
 #include "worker/runners/native/session.h"
 

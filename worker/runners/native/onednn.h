@@ -1,24 +1,10 @@
-/* oneDNN, as the fp32 reference and as the vendor's baseline. */
+/* oneDNN, as the fp32 reference. */
 #pragma once
 
-#include "worker/runners/native/cell.h"
+#include <stddef.h>
 
 /* "2.6.3". The caller frees. */
 char *onednn_version(void);
 /* c = a x b transposed. `a` is [m, k], `b` is [n, k], and rows of `c` lie `stride` apart. */
 void onednn_multiply(size_t m, size_t n, size_t k, const float *a, const float *b, float *c,
                      size_t stride);
-
-struct baseline;
-
-/* oneDNN's own kernel for the cell, on the cell's inputs. Where there is none, the fault is
- * TRIAL_UNSUPPORTED and says why. `backend` is the open request's. */
-struct baseline *baseline_new(const struct cell *cell, const struct backend_device *device,
-                              const char *backend, struct fault *fault);
-void baseline_free(struct baseline *baseline);
-/* Runs `count` calls over rotating weights, and gives their mean time on the host's clock. */
-MUST_CHECK bool baseline_time(struct baseline *baseline, size_t count, double *microseconds,
-                              struct fault *fault);
-/* Compares the last call's output with the cell's reference. */
-MUST_CHECK bool baseline_compare(struct baseline *baseline, const struct cell *cell,
-                                 struct comparison *comparison, struct fault *fault);
