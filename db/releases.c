@@ -102,8 +102,8 @@ json_t *db_release_environments(struct db *db, int64_t release, struct error *er
             "    AND n.simulated = v.simulated"
             "    AND c.channel = (SELECT channel FROM releases WHERE id = $1)"
             "  ORDER BY n.seen_at DESC, j.id DESC LIMIT 1) latest ON true "
-            "WHERE v.id IN (SELECT d.environment_id FROM release_entries e"
-            "  JOIN decisions d ON d.id = e.decision_id WHERE e.release = $1)",
+            "WHERE v.id = ANY (ARRAY(SELECT DISTINCT d.environment_id FROM release_entries e"
+            "  JOIN decisions d ON d.id = e.decision_id WHERE e.release = $1))",
             sql_int(release)),
         error);
 }
