@@ -1,12 +1,27 @@
 #include "db/connection.h"
 #include "db/query.h"
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/process.h"
 
 #include <assert.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Of silence during a statement: before the server is pinged, and before SIGINT ends the wait. */
+static const double PING_AFTER_SECONDS = 5, INTERRUPT_AFTER_SECONDS = 3;
+
+/* The address comes after the defaults, so it can change them. A dead host shows in 30 s. */
+static const char *const SETTING_NAMES[] = {
+    "connect_timeout",  "keepalives_idle",  "keepalives_interval",
+    "keepalives_count", "tcp_user_timeout", "fallback_application_name",
+    "dbname",           "client_encoding",  NULL};
+#define SETTING_VALUES(uri)                                                                        \
+    ((const char *const[]){stop_signals_seen() ? "3" : "20", "15", "5", "3", "30000", "tunefleet", \
+                           (uri), "UTF8", NULL})
 
 struct db {
     char *uri;
@@ -33,7 +48,8 @@ static void join_lines(char *message) {
 }
 
 static enum error_kind kind_of_state(const char *state) {
-    static const char *const passing[] = {"08", "40", "53", "57", "55P03"};
+    /* Connection, rollback, resources, shutdown, lock timeout, and a standby after a failover. */
+    static const char *const passing[] = {"08", "40", "53", "57", "55P03", "25006"};
     for (size_t i = 0; i < ARRAY_LENGTH(passing); i++)
         if (text_starts_with(state, passing[i]))
             return ERROR_UNAVAILABLE;
@@ -42,7 +58,8 @@ static enum error_kind kind_of_state(const char *state) {
     return text_equal(state, "42501") ? ERROR_DENIED : ERROR_FAILED;
 }
 
-bool db_fail(struct db *db, const PGresult *result, struct error *error) {
+/* `result` is NULL when the connection itself failed. */
+static bool fail(struct db *db, const PGresult *result, struct error *error) {
     const char *state = result ? PQresultErrorField(result, PG_DIAG_SQLSTATE) : NULL;
     if (state && PQstatus(db->connection) == CONNECTION_OK)
         error_set(error, kind_of_state(state), "database: %s",
@@ -87,15 +104,9 @@ static void disconnect(struct db *db) {
 }
 
 static bool connect_to_server(struct db *db, struct error *error) {
-    /* The address comes after the defaults, so it can change them. A dead peer shows in 30 s. */
-    static const char *const names[] = {
-        "connect_timeout",  "keepalives_idle",  "keepalives_interval",
-        "keepalives_count", "tcp_user_timeout", "fallback_application_name",
-        "dbname",           "client_encoding",  NULL};
-    const char *values[] = {"20", "15", "5", "3", "30000", "tunefleet", db->uri, "UTF8", NULL};
     disconnect(db);
-    db->connection = PQconnectdbParams(names, values, 1);
-    if (PQstatus(db->connection) != CONNECTION_OK) {
+    db->connection = PQconnectdbParams(SETTING_NAMES, SETTING_VALUES(db->uri), 1);
+    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, 1) != 0) {
         error_set(error, ERROR_UNAVAILABLE, "cannot reach the database: %s",
                   PQerrorMessage(db->connection));
         join_lines(error->message);
@@ -124,6 +135,50 @@ PGconn *db_connection(struct db *db, struct error *error) {
         return NULL;
     }
     return connect_to_server(db, error) ? db->connection : NULL;
+}
+
+PGPing db_ping(const char *uri) {
+    return PQpingParams(SETTING_NAMES, SETTING_VALUES(uri), 1);
+}
+
+/* libpq's own waits outlast signals, and a paused server's kernel still answers keepalives. A
+ * statement may rightly take long, so only a server that ignores a ping is given up. */
+static bool await_result(struct db *db, struct error *error) {
+    double heard_at = clock_now();
+    for (int unsent; (unsent = PQflush(db->connection)) || PQisBusy(db->connection);) {
+        struct pollfd server = {PQsocket(db->connection), POLLIN | (unsent ? POLLOUT : 0)};
+        if (unsent < 0 || poll(&server, 1, 250) > 0) {
+            if (unsent < 0 || !PQconsumeInput(db->connection))
+                return fail(db, NULL, error);
+            heard_at = clock_now();
+        } else if (stop_signals_urgent() && clock_now() > heard_at + INTERRUPT_AFTER_SECONDS) {
+            return error_set(error, ERROR_UNAVAILABLE, "interrupted while the database was silent");
+        } else if (clock_now() > heard_at + PING_AFTER_SECONDS) {
+            if (db_ping(db->uri) == PQPING_NO_RESPONSE)
+                return error_set(error, ERROR_UNAVAILABLE, "lost the database: it does not answer");
+            heard_at = clock_now();
+        }
+    }
+    return true;
+}
+
+PGresult *db_result(struct db *db, bool sent, struct error *error) {
+    PGresult *last = NULL, *next;
+    bool alive = sent || fail(db, NULL, error);
+    while (alive && PQresultStatus(last) != PGRES_COPY_IN && (alive = await_result(db, error)) &&
+           (next = PQgetResult(db->connection))) {
+        PQclear(last);
+        last = next;
+    }
+    ExecStatusType status = PQresultStatus(last);
+    if (!alive)
+        disconnect(db);
+    else if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN)
+        return last;
+    else
+        fail(db, last, error);
+    PQclear(last);
+    return NULL;
 }
 
 static struct db *open_with(const char *uri, bool read_only,
@@ -210,7 +265,7 @@ bool db_take_notifications(struct db *db, bool *any, struct error *error) {
     if (!connection)
         return false;
     if (!PQconsumeInput(connection))
-        return db_fail(db, NULL, error);
+        return fail(db, NULL, error);
     for (PGnotify *notification; (notification = PQnotifies(connection));) {
         *any = true;
         PQfreemem(notification);

@@ -68,15 +68,6 @@ static void add_value(struct text *out, const struct sql_value *value) {
     }
 }
 
-static PGresult *checked(struct db *db, PGresult *result, struct error *error) {
-    ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN)
-        return result;
-    db_fail(db, result, error);
-    PQclear(result);
-    return NULL;
-}
-
 static PGresult *execute(struct db *db, const struct sql *sql, struct error *error) {
     static const Oid oids[] = {[SQL_INT] = OID_INT8,
                                [SQL_REAL] = OID_FLOAT8,
@@ -98,11 +89,11 @@ static PGresult *execute(struct db *db, const struct sql *sql, struct error *err
             texts[count] = text_take(&text);
         }
     }
-    PGresult *result = PQexecParams(connection, sql->text, count, types, (const char *const *)texts,
-                                    NULL, NULL, 0);
+    bool sent = PQsendQueryParams(connection, sql->text, count, types, (const char *const *)texts,
+                                  NULL, NULL, 0);
     for (int i = 0; i < count; i++)
         free(texts[i]);
-    return checked(db, result, error);
+    return db_result(db, sent, error);
 }
 
 bool db_change(struct db *db, const struct sql *sql, int64_t *count, struct error *error) {
@@ -121,7 +112,7 @@ bool db_run(struct db *db, const struct sql *sql, struct error *error) {
 
 bool db_script(struct db *db, const char *script, struct error *error) {
     PGconn *connection = db_connection(db, error);
-    PGresult *result = connection ? checked(db, PQexec(connection, script), error) : NULL;
+    PGresult *result = connection ? db_result(db, PQsendQuery(connection, script), error) : NULL;
     bool ok = result != NULL;
     PQclear(result);
     return ok;
@@ -246,12 +237,8 @@ bool db_copy(struct db *db, const char *statement, const struct text *rows, stru
         size_t length = rows->length - at < COPY_CHUNK_BYTES ? rows->length - at : COPY_CHUNK_BYTES;
         sent = PQputCopyData(connection, rows->data + at, (int)length) == 1;
     }
-    if (PQputCopyEnd(connection, sent ? NULL : "not all rows were sent") != 1)
-        return db_fail(db, NULL, error);
-    PGresult *result = checked(db, PQgetResult(connection), error);
+    PGresult *result = db_result(db, sent && PQputCopyEnd(connection, NULL) == 1, error);
     bool ok = result != NULL;
-    do
-        PQclear(result);
-    while ((result = PQgetResult(connection)));
+    PQclear(result);
     return ok;
 }

@@ -1,7 +1,9 @@
 """A private PostgreSQL server, apart from the one that tunefleet embeds."""
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -33,6 +35,20 @@ class Postgres:
 
     def stop(self):
         self.call("pg_ctl", "stop", "-w", "-m", "immediate", check=False)
+
+    @contextlib.contextmanager
+    def paused(self):
+        """Its sockets stay open and its kernel answers, as when its machine's disk hangs."""
+        postmaster = int((self.data / "postmaster.pid").read_text().split()[0])
+        os.kill(postmaster, signal.SIGSTOP)
+        children = subprocess.check_output(["pgrep", "-P", str(postmaster)]).split()
+        try:
+            for child in children:
+                os.kill(int(child), signal.SIGSTOP)
+            yield
+        finally:
+            for process in [*children, postmaster]:
+                os.kill(int(process), signal.SIGCONT)
 
     def remove(self):
         self.stop()

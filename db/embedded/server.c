@@ -4,11 +4,11 @@
 #include "common/files.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "db/connection.h"
 #include "db/embedded/hold.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libpq-fe.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -320,7 +320,7 @@ bool server_start(struct server *server, const struct programs *programs, const 
 
 bool server_await(const struct server *server, struct error *error) {
     double start = clock_now();
-    while (PQping(server->uri) != PQPING_OK) {
+    while (db_ping(server->uri) != PQPING_OK) {
         double waited = clock_now() - start;
         if (!hold_server_runs(server->locks))
             return fail_with_log(server, "PostgreSQL did not start", error);

@@ -1,6 +1,7 @@
+import signal
 import subprocess
 
-from harness import BUILD, ROOT, run
+from harness import BUILD, ROOT, free_endpoint, run, wait_until
 
 
 def test_queries_and_transactions(database):
@@ -32,3 +33,18 @@ def test_no_message_shows_a_password(scratch):
         ("password=hunter2 nonsense", 2),
     ]:
         assert "hunter2" not in run("releases", "--db", uri, status=status).stderr
+
+
+def test_a_paused_server_is_an_outage_and_cannot_hold_up_ctrl_c(postgres, spawn):
+    def coordinator():
+        uri = postgres.new_database() + "&connect_timeout=5"
+        started = spawn("coordinator", "--db", uri, "--listen", free_endpoint())
+        started.wait_for("listening on")
+        return started
+
+    staying, leaving = coordinator(), coordinator()
+    with postgres.paused():
+        leaving.send_signal(signal.SIGINT)
+        assert leaving.wait(120) == 0
+        staying.wait_for("does not answer")
+    wait_until(lambda: staying.log.count("listening on") == 2)
