@@ -7,14 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One hang-up in a handshake may be a restart; several in a row are a refusal. */
+/* One hang-up in a handshake may be a restart; several in a row are a refusal, unless the key has
+ * worked before: a tunnel or a load balancer hangs up for as long as the coordinator is away. */
 enum {
     HANG_UPS_THAT_MEAN_NO = 5
 };
 
 struct link {
     struct channel channel;
-    bool keyed;
+    bool keyed, admitted;
     int hang_ups;
     const char *denial;
 };
@@ -93,9 +94,10 @@ bool link_send(struct link *link, Wire__Envelope *envelope) {
 const char *link_denial(struct link *link) {
     uint32_t detail;
     for (int event; (event = channel_next_handshake(&link->channel, &detail));) {
-        link->hang_ups += event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && detail != EAGAIN;
+        link->hang_ups +=
+            !link->admitted && event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && detail != EAGAIN;
         if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED)
-            link->hang_ups = 0, link->denial = NULL;
+            link->admitted = true, link->hang_ups = 0, link->denial = NULL;
         else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
             link->denial = "this key is not on the coordinator's allow-list, or was revoked";
         else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL ||

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 
 import pytest
 from harness import run, wait_until
@@ -115,6 +116,19 @@ def test_a_result_is_resent_until_acknowledged_even_to_a_new_coordinator(rig):
     assert second.expect("hello").worker == first.hello.worker
     assert second.result(task) == original
     second.expect_next("heartbeat", lambda beat: not beat.tasks)
+
+
+def test_a_tunnel_that_hangs_up_while_the_coordinator_is_away_is_no_refusal(rig):
+    first = rig.connect()
+    first.close()
+    with socket.socket(socket.AF_UNIX) as tunnel:
+        tunnel.bind(str(rig.folder / "tunnel"))
+        tunnel.listen()
+        tunnel.settimeout(60)
+        os.replace(rig.folder / "tunnel", rig.folder / "socket")
+        while "still trying" not in rig.worker.log:
+            tunnel.accept()[0].close()
+    assert rig.worker.poll() is None
 
 
 def test_a_repeated_task_runs_once(rig):
