@@ -69,13 +69,17 @@ static void hold_back(struct export *export, json_t *name) {
     json_array_append(held, name);
 }
 
+static bool is_barred(const struct export *export, const json_t *file) {
+    return json_object_get(file, "wrong_in") && !options_given(export->options, "partial");
+}
+
 /* vLLM serves every batch size from the nearest entry, so a truncated file can be slower than none.
  * A new array of the files that `wanted` (NULL: any) accepts by name. */
 static json_t *choose(struct export *export, bool (*wanted)(const char *), bool allow_truncated) {
     json_t *files = json_array(), *file;
     size_t i;
     json_array_foreach (export->named, i, file) {
-        if (wanted && !wanted(json_get_string(file, "name", "")))
+        if ((wanted && !wanted(json_get_string(file, "name", ""))) || is_barred(export, file))
             continue;
         if (!json_get_bool(file, "truncated") || allow_truncated ||
             options_given(export->options, "partial"))
@@ -183,6 +187,15 @@ static bool judge(const struct export *export, struct error *error) {
         if (json_object_get(change, "reason"))
             log_warning("did not overwrite %s: %s", json_get_string(change, "path", ""),
                         json_get_string(change, "reason", ""));
+    json_t *file;
+    json_array_foreach (export->named, i, file)
+        if (is_barred(export, file))
+            return error_set(error, ERROR_FAILED,
+                             "%s was not written: campaign %lld found that one of its entries "
+                             "gives wrong results. `tunefleet recheck` replaces the entry; "
+                             "--partial writes the file as it is",
+                             json_get_string(file, "name", ""),
+                             (long long)json_get_int(file, "wrong_in", 0));
     if (count_changes(export, "clash"))
         return error_set(error, ERROR_FAILED,
                          "different problems need one file name: export each model to a folder of "

@@ -38,6 +38,11 @@ static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
             "  JOIN decisions d ON d.cell_id = u.cell_id AND d.environment_id = ours.environment_id"
             "  JOIN jobs o ON o.id = d.job_id AND o.settings_hash = ours.settings_hash"
             "  WHERE d.complete AND NOT d.reused AND d.config_id NOT IN (TABLE wrong)"
+            /* What a later recheck threw out must not come back on its old time. */
+            "    AND NOT EXISTS (SELECT FROM job_cells r JOIN jobs later ON later.id = r.job_id"
+            "      WHERE r.cell_id = d.cell_id AND later.id > d.job_id"
+            "        AND later.environment_id = d.environment_id"
+            "        AND r.recheck->>'verdict' <> 'same')"
             "  ORDER BY d.cell_id, d.id DESC) "
             "INSERT INTO decisions (job_id, cell_id, environment_id, reused, " FINDINGS ") "
             "SELECT $1, cell_id, environment_id, true, " FINDINGS " FROM earlier "

@@ -61,7 +61,23 @@ static void remove_nulls(json_t *row) {
 json_t *db_release_entries(struct db *db, int64_t release, struct error *error) {
     json_t *rows = db_rows(
         db,
-        SQL("SELECT c.problem_id::text, c.id AS cell, c.batch, g.config, e.in_file,"
+        SQL("WITH wrong AS MATERIALIZED (SELECT t.cell_id, t.config_id,"
+            "    max(j.campaign_id) AS campaign"
+            "  FROM trials t JOIN release_entries e ON e.release = $1 AND e.cell_id = t.cell_id"
+            "      AND e.config_id = t.config_id"
+            "    JOIN jobs j ON j.id = t.job_id JOIN campaigns c ON c.id = j.campaign_id"
+            "    JOIN environments v ON v.id = t.environment_id JOIN releases r ON r.id = $1"
+            "  WHERE t.status = 'wrong' AND t.final AND c.channel = r.channel"
+            "    AND v.device_model = r.device_model AND (r.simulated OR NOT v.simulated)"
+            /* Where every config is wrong, the card or the reference is at fault. */
+            "    AND EXISTS (SELECT FROM trials WHERE task_id = t.task_id AND status = 'ok'"
+            "      AND config_id <> t.config_id)"
+            "    AND NOT EXISTS (SELECT FROM decisions WHERE cell_id = t.cell_id"
+            "      AND config_id = t.config_id AND task_id > t.task_id AND environment_id IN ("
+            "        SELECT id FROM environments WHERE device_model = v.device_model))"
+            "  GROUP BY 1, 2) "
+            "SELECT w.campaign AS wrong_in, c.problem_id::text, c.id AS cell, c.batch, g.config, "
+            "e.in_file,"
             "  d.id IS NOT NULL AS measured, d.id AS decision, j.campaign_id AS campaign,"
             "  d.task_id AS task, d.environment_id AS environment, j.kernel_hash, d.origin,"
             "  d.time_us, d.low_us, d.high_us, d.error, d.eager_us, dg.config AS default_config,"
@@ -70,6 +86,7 @@ json_t *db_release_entries(struct db *db, int64_t release, struct error *error) 
             "FROM release_entries e JOIN cells c ON c.id = e.cell_id"
             "  JOIN configs g ON g.id = e.config_id LEFT JOIN decisions d ON d.id = e.decision_id"
             "  LEFT JOIN jobs j ON j.id = d.job_id"
+            "  LEFT JOIN wrong w ON w.cell_id = e.cell_id"
             "  LEFT JOIN configs dg ON dg.id = d.default_config_id "
             "WHERE e.release = $1 ORDER BY c.batch",
             sql_int(release)),

@@ -19,7 +19,8 @@ json_t *db_origin(struct db *db, struct error *error);
 /* [{"problem_id", "kernel", "problem", "name", "content"}], by kernel and age of the problem. */
 json_t *db_release_files(struct db *db, int64_t release, struct error *error);
 /* {problem id: [{"cell", "batch", "config", "in_file", "measured"}]}, by batch. A measured entry
- * also has its decision's columns, "decision", "campaign", "environment" and "kernel_hash". */
+ * also has its decision's columns, "decision", "campaign", "environment" and "kernel_hash".
+ * "wrong_in" is the campaign of the channel whose final has since found an entry wrong. */
 json_t *db_release_entries(struct db *db, int64_t release, struct error *error);
 /* {id: {the environment's description, "superseded_by": the description of the one in which the
  * release's channel last tuned that kernel, or null if it is the same}} */

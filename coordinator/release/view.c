@@ -164,6 +164,8 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
     json_array_foreach (json_object_get(file, "entries"), i, entry) {
         json_object_set_new(entry, "config", render_config(json_object_get(entry, "config")));
 
+        if (json_get_bool(entry, "in_file") && json_object_get(entry, "wrong_in"))
+            json_object_set(file, "wrong_in", json_object_get(entry, "wrong_in"));
         const json_t *environment = entry_environment(entry, environments);
         if (!environment)
             continue;

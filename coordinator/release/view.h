@@ -21,7 +21,8 @@ json_t *release_environments(struct db *db, int64_t release, struct error *error
  *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated",
  *     "entries": [those of `db_release_entries`]}]
  * A measured entry gains "flops", "bytes", "vendor_wins" and "launch_hides_gain"; one from an
- * environment that is no longer in use gains "stale": why. */
+ * environment that is no longer in use gains "stale": why. A file gains the "wrong_in" of an entry
+ * that it holds. */
 json_t *release_view(struct db *db, int64_t release, struct error *error);
 /* A new string: the problem's sizes, then what differs from the manifest's (if any) defaults. */
 json_t *release_shape(const json_t *problem, const json_t *manifest);

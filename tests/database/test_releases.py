@@ -170,3 +170,23 @@ def test_history_as_a_table_json_and_csv(store, sql):
     assert table.stdout.count("BLOCK_SIZE_M=") == 3 + 1 and "newest 1 trial" in table.stderr
     assert "nothing is stored" in run("history", "--shape", "1x128", status=1).stderr
     assert "say which cells" in run("history", status=2).stderr
+
+
+def test_an_overtaken_campaign_replaces_only_what_it_beats(store, out):
+    early = store.campaign(cell(batch=1, time_us=12.0), cell(batch=2, time_us=8.0))
+    store.release(cell(batch=1, winner=config(32)), cell(batch=2, winner=config(32)))
+    store.publish(early)
+    run("export", "--out", out)
+    assert contents(out) == {dense_name(): vllm_bytes({1: config(32), 2: config()})}
+
+
+def test_a_recheck_that_ends_after_a_rollback_does_not_undo_it(store, sql, out):
+    store.release(cell(batch=1), cell(batch=2))
+    regretted = cell(batch=1, winner=config(32), time_us=8.0), cell(batch=4)
+    store.release(*regretted)
+    recheck = store.campaign(*regretted, cell(batch=2, winner=config(128)), triton="3.7")
+    sql("""UPDATE campaigns SET request = '{"release": 2}' WHERE id = %s""", recheck)
+    run("rollback", 1)
+    store.publish(recheck)
+    run("export", "--out", out)
+    assert contents(out) == {dense_name(): vllm_bytes({1: config(), 2: config(128)})}

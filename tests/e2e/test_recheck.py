@@ -3,12 +3,13 @@
 import pytest
 from harness import MOCK, mock_script, run, run_json
 
+TUNE = ("tune", "--shape", "512x512", "--batch-sizes", "1,64")
 WINNER_OF_M1 = {"batch": 1, "BLOCK_SIZE_M": 16}
 
 
 @pytest.fixture
 def tuned(database):
-    run("tune", "--shape", "512x512", "--batch-sizes", "1,64", "--db", database, env=MOCK)
+    run(*TUNE, "--db", database, env=MOCK)
     return ["--db", database]
 
 
@@ -45,3 +46,22 @@ def test_an_entry_that_now_gives_wrong_numbers_is_replaced(tuned, sql):
 
 def test_there_must_be_a_release(database):
     assert "no release" in run("recheck", "--db", database, env=MOCK, status=2).stderr
+
+
+def test_a_rollback_to_an_entry_that_was_found_wrong_is_not_exported(tuned, scratch):
+    run("recheck", *tuned, env=mock_script(faults=[{"do": "wrong", "when": WINNER_OF_M1}]))
+    run("export", *tuned, "--out", scratch / "mended")
+    run("rollback", 1, *tuned)
+    export = ("export", *tuned, "--out", scratch / "out")
+    assert "campaign 2 found" in run(*export, status=1).stderr
+    assert not list((scratch / "out").glob("*=*"))
+    run(*export, "--partial")
+    assert list((scratch / "out").glob("*=*"))
+
+
+def test_tuning_again_does_not_bring_back_what_a_recheck_threw_out(tuned):
+    slowed = mock_script(faults=[{"do": "slow", "factor": 3, "when": WINNER_OF_M1}])
+    assert verdicts(run_json("recheck", *tuned, env=slowed))[1] == "slower"
+    run(*TUNE, *tuned, env=slowed)
+    history = run_json("history", "--shape", "512x512", "--batch-sizes", 1, *tuned)
+    assert history["winners"][-1]["config"]["BLOCK_SIZE_M"] != 16
