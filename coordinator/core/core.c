@@ -68,8 +68,6 @@ static void tick(struct core *core, const struct event *event) {
     double gap = isnan(core->ticked_at) ? 0 : core->now - core->ticked_at;
     core->ticked_at = core->now;
     core->tick_again = false;
-    if (gap > 2 * IDLE_TICK_SECONDS)
-        fleet_excuse(core, gap - IDLE_TICK_SECONDS);
     fleet_expire(core);
     schedule(core, gap);
     for (size_t i = core->campaign_count; i-- > 0;)
@@ -78,7 +76,10 @@ static void tick(struct core *core, const struct event *event) {
 }
 
 void core_step(struct core *core, const struct event *event, struct actions *actions) {
+    double gap = event->now - core->now;
     core->now = event->now;
+    if (gap > 2 * IDLE_TICK_SECONDS)
+        fleet_excuse(core, gap);
     core->actions = actions;
     core->tick_again = true;
     switch (event->kind) {

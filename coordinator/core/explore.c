@@ -154,18 +154,14 @@ void explore_drop_stragglers(struct core *core, struct job *job) {
 }
 
 /* What a probe shows after the finals have begun may overturn some of them. */
-static void observe_late(struct core *core, struct job *job, struct probe *probe,
-                         const struct search_trial *trials, size_t count) {
+static void overturn_finals(struct core *core, struct job *job, const struct search_trial *trials,
+                            size_t count) {
     for (size_t i = 0; i < count; i++) {
         double best_us = search_best_us(job->search, trials[i].cell);
         if (trials[i].status == TRIAL_OK &&
             (best_us == 0 || trials[i].time_us * LATE_LEAD < best_us))
             final_outrun(core, job, &job->cells[job->searched[trials[i].cell]]);
     }
-    probe_observe(job, probe, trials, count);
-    struct candidate *candidate = probe->wrong ? probe_candidate(job, probe) : NULL;
-    if (candidate && !candidate->wrong)
-        final_disqualify(core, job, candidate);
 }
 
 void explore_result(struct core *core, const struct lease *lease, const Wire__Result *result) {
@@ -177,9 +173,10 @@ void explore_result(struct core *core, const struct lease *lease, const Wire__Re
             if (lease->orders[k].probe == probe)
                 trials[count++] = read_trial(lease->job, &lease->orders[k], result->trials[k]);
         if (lease->job->phase == JOB_FINAL)
-            observe_late(core, lease->job, probe, trials, count);
-        else
-            probe_observe(lease->job, probe, trials, count);
+            overturn_finals(core, lease->job, trials, count);
+        probe_observe(lease->job, probe, trials, count);
+        if (probe->wrong)
+            final_withdraw_wrong(core, lease->job);
         struct holder *holder = probe_holder(probe, lease->card->worker);
         if (holder)
             holder->compiled = true;

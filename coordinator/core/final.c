@@ -200,14 +200,13 @@ void final_outrun(struct core *core, struct job *job, struct cell *cell) {
         outcome_reopen(core, job, cell, CELL_DUE);
 }
 
-void final_disqualify(struct core *core, struct job *job, struct candidate *candidate) {
-    candidate->wrong = true;
+void final_withdraw_wrong(struct core *core, struct job *job) {
     for (struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
-        if (cell->winner != candidate || cell->reused)
+        if (!cell->winner || !cell->winner->wrong)
             continue;
         if (final_recheck_passed(cell))
             note_recheck(cell, "invalid", 0);
-        outcome_reopen(core, job, cell, job->phase == JOB_RECHECK ? CELL_OPEN : CELL_DUE);
+        outcome_reopen(core, job, cell, job->phase == JOB_FINAL ? CELL_DUE : CELL_OPEN);
     }
 }
 
@@ -222,8 +221,10 @@ static void disqualify_wrong(struct core *core, struct heat *heat) {
             continue;
         *ARRAY_APPEND(heat->cell->beaten, heat->cell->beaten_count) = order->candidate;
         heat->cell->default_wrong |= order->candidate == heat->cell->fallback;
-        if (any_right && !order->candidate->wrong)
-            final_disqualify(core, lease->job, order->candidate);
+        if (any_right && !order->candidate->wrong) {
+            order->candidate->wrong = true;
+            final_withdraw_wrong(core, lease->job);
+        }
     }
     for (size_t i = 0; i < heat->count; i++)
         if (lease->orders[i].candidate->wrong ||

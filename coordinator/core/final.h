@@ -16,7 +16,7 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
 void final_lease_undone(struct core *core, const struct lease *lease, enum lease_ending ending);
 /* The search has a new leader on the cell, which its final did not meet. */
 void final_outrun(struct core *core, struct job *job, struct cell *cell);
-/* A config that is wrong where another is right may be wrong by chance anywhere, so it also loses
- * the cells that it has won. */
-void final_disqualify(struct core *core, struct job *job, struct candidate *candidate);
+/* A config that was wrong once may be wrong by chance anywhere, so it loses the cells that it has
+ * won, also in earlier work. */
+void final_withdraw_wrong(struct core *core, struct job *job);
 bool final_recheck_passed(const struct cell *cell);

@@ -250,6 +250,10 @@ void fleet_drain(struct core *core, const json_t *ids) {
 void fleet_excuse(struct core *core, double seconds) {
     for (size_t i = 0; i < core->worker_count; i++)
         core->workers[i]->seen_at = fmin(core->now, core->workers[i]->seen_at + seconds);
+    FOR_EACH_CARD(core, card) {
+        for (size_t i = 0; i < card->lease_count; i++)
+            card->leases[i]->renewed_at += seconds;
+    }
 }
 
 void fleet_expire(struct core *core) {

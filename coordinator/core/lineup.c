@@ -41,12 +41,21 @@ static bool enter(struct lineup *lineup, const struct job *job, const struct cel
     return true;
 }
 
+/* A cell that lost its winner without having been searched borrows its neighbour's finalists. */
+static size_t nearest_searched(const struct job *job, const struct cell *cell) {
+    size_t index = cell->search_index, place = cell - job->cells;
+    while (!cell->searched && index + 1 < job->searched_count &&
+           job->searched[index] + job->searched[index + 1] < 2 * place)
+        index++;
+    return index;
+}
+
 static struct lineup choose(struct job *job, const struct cell *cell, int64_t ragged) {
     struct lineup lineup = {0};
-    if (job->phase == JOB_FINAL && cell->searched) {
+    if (job->phase == JOB_FINAL) {
         uint64_t configs[FINALISTS_CONSIDERED];
-        size_t found =
-            search_finalists(job->search, cell->search_index, configs, FINALISTS_CONSIDERED);
+        size_t found = search_finalists(job->search, nearest_searched(job, cell), configs,
+                                        FINALISTS_CONSIDERED);
         size_t wanted = job->cut_short ? HURRIED_FINALISTS : FINALISTS;
         for (size_t i = 0; i < found && wanted > 0; i++) {
             json_t *values = space_config_to_json(kernel_rules_space(job->rules), configs[i]);

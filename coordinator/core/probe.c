@@ -50,6 +50,15 @@ void probe_abandon(const struct job *job, struct probe *probe) {
         probe_set_waiting(job, probe, i, false);
 }
 
+/* It may have timed well elsewhere, or be a cell's current or shipped entry. */
+static void bar_from_finals(struct job *job, const struct probe *probe) {
+    json_t *values = space_config_to_json(kernel_rules_space(job->rules), probe->proposal.config);
+    struct candidate *candidate = job_candidate(job, values);
+    if (candidate)
+        candidate->wrong = true;
+    json_decref(values);
+}
+
 static bool is_default(const struct cell *cell, const struct probe *probe) {
     return cell->fallback && json_equal(cell->fallback->text, probe->text);
 }
@@ -71,15 +80,10 @@ void probe_observe(struct job *job, struct probe *probe, const struct search_tri
         if (trials[i].status == TRIAL_OK && is_default(cell, probe))
             cell->default_us = trials[i].time_us;
     }
+    if (probe->wrong)
+        bar_from_finals(job, probe);
     if (probe->wrong || (!may_run_elsewhere && !probe->checked))
         probe_abandon(job, probe);
-}
-
-struct candidate *probe_candidate(struct job *job, const struct probe *probe) {
-    json_t *values = space_config_to_json(kernel_rules_space(job->rules), probe->proposal.config);
-    struct candidate *candidate = job_candidate(job, values);
-    json_decref(values);
-    return candidate;
 }
 
 void probe_condemn(struct job *job, struct probe *probe) {
@@ -92,10 +96,7 @@ void probe_condemn(struct job *job, struct probe *probe) {
                                        .config = probe->proposal.config,
                                        .status = TRIAL_CRASH});
     probe_abandon(job, probe);
-    /* It may have timed well elsewhere, and must not come back as a finalist. */
-    struct candidate *candidate = probe_candidate(job, probe);
-    if (candidate)
-        candidate->wrong = true;
+    bar_from_finals(job, probe);
 }
 
 static void probe_free(struct probe *probe) {

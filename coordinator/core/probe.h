@@ -12,8 +12,6 @@ void probe_observe(struct job *job, struct probe *probe, const struct search_tri
                    size_t count);
 /* Nothing more of it will be leased. */
 void probe_abandon(const struct job *job, struct probe *probe);
-/* See `job_candidate`. */
-struct candidate *probe_candidate(struct job *job, const struct probe *probe);
 /* Gives up a probe that keeps taking its worker down. */
 void probe_condemn(struct job *job, struct probe *probe);
 /* Settles and frees the probe if nothing of it is left to time. Returns whether it did. */

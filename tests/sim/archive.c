@@ -194,7 +194,8 @@ void archive_commit(struct world *world, struct actions *actions) {
 
 static json_t *bind_job(struct world *world, struct stored_campaign *campaign, json_t *record) {
     json_t *job = archive_job(campaign);
-    if (!json_equal(json_object_get(job, "fingerprint"), json_object_get(record, "fingerprint"))) {
+    const json_t *earlier = json_object_get(job, "fingerprint");
+    if (earlier && !json_equal(earlier, json_object_get(record, "fingerprint"))) {
         json_object_clear(campaign->outcomes);
         campaign->trial_count = 0;
     }

@@ -208,6 +208,34 @@ static void a_leader_found_after_the_finals_began_still_wins(void **state) {
     assert_true(overturned > 0);
 }
 
+static void a_slow_database_costs_no_lease(void **state) {
+    (void)state;
+    struct world *world = world_new(12);
+    world->commit_seconds = 2 * SIM_LEASE_SECONDS;
+    host_add(world, 1, 4);
+    bowl_submit(world, 1, "{\"budget\": 6}");
+    assert_true(world_run(world, LONG_ENOUGH));
+    bowl_verify(world, world->campaigns);
+    assert_int_equal(tasks_done(world, 0, true), world->task_count);
+    world_free(world);
+}
+
+static void an_entry_that_the_search_finds_wrong_is_not_kept(void **state) {
+    (void)state;
+    struct world *world = world_new(13);
+    world->wrong_when_large = 12; /* the best at M = 1, where it is right */
+    host_add(world, 1, 4);
+    struct stored_campaign *campaign = bowl_submit(world, 1, EXHAUSTIVE);
+    json_t *config = json_pack("{si si}", "rows", 1, "warps", 3);
+    json_array_append_new(campaign->entries, json_pack("{si sO}", "cell", 1, "config", config));
+    json_object_set_new(
+        campaign->outcomes, "1",
+        json_pack("{si s{so sb}}", "cell", 1, "decision", "config", config, "reused", true));
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_true(bowl_verify(world, campaign) > LEAST_REGRET + 0.01);
+    world_free(world);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_priorities_share_equally_whatever_their_size),
@@ -224,6 +252,8 @@ int main(void) {
         cmocka_unit_test(a_binary_is_compiled_on_few_hosts),
         cmocka_unit_test(an_endless_compile_does_not_hold_up_the_end),
         cmocka_unit_test(a_leader_found_after_the_finals_began_still_wins),
+        cmocka_unit_test(a_slow_database_costs_no_lease),
+        cmocka_unit_test(an_entry_that_the_search_finds_wrong_is_not_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double WIRE_SECONDS = 0.0005, COMMIT_SECONDS = 0.003;
+static const double WIRE_SECONDS = 0.0005;
 
 void world_require(const struct world *world, bool holds, const char *invariant) {
     if (holds)
@@ -24,6 +24,7 @@ struct world *world_new(uint64_t seed) {
     world->workers = json_object();
     world->wrong = world->wrong_when_large = world->crashing = world->poisonous = -1;
     world->slow_to_compile = -1;
+    world->commit_seconds = 0.003;
     world->trial_seconds = 0.02;
     world->compile_seconds = 0.3;
     return world;
@@ -53,8 +54,9 @@ void world_post(struct world *world, size_t host, bool inbound, Wire__Envelope *
     envelope->version = PROTOCOL_VERSION;
     if (world->now < world->hosts[host].cut_to || world_chance(world, world->weather.drop))
         return;
+    double sent_at = inbound ? world->now : world->busy_to;
     do {
-        struct packet packet = {world->now + WIRE_SECONDS, host, world->hosts[host].connection,
+        struct packet packet = {sent_at + WIRE_SECONDS, host, world->hosts[host].connection,
                                 inbound};
         /* From a few milliseconds to twice a lease. */
         if (world_chance(world, world->weather.delay))
@@ -124,13 +126,13 @@ static void flush(struct world *world, struct actions *pending) {
     while (pending->count > 0) {
         struct actions actions = *pending;
         *pending = (struct actions){0};
+        world->busy_to = world->now + world->commit_seconds;
         bool dies = world_chance(world, world->weather.crash);
         if (!dies || world_chance(world, 0.5))
             archive_commit(world, &actions);
         for (size_t i = 0; !dies && i < actions.count; i++)
             carry_out(world, &actions.items[i], pending);
         actions_clear(&actions);
-        world->busy_to = world->now + COMMIT_SECONDS;
         if (dies)
             world_kill_coordinator(world, 3 * rng_uniform(&world->rng));
     }

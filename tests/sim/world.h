@@ -86,7 +86,7 @@ struct world {
     size_t host_count;
 
     struct core *core; /* NULL while the coordinator is down */
-    double busy_to, roster_at;
+    double commit_seconds, busy_to, roster_at;
     unsigned terms;
 
     struct stored_campaign *campaigns; /* the id is the place plus one; so in the next two */
