@@ -1,3 +1,4 @@
+/* Measuring and passing time. */
 #pragma once
 
 /* Seconds on a clock that never steps. */

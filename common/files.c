@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -154,6 +155,22 @@ bool file_exists(const char *path) {
 bool folder_exists(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int is_listed(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && !text_ends_with(entry->d_name, "~");
+}
+
+json_t *folder_list(const char *path) {
+    json_t *names = json_array();
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_listed, alphasort);
+    for (int i = 0; i < count; i++) {
+        json_array_append_new(names, json_string(entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return names;
 }
 
 bool folder_create(const char *path, int mode, struct error *error) {

@@ -3,6 +3,8 @@
 
 #include "common/text.h"
 
+#include <jansson.h>
+
 /* Appends the bytes of a file or pipe ("-" is standard input), refusing more than `limit`. */
 MUST_CHECK bool file_read(const char *path, size_t limit, struct text *content,
                           struct error *error);
@@ -19,6 +21,8 @@ MUST_CHECK bool file_write_atomic(const char *path, const void *bytes, size_t le
                                   struct error *error);
 bool file_exists(const char *path);
 bool folder_exists(const char *path);
+/* A new array of the sorted names in a folder, without hidden files and editors' backups. */
+json_t *folder_list(const char *path);
 /* Creates missing parents too. */
 MUST_CHECK bool folder_create(const char *path, int mode, struct error *error);
 /* Creates the folder and proves that a file can be written in it. */

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/memory.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,6 +111,46 @@ double json_get_real(const json_t *object, const char *key, double fallback) {
 
 bool json_get_bool(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key));
+}
+
+json_t *json_get_by_id(const json_t *object, int64_t id) {
+    char key[24];
+    snprintf(key, sizeof key, "%" PRId64, id);
+    return json_object_get(object, key);
+}
+
+void json_set_by_id(json_t *object, int64_t id, json_t *value) {
+    char key[24];
+    snprintf(key, sizeof key, "%" PRId64, id);
+    json_object_set_new(object, key, value);
+}
+
+bool json_agree(const json_t *left, const json_t *right, const char *key) {
+    const json_t *first = json_object_get(left, key), *second = json_object_get(right, key);
+    return first == second || json_equal(first, second);
+}
+
+json_t *json_pick(const json_t *object, const char *const *keys) {
+    json_t *picked = json_object();
+    for (; *keys; keys++)
+        if (json_object_get(object, *keys))
+            json_object_set(picked, *keys, json_object_get(object, *keys));
+    return picked;
+}
+
+bool json_contains_text(const json_t *array, const char *text) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (text_equal(json_string_value(json_array_get(array, i)), text))
+            return true;
+    return false;
+}
+
+json_t *json_find_int(const json_t *array, const char *key, int64_t value) {
+    int64_t found;
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_to_int(json_object_get(json_array_get(array, i), key), &found) && found == value)
+            return json_array_get(array, i);
+    return NULL;
 }
 
 char *json_describe(const json_t *object) {

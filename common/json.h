@@ -33,5 +33,17 @@ int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 double json_get_real(const json_t *object, const char *key, double fallback);
 bool json_get_bool(const json_t *object, const char *key);
 
+/* An object's member whose key is a number's digits. Setting takes over `value`. */
+json_t *json_get_by_id(const json_t *object, int64_t id);
+void json_set_by_id(json_t *object, int64_t id, json_t *value);
+/* Whether two objects have equal members under `key`, or neither has one. */
+bool json_agree(const json_t *left, const json_t *right, const char *key);
+/* A new object with those of `keys`, which end with NULL, that `object` has. */
+json_t *json_pick(const json_t *object, const char *const *keys);
+
+bool json_contains_text(const json_t *array, const char *text);
+/* The first object of an array that has this integer under `key`, or NULL. */
+json_t *json_find_int(const json_t *array, const char *key, int64_t value);
+
 /* A flat object as "N=576 K=2048 dtype=bfloat16". The caller frees. */
 char *json_describe(const json_t *object);

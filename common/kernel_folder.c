@@ -2,33 +2,16 @@
 #include "common/kernel.h"
 
 #include "common/files.h"
+#include "common/json.h"
 #include "common/memory.h"
 #include "common/paths.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Leaves out hidden files and editors' backups. */
-static int is_listed(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && !text_ends_with(entry->d_name, "~");
-}
-
-static json_t *list_folder(const char *folder) {
-    json_t *names = json_array();
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_listed, alphasort);
-    for (int i = 0; i < count; i++) {
-        json_array_append_new(names, json_string(entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return names;
-}
-
 json_t *kernel_built_in_names(void) {
     char *folder = paths_data("kernels");
-    json_t *names = list_folder(folder);
+    json_t *names = folder_list(folder);
     free(folder);
     return names;
 }
@@ -65,7 +48,7 @@ static bool add_file(json_t *files, const char *folder, const char *name, size_t
 }
 
 static struct kernel *read_folder(const char *folder, struct error *error) {
-    json_t *names = list_folder(folder), *files = json_object();
+    json_t *names = folder_list(folder), *files = json_object();
     size_t total = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(names); i++)
@@ -80,14 +63,6 @@ static struct kernel *read_folder(const char *folder, struct error *error) {
     return kernel;
 }
 
-static bool is_built_in(const json_t *names, const char *name) {
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        if (text_equal(json_string_value(json_array_get(names, i)), name))
-            return true;
-    }
-    return false;
-}
-
 static void explain_unknown(const json_t *names, const char *wanted, struct error *error) {
     struct text list = {0};
     for (size_t i = 0; i < json_array_size(names); i++)
@@ -100,7 +75,7 @@ static void explain_unknown(const json_t *names, const char *wanted, struct erro
 
 struct kernel *kernel_open(const char *name_or_folder, struct error *error) {
     json_t *names = kernel_built_in_names();
-    bool built_in = is_built_in(names, name_or_folder);
+    bool built_in = json_contains_text(names, name_or_folder);
     char *all = paths_data("kernels");
     char *folder = built_in ? xasprintf("%s/%s", all, name_or_folder) : xstrdup(name_or_folder);
     char *manifest = xasprintf("%s/kernel.json", folder);

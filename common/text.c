@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
@@ -114,6 +115,13 @@ bool text_is_choice(const char *text, const char *choices) {
             return true;
     }
     return false;
+}
+
+bool text_is_loopback(const char *host) {
+    struct in_addr address;
+    return strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]") ||
+           (inet_pton(AF_INET, host, &address) == 1 &&
+            ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
 /* The length of the UTF-8 character at `bytes`, or 0 if it is invalid. */

@@ -35,6 +35,8 @@ enum {
 bool text_is_word(const char *text, const char *extra);
 /* Whether it is one of "a|b|c". */
 bool text_is_choice(const char *text, const char *choices);
+/* Whether a host, as a URL writes it, is this one. */
+bool text_is_loopback(const char *host);
 bool text_is_utf8(const char *bytes, size_t length);
 /* In place: invalid UTF-8 and control characters become '?'. Newlines stay if asked for. */
 void text_scrub(char *text, bool keep_newlines);

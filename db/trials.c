@@ -5,7 +5,6 @@
 #include "common/stats.h"
 #include "db/query.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,10 +87,8 @@ bool db_trials_read(struct db *db, int64_t job, struct past_trials *past, struct
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
-        char key[24];
         int64_t id = json_get_int(row, "id", 0);
-        snprintf(key, sizeof key, "%" PRId64, id);
-        json_object_set(past->configs, key, json_object_get(row, "config"));
+        json_set_by_id(past->configs, id, json_incref(json_object_get(row, "config")));
         unpack_trials(past, id, json_get_string(row, "trials", ""));
     }
     json_decref(rows);

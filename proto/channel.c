@@ -4,7 +4,6 @@
 #include "common/memory.h"
 #include "common/text.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
@@ -114,9 +113,7 @@ bool endpoint_check(const char *endpoint, bool *local, struct error *error) {
                          "\"%s\" is no endpoint: write tcp://HOST:PORT or ipc://PATH", endpoint);
     char *host =
         xasprintf("%.*s", (int)(colon - endpoint - scheme_length), endpoint + scheme_length);
-    struct in_addr address;
-    *local = text_is_choice(host, "localhost|[::1]") ||
-             (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
+    *local = text_is_loopback(host);
     free(host);
     return true;
 }

@@ -1,6 +1,6 @@
 #include "worker/host.h"
 
-#include "common/files.h"
+#include "common/sysfs.h"
 
 #include <math.h>
 #include <sched.h>
@@ -14,17 +14,10 @@ static const double SLOTS_MAX = 64;
 
 /* Reads a control group's "LIMIT" or "LIMIT PERIOD". Infinite for "max", or without the file. */
 static double read_limit(const char *path) {
-    struct text content = {0};
-    struct error ignored;
-    double limit = INFINITY;
-    if (file_read(path, 256, &content, &ignored) && content.length) {
-        char *rest;
-        double amount = strtod(content.data, &rest), period = strtod(rest, NULL);
-        if (amount > 0)
-            limit = period > 0 ? amount / period : amount;
-    }
-    text_free(&content);
-    return limit;
+    char *content = sysfs_read("%s", path), *rest = "";
+    double amount = content ? strtod(content, &rest) : 0, period = strtod(rest, NULL);
+    free(content);
+    return amount <= 0 ? INFINITY : period > 0 ? amount / period : amount;
 }
 
 unsigned host_compile_slots(void) {

@@ -32,9 +32,7 @@ const struct job *jobs_find(const struct jobs *jobs, uint64_t id) {
 /* The name comes from the network, so it is never tried as a path. */
 static struct kernel *open_built_in(const Wire__Survey *survey, struct error *why) {
     json_t *names = kernel_built_in_names();
-    bool known = false;
-    for (size_t i = 0; i < json_array_size(names); i++)
-        known |= text_equal(json_string_value(json_array_get(names, i)), survey->kernel);
+    bool known = json_contains_text(names, survey->kernel);
     json_decref(names);
     if (!known) {
         error_set(why, ERROR_INPUT, "this worker (tunefleet %s) has no built-in kernel %s",

@@ -1,10 +1,11 @@
 #include "worker/measurement.h"
 
 #include "common/json.h"
+#include "common/log.h"
 #include "common/memory.h"
+#include "common/reproducer.h"
 #include "common/stats.h"
 #include "worker/answer.h"
-#include "worker/reproducer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -96,6 +97,22 @@ bool measurement_find_fault(const json_t *answer, int64_t *candidate, enum trial
     return culprit != NULL;
 }
 
+static void log_reproducer(const struct measurement *measurement, const struct order *order) {
+    const struct task *task = measurement->task;
+    if (!order->wire->has_config)
+        return;
+    char *command = reproducer_command(&(struct reproducer){
+        .kernel = task->kernel_folder,
+        .moe = task->moe,
+        .problem = measurement->group->problem,
+        .config = json_array_get(task->configs, order->wire->config),
+        .batch = measurement->group->next->cell->batch,
+        .seed = (int64_t)task->wire->seed,
+    });
+    log_info("a trial ended as %s; to repeat it: %s", order->trial.status, command);
+    free(command);
+}
+
 static void condemn(const struct measurement *measurement, struct variant *variant,
                     enum trial_status status, const char *message) {
     if (!variant || variant->verdict != TRIAL_OK)
@@ -131,7 +148,7 @@ void measurement_blame(const struct measurement *measurement, int64_t candidate,
             fail_cell(measurement, status, message);
     } else if (order->faults++) {
         task_settle(measurement->task, order, status, message);
-        reproducer_log(measurement, order);
+        log_reproducer(measurement, order);
         /* Each further cell would cost two restarts. A final's cells are worth that. */
         if (!measurement->task->wire->final && status != TRIAL_OUT_OF_MEMORY)
             condemn(measurement, order->variant, status, message);
@@ -211,7 +228,7 @@ static bool judge_check(const struct measurement *measurement, struct order *ord
         return true;
     task_settle(measurement->task, order, TRIAL_WRONG, why.message);
     condemn(measurement, order->variant, TRIAL_WRONG, why.message);
-    reproducer_log(measurement, order);
+    log_reproducer(measurement, order);
     return false;
 }
 

@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/process.h"
+#include "common/sysfs.h"
 #include "common/text.h"
 #include "worker/secrets.h"
 
@@ -335,14 +336,11 @@ int64_t runner_candidate(const struct runner *runner) {
 }
 
 static uint64_t resident_bytes(pid_t pid) {
-    char path[64], line[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+    char *sizes = sysfs_read("/proc/%d/statm", (int)pid);
+    const char *second = sizes ? strchr(sizes, ' ') : NULL;
+    uint64_t pages = second ? strtoull(second, NULL, 10) : 0;
+    free(sizes);
+    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
 uint64_t runner_memory_growth(struct runner *runner) {

@@ -46,13 +46,6 @@ static bool check_usable(const struct vllm_config *config, const char *name, str
     return error_set(error, ERROR_INPUT, "it has no entries");
 }
 
-static bool has_batch(const json_t *entries, const json_t *batch) {
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        if (json_equal(json_object_get(json_array_get(entries, i), "batch"), batch))
-            return true;
-    return false;
-}
-
 static void warn_of_rejected(struct batch *batch, const char *path,
                              const struct vllm_config *config) {
     json_t *all = json_object(), *finding, *size;
@@ -60,7 +53,8 @@ static void warn_of_rejected(struct batch *batch, const char *path,
     json_array_foreach (config->findings, i, finding) {
         struct text lost = {0};
         json_array_foreach (json_object_get(finding, "batches"), j, size) {
-            if (!is_error(finding) || has_batch(config->entries, size))
+            if (!is_error(finding) ||
+                json_find_int(config->entries, "batch", json_integer_value(size)))
                 continue;
             char *key = json_compact(size);
             json_object_set(all, key, size);
@@ -86,7 +80,7 @@ static bool for_another_device(const struct batch *batch, const char *name) {
 }
 
 static bool add_file(struct batch *batch, const char *path, struct error *error) {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *name = basename(path);
     if (for_another_device(batch, name))
         return true;
     struct text content = {0};

@@ -186,19 +186,15 @@ static bool put(struct writer *writer, const json_t *file, struct error *error) 
     return ok;
 }
 
-static bool agree(const json_t *left, const json_t *right, const char *key) {
-    return json_equal(json_object_get(left, key), json_object_get(right, key));
-}
-
 /* Whether a rollback, say, took the record's file out of its channel. */
 static bool is_withdrawn(const json_t *record, const json_t *view) {
     size_t i;
     json_t *file;
     json_array_foreach (json_object_get(view, "files"), i, file)
-        if (agree(record, file, "kernel") && agree(record, file, "simulated") &&
+        if (json_agree(record, file, "kernel") && json_agree(record, file, "simulated") &&
             same_work(record, file))
             return false;
-    return agree(record, view, "device_model") && agree(record, view, "channel");
+    return json_agree(record, view, "device_model") && json_agree(record, view, "channel");
 }
 
 static bool withdraw(struct writer *writer, const char *name, struct error *error) {

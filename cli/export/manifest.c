@@ -32,33 +32,25 @@ json_t *manifest_read(const char *folder, struct error *error) {
     return manifest;
 }
 
-static json_t *pick(const json_t *from, const char *const *keys) {
-    json_t *picked = json_object();
-    for (; *keys; keys++)
-        if (json_object_get(from, *keys))
-            json_object_set(picked, *keys, json_object_get(from, *keys));
-    return picked;
-}
-
 static json_t *describe_entry(const json_t *entry, const json_t *view) {
     static const char *const keys[] = {
         "batch",    "measured", "origin",           "campaign",     "task",       "time_us",
         "low_us",   "high_us",  "default_us",       "vendor_us",    "shipped_us", "error",
         "eager_us", "complete", "default_eager_us", "ragged_batch", NULL};
-    json_t *described = pick(entry, keys);
+    json_t *described = json_pick(entry, keys);
     const json_t *environment = entry_environment(entry, json_object_get(view, "environments"));
     if (environment)
         json_object_set(described, "environment", json_object_get(environment, "fingerprint"));
     static const char *const notes[] = {"caveat", "vllm_version", NULL};
-    json_object_update_new(described, pick(json_object_get(entry, "notes"), notes));
+    json_object_update_new(described, json_pick(json_object_get(entry, "notes"), notes));
     return described;
 }
 
 json_t *manifest_record(const json_t *view, const json_t *file, const char *content) {
     static const char *const of_release[] = {"release", "device_model", "channel", NULL};
     static const char *const of_file[] = {"kernel", "problem", "simulated", NULL};
-    json_t *record = pick(view, of_release), *entries = json_array(), *entry;
-    json_object_update_new(record, pick(file, of_file));
+    json_t *record = json_pick(view, of_release), *entries = json_array(), *entry;
+    json_object_update_new(record, json_pick(file, of_file));
     size_t i;
     json_array_foreach (json_object_get(file, "entries"), i, entry)
         if (json_get_bool(entry, "in_file"))
@@ -100,7 +92,7 @@ static void update_environments(json_t *manifest, const json_t *view) {
 
 bool manifest_write(const char *folder, json_t *manifest, const json_t *view, struct error *error) {
     static const char *const keys[] = {"release", "device_model", "channel", "created_at", NULL};
-    json_object_update_new(manifest, pick(view, keys));
+    json_object_update_new(manifest, json_pick(view, keys));
     update_environments(manifest, view);
     char *path = xasprintf("%s/" MANIFEST_NAME, folder);
     bool ok = true;

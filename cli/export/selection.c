@@ -32,15 +32,10 @@ size_t selection_count(const json_t *gaps) {
     return count;
 }
 
-static bool agree(const json_t *left, const json_t *right, const char *key) {
-    const json_t *first = json_object_get(left, key), *second = json_object_get(right, key);
-    return first == second || json_equal(first, second);
-}
-
 /* `subject` has "kernel", "problem" and "shape". */
 static void add_gap(json_t *gaps, const json_t *subject, json_t *batch, const char *reason) {
     json_t *gap = json_array_get(gaps, json_array_size(gaps) - 1);
-    if (!gap || !agree(gap, subject, "kernel") || !agree(gap, subject, "problem") ||
+    if (!gap || !json_agree(gap, subject, "kernel") || !json_agree(gap, subject, "problem") ||
         !text_equal(json_get_string(gap, "reason", NULL), reason)) {
         gap = json_pack("{sO sO sO s[] so}", "kernel", json_object_get(subject, "kernel"),
                         "problem", json_object_get(subject, "problem"), "shape",
@@ -75,9 +70,9 @@ json_t *selection_find(const json_t *view, const json_t *wanted) {
     json_t *file, *imported = NULL;
     size_t i;
     json_array_foreach (json_object_get(view, "files"), i, file) {
-        if (!agree(file, wanted, "kernel"))
+        if (!json_agree(file, wanted, "kernel"))
             continue;
-        if (agree(file, wanted, "problem"))
+        if (json_agree(file, wanted, "problem"))
             return file;
         if (problem_contains(json_object_get(wanted, "problem"), json_object_get(file, "problem")))
             imported = file;
@@ -92,23 +87,14 @@ static char *explain_absence(const json_t *view, const json_t *wanted) {
     size_t i;
     json_array_foreach (json_object_get(view, "files"), i, file) {
         const json_t *other = json_object_get(file, "problem");
-        if (json_object_get(sizes, "N") && agree(sizes, other, "N") && agree(sizes, other, "K") &&
-            agree(sizes, other, "E"))
-            return agree(file, wanted, "kernel")
+        if (json_object_get(sizes, "N") && json_agree(sizes, other, "N") &&
+            json_agree(sizes, other, "K") && json_agree(sizes, other, "E"))
+            return json_agree(file, wanted, "kernel")
                        ? xasprintf("tuned only as %s", json_get_string(file, "shape", ""))
                        : xasprintf("tuned only with --kernel %s",
                                    json_get_string(file, "kernel", ""));
     }
     return xstrdup("not tuned");
-}
-
-static const json_t *entry_at(const json_t *file, const json_t *batch) {
-    json_t *entry;
-    size_t i;
-    json_array_foreach (json_object_get(file, "entries"), i, entry)
-        if (json_equal(json_object_get(entry, "batch"), batch))
-            return entry;
-    return NULL;
 }
 
 static void take_problem(struct selection *selection, const json_t *job, const json_t *manifest,
@@ -122,7 +108,10 @@ static void take_problem(struct selection *selection, const json_t *job, const j
     size_t i;
     json_array_foreach (json_object_get(target, "batches"), i, batch) {
         if (file)
-            truncated |= !judge_cell(selection, wanted, entry_at(file, batch), batch);
+            truncated |= !judge_cell(
+                selection, wanted,
+                json_find_int(json_object_get(file, "entries"), "batch", json_integer_value(batch)),
+                batch);
         else
             add_gap(selection->missing, wanted, batch, absence);
     }
@@ -142,7 +131,7 @@ static void take_job(struct selection *selection, const json_t *job) {
     size_t i;
     if (!problems) {
         json_array_foreach (json_object_get(selection->view, "files"), i, item)
-            if (!job || agree(item, job, "kernel"))
+            if (!job || json_agree(item, job, "kernel"))
                 take_whole(selection, item);
         return;
     }
@@ -160,7 +149,7 @@ static json_t *layers_of(const json_t *model, const json_t *targets) {
         json_array_foreach (json_object_get(job, "problems"), j, problem)
             json_array_foreach (json_object_get(problem, "uses"), k, use)
                 if (json_equal(json_object_get(use, "model"), json_object_get(model, "name")) &&
-                    agree(use, model, "tp"))
+                    json_agree(use, model, "tp"))
                     json_array_append_new(
                         layers, json_pack("{sO sO sO sO}", "kernel", json_object_get(job, "kernel"),
                                           "problem", json_object_get(problem, "problem"), "layer",

@@ -7,7 +7,6 @@
 #include "common/paths.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,32 +15,11 @@ enum {
     MAX_REFERENCE_BYTES = 256
 };
 
-static const char *last_part(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static char *existing(char *path) {
     if (file_exists(path))
         return path;
     free(path);
     return NULL;
-}
-
-static int is_visible(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
-}
-
-static json_t *folder_names(const char *folder) {
-    json_t *names = json_array();
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_visible, alphasort);
-    for (int i = 0; i < count; i++) {
-        json_array_append_new(names, json_text(entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return names;
 }
 
 static char *lower_case(const char *name) {
@@ -80,7 +58,7 @@ static char *hub_cache(void) {
 static char *snapshot_config(const char *repository) {
     char *reference = xasprintf("%s/refs/main", repository);
     char *snapshots = xasprintf("%s/snapshots", repository);
-    json_t *names = folder_names(snapshots);
+    json_t *names = folder_list(snapshots);
     const char *chosen =
         json_array_size(names) == 1 ? json_string_value(json_array_get(names, 0)) : NULL;
     struct text revision = {0};
@@ -111,12 +89,12 @@ static char *cached_config(const char *id) {
 
 static void explain_missing(const char *argument, struct error *error) {
     char *cache = hub_cache(), *folder = paths_data("models");
-    char *namesake = built_in_config(last_part(argument));
-    json_t *files = folder_names(folder);
+    char *namesake = built_in_config(basename(argument));
+    json_t *files = folder_list(folder);
     struct text names = {0};
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *file = json_string_value(json_array_get(files, i));
-        if (text_ends_with(file, ".json") && (!namesake || text_equal(file, last_part(namesake))))
+        if (text_ends_with(file, ".json") && (!namesake || text_equal(file, basename(namesake))))
             text_printf(&names, "%s%.*s", names.length ? ", " : "",
                         (int)(strlen(file) - strlen(".json")), file);
     }
@@ -132,12 +110,12 @@ static void explain_missing(const char *argument, struct error *error) {
 }
 
 static char *folder_of(const char *path) {
-    return xasprintf("%.*s.", (int)(last_part(path) - path), path);
+    return xasprintf("%.*s.", (int)(basename(path) - path), path);
 }
 
 /* A config.json is named after its folder, or after its repository in the cache. */
 static char *name_of_file(const char *path) {
-    const char *file = last_part(path);
+    const char *file = basename(path);
     if (!text_equal(file, "config.json"))
         return xasprintf("%.*s", (int)(strlen(file) - (text_ends_with(file, ".json") ? 5 : 0)),
                          file);
@@ -151,7 +129,7 @@ static char *name_of_file(const char *path) {
         name = dashes ? xasprintf("%.*s/%s", (int)(dashes - repository), repository, dashes + 2)
                       : xstrdup(repository);
     } else {
-        name = xstrdup(absolute && *last_part(absolute) ? last_part(absolute) : "model");
+        name = xstrdup(absolute && *basename(absolute) ? basename(absolute) : "model");
     }
     free(absolute);
     free(folder);
@@ -183,7 +161,7 @@ static bool add_separate_quantisation(json_t *config, const char *path, struct e
     } tools[] = {{"quantize_config.json", "gptq"},
                  {"quant_config.json", "awq"},
                  {"hf_quant_config.json", "modelopt"}};
-    if (!text_equal(last_part(path), "config.json") ||
+    if (!text_equal(basename(path), "config.json") ||
         fields_member(config, "quantization_config") ||
         fields_member(fields_member(config, "text_config"), "quantization_config"))
         return true;

@@ -174,8 +174,7 @@ static bool add_group(struct quantisation *quantisation, const json_t *config,
     group->targets = patterns_new(quantisation->nested);
     const json_t *targets = fields_member(config, "targets");
     group->all_linear = !targets;
-    for (size_t i = 0; i < json_array_size(targets); i++)
-        group->all_linear |= text_equal(json_string_value(json_array_get(targets, i)), "Linear");
+    group->all_linear |= json_contains_text(targets, "Linear");
     return !weights.failed && add_list(group->targets, config, "targets", error);
 }
 

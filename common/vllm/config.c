@@ -195,9 +195,7 @@ bool vllm_config_read(const char *path, struct vllm_config *config, struct error
     struct text content = {0};
     bool ok = file_read(path, VLLM_MAX_CONFIG_BYTES, &content, error);
     if (ok) {
-        const char *slash = strrchr(path, '/');
-        vllm_config_parse(slash ? slash + 1 : path, content.data ? content.data : "",
-                          content.length, config);
+        vllm_config_parse(basename(path), content.data ? content.data : "", content.length, config);
     }
     text_free(&content);
     return ok;

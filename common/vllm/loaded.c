@@ -9,8 +9,7 @@
 #include <string.h>
 
 static const char *name_of(const json_t *report) {
-    const char *path = json_get_string(report, "path", ""), *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    return basename(json_get_string(report, "path", ""));
 }
 
 /* Takes over `message`. */

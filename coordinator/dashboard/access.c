@@ -2,7 +2,6 @@
 
 #include "common/memory.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -46,10 +45,7 @@ static bool is_listed(const char *name, const char *list) {
  * The port is free, since tunnels change it. */
 static bool knows_host(const char *host, const char *allowed_hosts) {
     char *name = without_port(host);
-    struct in_addr number;
-    bool known =
-        is_listed(name, "localhost,[::1]") || is_listed(name, allowed_hosts) ||
-        (inet_pton(AF_INET, name, &number) == 1 && ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET);
+    bool known = text_is_loopback(name) || is_listed(name, allowed_hosts);
     free(name);
     return known;
 }

@@ -1,3 +1,4 @@
+/* A release's files as one download. */
 #pragma once
 
 #include "common/text.h"

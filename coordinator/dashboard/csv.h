@@ -1,3 +1,4 @@
+/* The API's lists as CSV. */
 #pragma once
 
 #include "common/text.h"

@@ -1,3 +1,4 @@
+/* What a monitoring system scrapes. */
 #pragma once
 
 #include "coordinator/dashboard/reply.h"

@@ -1,3 +1,4 @@
+/* Failures as the API shows them. */
 #pragma once
 
 #include <jansson.h>

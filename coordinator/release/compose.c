@@ -18,18 +18,12 @@ struct composer {
     json_t *files, *flipped; /* for `db_draft_put_files` */
 };
 
-static json_t *look_up(const json_t *row, const char *key, const json_t *by_id) {
-    char id[24];
-    snprintf(id, sizeof id, "%lld", (long long)json_get_int(row, key, 0));
-    return json_object_get(by_id, id);
-}
-
 json_t *entry_environment(const json_t *entry, const json_t *environments) {
-    return look_up(entry, "environment", environments);
+    return json_get_by_id(environments, json_get_int(entry, "environment", 0));
 }
 
 json_t *problem_entries(const json_t *problem, const json_t *entries) {
-    return look_up(problem, "problem_id", entries);
+    return json_get_by_id(entries, json_get_int(problem, "problem_id", 0));
 }
 
 const json_t *entry_manifest(struct db *db, const json_t *entry, json_t *cache,

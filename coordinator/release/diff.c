@@ -65,24 +65,19 @@ static json_t *describe_side(const json_t *entry) {
                      json_object_get(entry, "time_us"));
 }
 
-static bool agree(const json_t *before, const json_t *after, const char *key) {
-    const json_t *left = json_object_get(before, key), *right = json_object_get(after, key);
-    return left == right || json_equal(left, right);
-}
-
 /* Returns whether they differ. */
 static bool add_change(json_t *changes, const json_t *file, const json_t *before,
                        const json_t *after) {
     const char *change = "remeasured";
     if (!before || !after)
         change = before ? "removed" : "added";
-    else if (!agree(before, after, "config"))
+    else if (!json_agree(before, after, "config"))
         change = "changed";
-    else if (!agree(before, after, "in_file"))
+    else if (!json_agree(before, after, "in_file"))
         change = json_get_bool(after, "in_file") ? "restored" : "left out";
-    else if (agree(before, after, "decision"))
+    else if (json_agree(before, after, "decision"))
         return false;
-    bool comparable = json_get_bool(before, "measured") && agree(before, after, "environment");
+    bool comparable = json_get_bool(before, "measured") && json_agree(before, after, "environment");
     json_array_append_new(
         changes,
         json_pack("{sO sO sO sO ss so so sb}", "kernel", json_object_get(file, "kernel"), "problem",

@@ -65,23 +65,15 @@ static bool sort_file(const json_t *file, const char *as_device, json_t *devices
     size_t i;
     json_t *entry;
     json_array_foreach (config.entries, i, entry) {
-        char batch[24];
-        snprintf(batch, sizeof batch, "%lld", (long long)json_get_int(entry, "batch", 0));
-        if (json_get_int(entry, "batch", 0) > 0)
-            json_object_set(configs, batch, json_object_get(entry, "config"));
+        int64_t batch = json_get_int(entry, "batch", 0);
+        if (batch > 0)
+            json_set_by_id(configs, batch, json_incref(json_object_get(entry, "config")));
     }
     vllm_config_free(&config);
     free(key);
     json_decref(model);
     json_decref(problem);
     return true;
-}
-
-static const json_t *entry_at(const json_t *entries, int64_t batch) {
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        if (json_get_int(json_array_get(entries, i), "batch", 0) == batch)
-            return json_array_get(entries, i);
-    return NULL;
 }
 
 static bool import_problem(struct db *db, struct import *import, const char *key, json_t *problem,
@@ -102,7 +94,7 @@ static bool import_problem(struct db *db, struct import *import, const char *key
     json_t *config;
     json_object_foreach (json_object_get(problem, "configs"), batch_text, config) {
         int64_t batch = strtoll(batch_text, NULL, 10);
-        const json_t *old = entry_at(present, batch);
+        const json_t *old = json_find_int(present, "batch", batch);
         if (json_get_bool(old, "measured")) {
             import->measured++;
         } else if (json_equal(json_object_get(old, "config"), config)) {

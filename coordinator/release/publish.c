@@ -8,11 +8,8 @@ static bool publish_changes(struct db *db, struct draft *draft, json_t *changes,
     json_t *problems = json_object();
     size_t i;
     json_t *change;
-    json_array_foreach (changes, i, change) {
-        char id[24];
-        snprintf(id, sizeof id, "%lld", (long long)json_get_int(change, "problem_id", 0));
-        json_object_set(problems, id, change);
-    }
+    json_array_foreach (changes, i, change)
+        json_set_by_id(problems, json_get_int(change, "problem_id", 0), json_incref(change));
     bool ok = db_draft_open(db, draft, error) && db_draft_put_entries(db, draft, changes, error) &&
               compose_files(db, draft, problems, error) && db_draft_close(db, draft, error);
     json_decref(problems);

@@ -1,3 +1,4 @@
+/* From a campaign's decisions to a release. */
 #pragma once
 
 #include "db/db.h"

@@ -61,9 +61,7 @@ char *render_file(const json_t *entries, const json_t *notes) {
     for (size_t i = 0; i < count; i++) {
         json_t *config = json_deep_copy(json_object_get(sorted[i], "config"));
         json_object_update_missing(config, json_object_get(notes, "entry_keys"));
-        char *key = xasprintf("%lld", (long long)json_get_int(sorted[i], "batch", 0));
-        json_object_set_new(file, key, render_config(config));
-        free(key);
+        json_set_by_id(file, json_get_int(sorted[i], "batch", 0), render_config(config));
         json_decref(config);
     }
     char *body = json_dumps(file, JSON_INDENT(4) | JSON_ENSURE_ASCII);

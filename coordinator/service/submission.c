@@ -140,13 +140,6 @@ static json_t *hash_of(json_t *value) {
     return json_string(hash);
 }
 
-static json_t *new_selection(const json_t *object, const char *const *keys) {
-    json_t *selection = json_object();
-    for (; *keys; keys++)
-        json_object_set(selection, *keys, json_object_get(object, *keys));
-    return selection;
-}
-
 /* A recheck meets a built-in kernel as it is today. */
 static struct kernel *job_kernel(const json_t *given, bool recheck, struct error *error) {
     if (recheck && json_get_bool(given, "built_in"))
@@ -169,7 +162,7 @@ static json_t *read_job(const json_t *given, const json_t *request, struct error
             "{ss ss sb sO sO sO so}", "kernel", kernel->name, "kernel_hash", kernel->hash,
             "built_in", json_get_bool(given, "built_in"), "files", kernel->files, "space", space,
             "problems", problems, "settings_hash",
-            hash_of(json_pack("[s O o]", kernel->hash, space, new_selection(request, settings))));
+            hash_of(json_pack("[s O o]", kernel->hash, space, json_pick(request, settings))));
     json_decref(problems);
     json_decref(space);
     kernel_free(kernel);
@@ -217,7 +210,7 @@ static json_t *jobs_to_recheck(struct db *db, const json_t *arguments, json_t *r
 /* The name, the priority and the time limit may change from one run of a command to the next. */
 static json_t *request_hash(const json_t *request, const json_t *jobs) {
     static const char *const identity[] = {"channel", "pool", "device", "retune", "release", NULL};
-    return hash_of(json_pack("[o O]", new_selection(request, identity), jobs));
+    return hash_of(json_pack("[o O]", json_pick(request, identity), jobs));
 }
 
 json_t *submission_run(struct db *db, const json_t *arguments, struct error *error) {

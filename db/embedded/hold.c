@@ -3,9 +3,9 @@
 #include "common/files.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/sysfs.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,22 +31,15 @@ bool hold_server_runs(int locks) {
 }
 
 static json_t *this_host(void) {
-    char name[256] = "", boot[64] = "", processes[64] = "";
+    char name[256] = "", processes[64] = "";
     gethostname(name, sizeof name - 1);
-    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (file) {
-        if (fgets(boot, sizeof boot, file))
-            boot[strcspn(boot, "\n")] = '\0';
-        fclose(file);
-    }
     if (readlink("/proc/self/ns/pid", processes, sizeof processes - 1) < 0)
         processes[0] = '\0';
-    return json_pack("{so so so}", "host", json_text(name), "boot", json_text(boot), "processes",
-                     json_text(processes));
-}
-
-static bool agree(const json_t *left, const json_t *right, const char *key) {
-    return json_equal(json_object_get(left, key), json_object_get(right, key));
+    char *boot = sysfs_read("/proc/sys/kernel/random/boot_id");
+    json_t *host = json_pack("{so so so}", "host", json_text(name), "boot",
+                             json_text(boot ? boot : ""), "processes", json_text(processes));
+    free(boot);
+    return host;
 }
 
 bool hold_inspect(const char *home, int locks, char **socket_folder, struct error *error) {
@@ -55,17 +48,17 @@ bool hold_inspect(const char *home, int locks, char **socket_folder, struct erro
     json_t *record = json_load_file(path, 0, NULL);
     json_t *here = this_host();
     const char *host = json_get_string(record, "host", "unknown");
-    bool same_kernel = agree(record, here, "boot") && json_get_string(here, "boot", "")[0];
+    bool same_kernel = json_agree(record, here, "boot") && json_get_string(here, "boot", "")[0];
     bool ok = true;
     if (hold_server_runs(locks)) {
-        if (agree(record, here, "boot") && agree(record, here, "processes"))
+        if (json_agree(record, here, "boot") && json_agree(record, here, "processes"))
             *socket_folder = xstrdup(json_get_string(record, "socket_folder", NULL));
         if (!*socket_folder)
             ok = error_set(error, ERROR_INPUT,
                            "%s is in use on another host or in another container (%s). Give this "
                            "one its own --state, or share a database with --coordinator or --db",
                            home, host);
-    } else if (record && !same_kernel && !agree(record, here, "host")) {
+    } else if (record && !same_kernel && !json_agree(record, here, "host")) {
         ok = error_set(error, ERROR_INPUT,
                        "%s is held by another host (%s). Give this one its own --state or, if "
                        "tunefleet no longer runs there, remove %s",

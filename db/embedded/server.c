@@ -4,6 +4,7 @@
 #include "common/files.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "common/sysfs.h"
 #include "db/connection.h"
 #include "db/embedded/hold.h"
 
@@ -234,23 +235,18 @@ bool server_create(struct server *server, const struct programs *programs, const
 
 /* The first line of postmaster.pid, or 0. */
 static pid_t recorded_pid(const char *pid_file) {
-    char line[32] = "";
-    FILE *file = fopen(pid_file, "re");
-    bool read = file && fgets(line, sizeof line, file);
-    if (file)
-        fclose(file);
-    return read ? (pid_t)strtol(line, NULL, 10) : 0;
+    char *content = sysfs_read("%s", pid_file);
+    pid_t pid = content ? (pid_t)strtol(content, NULL, 10) : 0;
+    free(content);
+    return pid;
 }
 
 static bool is_live_postgres(pid_t pid) {
-    char path[64], line[128] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    FILE *file = fopen(path, "re");
-    bool read = file && fgets(line, sizeof line, file);
-    if (file)
-        fclose(file);
-    return read && (strstr(line, " (postgres) ") || strstr(line, " (postmaster) ")) &&
-           !strstr(line, ") Z ");
+    char *line = sysfs_read("/proc/%d/stat", (int)pid);
+    bool live = line && (strstr(line, " (postgres) ") || strstr(line, " (postmaster) ")) &&
+                !strstr(line, ") Z ");
+    free(line);
+    return live;
 }
 
 static void end_quietly(int number) {

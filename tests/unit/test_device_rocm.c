@@ -1,21 +1,9 @@
-#include "common/files.h"
 #include "common/memory.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/fake_host.h"
 #include "worker/device/vendor.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-static char root[] = "/tmp/tunefleet-rocm-XXXXXX";
-
-static void put(const char *folder, const char *name, const char *content) {
-    char *parent = xasprintf("%s/%s", root, folder), *path = xasprintf("%s/%s", parent, name);
-    struct error error;
-    assert_true(folder_create(parent, 0755, &error));
-    assert_true(file_write_atomic(path, content, strlen(content), 0644, &error));
-    free(parent);
-    free(path);
-}
 
 #define NODE "sys/class/kfd/kfd/topology/nodes/"
 #define CARD "sys/bus/pci/devices/0000:c1:00.0"
@@ -38,11 +26,6 @@ static int make_host(void **state) {
     put(CARD "/hwmon/hwmon4", "power1_input", "140000000\n");
     return unsetenv("ROCR_VISIBLE_DEVICES") | unsetenv("HIP_VISIBLE_DEVICES") |
            unsetenv("CUDA_VISIBLE_DEVICES");
-}
-
-static int remove_host(void **state) {
-    (void)state;
-    return !folder_remove(root);
 }
 
 static void usable_cards_are_numbered_as_the_runtime_does(void **state) {

@@ -1,23 +1,11 @@
 /* What the doctor says of an Intel card that Level Zero does not show. */
-#include "common/files.h"
 #include "common/json.h"
 #include "common/memory.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/fake_host.h"
 #include "worker/doctor/drivers.h"
 #include "worker/doctor/finding.h"
 
 #include <stdlib.h>
-
-static char root[] = "/tmp/tunefleet-doctor-XXXXXX";
-
-static void put(const char *folder, const char *name, const char *content) {
-    char *parent = xasprintf("%s/%s", root, folder), *path = xasprintf("%s/%s", parent, name);
-    struct error error;
-    assert_true(folder_create(parent, 0755, &error));
-    assert_true(file_write_atomic(path, content, strlen(content), 0644, &error));
-    free(parent);
-    free(path);
-}
 
 #define INTEGRATED "sys/bus/pci/devices/0000:00:02.0"
 #define CARD "sys/bus/pci/devices/0000:03:00.0"
@@ -33,11 +21,6 @@ static int make_host(void **state) {
     assert_non_null(mkdtemp(root));
     put_intel_gpu(INTEGRATED);
     return setenv("ZE_AFFINITY_MASK", "127", 1);
-}
-
-static int remove_host(void **state) {
-    (void)state;
-    return !folder_remove(root);
 }
 
 static void expect(bool has_gpu, const char *check, const char *status, const char *fix) {

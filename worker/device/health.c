@@ -1,7 +1,7 @@
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/sysfs.h"
 #include "common/text.h"
-#include "worker/device/sysfs.h"
 #include "worker/device/vendor.h"
 
 #include <glob.h>

@@ -1,7 +1,7 @@
 #include "worker/device/owner.h"
 
+#include "common/sysfs.h"
 #include "common/text.h"
-#include "worker/device/sysfs.h"
 
 #include <linux/capability.h>
 #include <stdlib.h>

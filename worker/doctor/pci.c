@@ -1,8 +1,8 @@
 #include "worker/doctor/pci.h"
 
 #include "common/memory.h"
+#include "common/sysfs.h"
 #include "common/text.h"
-#include "worker/device/sysfs.h"
 
 #include <glob.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "worker/device/sysfs.h"
+#include "common/sysfs.h"
 
 #include "common/files.h"
 

@@ -1,4 +1,4 @@
-/* Small files of /sys and /proc. A file that cannot be read is no error here. */
+/* Small files, such as those of /sys and /proc. A file that cannot be read is no error here. */
 #pragma once
 
 #include "common/error.h"
