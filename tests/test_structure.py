@@ -1,0 +1,90 @@
+"""The rules of docs/architecture.md: which folder may use which, and where SQL and I/O live."""
+
+import re
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT
+
+# What each part may include, beside itself and common/.
+USES = {
+    "common": "",
+    "proto": "",
+    "db": "",
+    "worker/device": "",
+    "worker/runners": "worker/device",
+    "worker": "proto worker/device",
+    "worker/doctor": "worker worker/device",
+    "coordinator/search": "",
+    "coordinator/replay": "coordinator/search",
+    "coordinator/core": "proto coordinator/search",
+    "coordinator/release": "db",
+    "coordinator/service": "db coordinator/release",
+    "coordinator/server": "proto db coordinator/core coordinator/release coordinator/service",
+    "coordinator/dashboard": "db coordinator/release",
+    "cli": """proto db worker worker/device worker/doctor coordinator/replay coordinator/release
+              coordinator/service coordinator/server coordinator/dashboard""",
+}
+SQL = re.compile(r'"\s*(SELECT|INSERT|UPDATE|DELETE|COPY \w+) |db/query\.h|libpq-fe')
+# All that the core and the search may call beyond each other: computation on memory.
+PURE = re.compile(
+    r"""__\w+ | _GLOBAL_OFFSET_TABLE_ | free | qsort(_r)? | bsearch | v?snprintf | (mem|str)\w+
+    | (exp2?|log2?|pow|sqrt|fm(in|ax)|fabs|erfc?|floor|ceil|l?round|tanh)f?
+    | x(calloc|realloc|strdup|asprintf) | array_grow | error_(set|prefix) | hash_\w+
+    | json_(?!read_file|print|dumpf|dump_file|loadf|load_file)\w+
+    | kernel_(cost|free|from_files|rules_\w+) | vllm_device_same
+    | (rng|space|stats|text|trial|wire)_\w+""",
+    re.VERBOSE,
+)
+MAX_LINES = 450
+
+
+def sources(*suffixes):
+    folders = {part.split("/")[0] for part in USES}
+    paths = [path for folder in sorted(folders) for path in (ROOT / folder).rglob("*")]
+    return {str(p.relative_to(ROOT)): p.read_text() for p in paths if p.suffix in suffixes}
+
+
+def part_of(path):
+    return max((part for part in USES if path.startswith(part + "/")), key=len, default=None)
+
+
+def test_parts_depend_on_each_other_one_way():
+    order = list(USES)
+    for part, used in USES.items():
+        assert all(order.index(other) < order.index(part) for other in used.split()), part
+    for path, text in sources(".c", ".h").items():
+        allowed = {"common", part_of(path), *USES[part_of(path)].split()}
+        for header in re.findall(r'^#include "(\w+/.*)"', text, re.MULTILINE):
+            assert part_of(header) in allowed, f"{path} includes {header}"
+
+
+def test_sql_is_written_only_in_db():
+    speakers = {part_of(path) for path, text in sources(".c", ".h").items() if SQL.search(text)}
+    assert speakers | set(map(part_of, sources(".sql"))) == {"db"}
+
+
+def test_the_core_and_the_search_do_no_io():
+    objects = [
+        BUILD / "CMakeFiles" / f"tf_{part}.dir" / f"{source.relative_to(ROOT)}.o"
+        for part in ("core", "search")
+        for source in (ROOT / "coordinator" / part).glob("*.c")
+    ]
+
+    def symbols(flag):
+        return set(subprocess.check_output(["nm", "-j", flag, *objects], text=True).split())
+
+    calls = symbols("--undefined-only") - symbols("--defined-only")
+    # Ubuntu's compiler turns `printf` into `__printf_chk`.
+    plain = {re.sub(r"^__(\w+)_chk$", r"\1", call) for call in calls}
+    assert "xcalloc" in plain
+    assert [call for call in plain if not PURE.fullmatch(call)] == []
+
+
+@pytest.mark.parametrize("suffix", [".c", ".h", ".py", ".js"])
+def test_no_file_has_outgrown_one_job(suffix):
+    assert [path for path, text in sources(suffix).items() if text.count("\n") > MAX_LINES] == []
+
+
+def test_every_header_says_what_it_is_for():
+    assert [path for path, text in sources(".h").items() if not text.startswith("/* ")] == []
