@@ -1,5 +1,6 @@
 #include "cli/campaign.h"
 
+#include "cli/detach.h"
 #include "cli/local_fleet.h"
 #include "cli/progress.h"
 #include "common/clock.h"
@@ -9,14 +10,11 @@
 #include "common/process.h"
 #include "common/text.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 static const double LOCAL_POLL_SECONDS = 0.1, CLUSTER_POLL_SECONDS = 0.5;
 /* Nobody restarts an embedded database, so waiting for one has an end. */
 static const double LOCAL_OUTAGE_SECONDS = 30;
+/* Long enough for a runner to open from a cold disk. A card that is in use can take longer. */
+static const double DETACH_PATIENCE_SECONDS = 30;
 
 const struct option_spec campaign_options[] = {
     {"budget", OPTION_INT, "BINARIES",
@@ -48,65 +46,15 @@ bool campaign_argument(const struct options *options, int64_t *id, struct error 
                      "\"%s\" is no campaign's number; `tunefleet status` lists them", number);
 }
 
-/* The child does all the work. The parent exits once the campaign is accepted, or as the child
- * did if it is not. */
-static bool fork_into_background(struct campaign_run *run, struct error *error) {
-    int accepted[2], status = 0;
-    pid_t child = pipe2(accepted, O_CLOEXEC) == 0 ? fork() : -1;
-    if (child < 0)
-        return error_errno(error, ERROR_FAILED, "cannot detach");
-    close(accepted[child ? 1 : 0]);
-    if (child == 0) {
-        setsid();
-        run->waiting_parent = accepted[1];
-        return true;
-    }
-    char byte;
-    if (read(accepted[0], &byte, 1) != 1)
-        waitpid(child, &status, 0);
-    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 1);
-}
-
 bool campaign_begin(struct campaign_run *run, const struct options *options, struct error *error) {
-    *run =
-        (struct campaign_run){.options = options, .started_at = clock_now(), .waiting_parent = -1};
-    return !options_given(options, "detach") || options_given(options, "coordinator") ||
-           fork_into_background(run, error);
-}
-
-static void announce_detached(const struct campaign_run *run, const char *log_path) {
-    if (options_given(run->options, "json")) {
-        json_t *result =
-            json_pack("{sIso}", "campaign", (json_int_t)run->id, "log", json_text(log_path));
-        json_print(result);
-        json_decref(result);
-        return;
+    *run = (struct campaign_run){.options = options, .started_at = clock_now()};
+    bool local = !options_given(options, "coordinator");
+    for (const struct option_spec *spec = campaign_options; spec->name; spec++) {
+        if (text_is_choice(spec->name, local ? "pool" : "devices|compile-slots") &&
+            options_typed(options, spec->name))
+            log_warning("--%s is ignored %s --coordinator", spec->name, local ? "without" : "with");
     }
-    printf("Campaign %lld is running; `tunefleet follow %lld` shows its progress.\n",
-           (long long)run->id, (long long)run->id);
-    if (log_path)
-        printf("Its output goes to %s.\n", log_path);
-    else
-        puts("The same command without --detach waits for it and writes the files.");
-}
-
-static bool leave_terminal(struct campaign_run *run, struct error *error) {
-    char *state = session_state_folder(run->options);
-    char *path = xasprintf("%s/campaign-%lld.log", state, (long long)run->id);
-    int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    bool ok = log >= 0 || error_errno(error, ERROR_FAILED, "cannot write %s", path);
-    if (ok) {
-        announce_detached(run, path);
-        fflush(stdout);
-        dup2(log, STDOUT_FILENO);
-        dup2(log, STDERR_FILENO);
-        close(log);
-        ok = write(run->waiting_parent, "", 1) == 1 ||
-             error_errno(error, ERROR_FAILED, "cannot detach");
-    }
-    free(path);
-    free(state);
-    return ok;
+    return !local || !options_given(options, "detach") || (run->detached = detach_begin(error));
 }
 
 static bool start_worker(struct campaign_run *run, const json_t *request, struct error *error) {
@@ -141,7 +89,8 @@ static bool submit(struct campaign_run *run, json_t *request, struct error *erro
 
     json_t *answer = session_call(run->session, "submit", json_incref(request), error);
     run->id = json_get_int(answer, "campaign", 0);
-    if (json_get_bool(answer, "resumed"))
+    run->resumed = json_get_bool(answer, "resumed");
+    if (run->resumed)
         log_info("Resuming campaign %lld.", (long long)run->id);
     json_decref(answer);
     return answer;
@@ -205,15 +154,22 @@ static bool may_go_on(struct campaign_run *run, struct error *error) {
     return !run->fleet || local_fleet_supervise(run->fleet, error);
 }
 
-bool campaign_follow(struct campaign_run *run, struct error *error) {
+static bool awaits_card(const struct campaign_run *run) {
+    return text_equal(json_get_string(json_object_get(run->status, "progress"), "phase", "waiting"),
+                      "waiting");
+}
+
+static bool follow(struct campaign_run *run, bool only_its_start, struct error *error) {
     struct progress progress = {
         .quiet = text_is_choice(options_text(run->options, "log-level"), "warning|error")};
-    double silent_since = 0;
+    double silent_since = 0, start = clock_now();
     bool ok;
     while ((ok = poll_status(run, &silent_since, error))) {
         if (!text_is_choice(json_get_string(run->status, "state", ""), "running|paused"))
             break;
         if (!(ok = may_go_on(run, error)))
+            break;
+        if (only_its_start && (!awaits_card(run) || clock_now() > start + DETACH_PATIENCE_SECONDS))
             break;
         progress_show(&progress, run->status);
         clock_sleep(run->fleet ? LOCAL_POLL_SECONDS : CLUSTER_POLL_SECONDS);
@@ -222,30 +178,52 @@ bool campaign_follow(struct campaign_run *run, struct error *error) {
     return ok;
 }
 
-bool campaign_execute(struct campaign_run *run, json_t *request, struct error *error) {
-    stop_signals_catch();
-    bool local = !options_given(run->options, "coordinator");
-    bool ok = (!local || start_worker(run, request, error)) &&
-              (run->session = session_open(run->options, error)) && submit(run, request, error);
-    if (ok && !local && options_given(run->options, "detach")) {
-        announce_detached(run, NULL);
-        return true;
-    }
-    if (ok && run->waiting_parent >= 0) {
-        /* The first worker holds the terminal's stderr; its successor writes to the log. */
-        local_fleet_stop(run->fleet);
-        run->fleet = NULL;
-        ok = leave_terminal(run, error) && start_worker(run, request, error);
-    }
-    ok = ok &&
-         (!local ||
-          local_fleet_add_coordinator(run->fleet, session_database(run->session), error)) &&
-         campaign_follow(run, error);
-    if (!ok && local && run->id)
-        end_campaign(run, "pause");
+bool campaign_follow(struct campaign_run *run, struct error *error) {
+    return follow(run, false, error);
+}
+
+static bool start_coordinator(struct campaign_run *run, struct error *error) {
+    return local_fleet_add_coordinator(run->fleet, session_database(run->session), error);
+}
+
+/* The user waits until a card has taken the work, so that a refusal reaches the terminal. */
+static bool start_in_background(struct campaign_run *run, const json_t *request,
+                                struct error *error) {
+    log_info("Checking that a card can run it.");
+    /* The first worker holds the terminal's stderr; its successor writes to the log. */
+    local_fleet_stop(run->fleet);
+    run->fleet = NULL;
+    return detach_open_log(run->detached, run->options, run->id, error) &&
+           start_worker(run, request, error) && start_coordinator(run, error) &&
+           follow(run, true, error) && detach_finish(run->detached, run->options, run->id, error);
+}
+
+static bool run_here(struct campaign_run *run, json_t *request, struct error *error) {
+    bool ok = start_worker(run, request, error) &&
+              (run->session = session_open(run->options, error)) && submit(run, request, error) &&
+              (run->detached ? start_in_background(run, request, error)
+                             : start_coordinator(run, error)) &&
+              campaign_follow(run, error);
+    /* What was refused at its start would stay in `status` for ever, with nothing to resume. */
+    if (!ok && run->id)
+        end_campaign(run, error->kind == ERROR_INPUT && !run->resumed && awaits_card(run)
+                              ? "cancel"
+                              : "pause");
     local_fleet_stop(run->fleet);
     run->fleet = NULL;
     return ok;
+}
+
+bool campaign_execute(struct campaign_run *run, json_t *request, struct error *error) {
+    stop_signals_catch();
+    if (!options_given(run->options, "coordinator"))
+        return run_here(run, request, error);
+    if (!(run->session = session_open(run->options, error)) || !submit(run, request, error))
+        return false;
+    if (!options_given(run->options, "detach"))
+        return campaign_follow(run, error);
+    detach_announce(run->options, run->id, NULL);
+    return true;
 }
 
 bool campaign_check_complete(const struct campaign_run *run, struct error *error) {
@@ -260,6 +238,7 @@ bool campaign_check_complete(const struct campaign_run *run, struct error *error
 }
 
 void campaign_end(struct campaign_run *run) {
+    detach_free(run->detached);
     session_close(run->session);
     json_decref(run->status);
 }

@@ -13,8 +13,9 @@ struct campaign_run {
     struct local_fleet *fleet; /* NULL with --coordinator */
     int64_t id;
     double started_at;
-    int waiting_parent; /* of a detached command: the pipe that lets it exit, else -1 */
-    json_t *status;     /* the last one seen; NULL if the campaign was left running */
+    bool resumed;
+    struct detached *detached; /* NULL unless the command runs in the background */
+    json_t *status;            /* the last one seen; NULL if the campaign was left running */
 };
 
 /* Reads the command's first argument as a campaign's number. */

@@ -15,7 +15,8 @@
 #include <stdlib.h>
 
 const struct option_spec export_options[] = {
-    {"out", OPTION_TEXT, "DIR", "write the config files and their manifest here"},
+    {"out", OPTION_TEXT, "DIR", "write the config files and their manifest here",
+     .known_as = "save-dir|save-path"},
     {"install", OPTION_FLAG, NULL,
      "put them where vLLM looks, keeping a copy of what they replace"},
     {"container", OPTION_TEXT, "IMAGE",

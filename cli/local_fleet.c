@@ -1,6 +1,7 @@
 #include "cli/local_fleet.h"
 
 #include "cli/session.h"
+#include "cli/targets.h"
 #include "common/files.h"
 #include "common/hash.h"
 #include "common/json.h"
@@ -99,8 +100,10 @@ static bool start_worker(struct local_fleet *fleet, const char *state, const jso
     add_flag(worker, "coordinator", fleet->endpoint);
     add_flag(worker, "pool", fleet->pool);
     add_flag(worker, "state", state);
-    for (size_t i = 0; i < ARRAY_LENGTH(passed_on); i++)
-        add_flag(worker, passed_on[i], options_text(fleet->options, passed_on[i]));
+    for (size_t i = 0; i < ARRAY_LENGTH(passed_on); i++) {
+        if (options_given(fleet->options, passed_on[i]))
+            add_flag(worker, passed_on[i], options_text(fleet->options, passed_on[i]));
+    }
     for (size_t i = 0; i < json_array_size(kernels); i++)
         add_flag(worker, "preload", json_string_value(json_array_get(kernels, i)));
     if (allow_kernel_code)
@@ -111,6 +114,8 @@ static bool start_worker(struct local_fleet *fleet, const char *state, const jso
 
 struct local_fleet *local_fleet_start(const struct options *options, const json_t *kernels,
                                       bool allow_kernel_code, struct error *error) {
+    if (!targets_check_python(options, error))
+        return NULL;
     struct local_fleet *fleet = xcalloc(1, sizeof *fleet);
     fleet->options = options;
     name_pool(fleet);

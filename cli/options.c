@@ -12,7 +12,8 @@
 
 struct given {
     const struct option_spec *spec; /* NULL for an argument that is no flag */
-    const char *value;
+    char *value;
+    bool typed;
 };
 
 struct options {
@@ -66,6 +67,8 @@ static bool check_number(const struct option_spec *spec, const char *value, stru
     number = is_int ? (double)whole : number;
     if (ok && number >= spec->min && (spec->max == 0 || number <= spec->max))
         return true;
+    if (spec->repeats && strchr(value, ','))
+        return error_set(error, ERROR_INPUT, "takes one number; repeat the flag for several");
     const char *kind = is_int ? "a whole number" : "a number";
     if (spec->max == 0)
         return error_set(error, ERROR_INPUT, "must be %s of at least %.15g, not \"%s\"", kind,
@@ -74,6 +77,14 @@ static bool check_number(const struct option_spec *spec, const char *value, stru
                      spec->min, spec->max, value);
 }
 
+/* A shell leaves the ~ of --flag=~/x as it is, and so does a unit file. */
+static char *expand_home(const char *value) {
+    const char *home = getenv("HOME");
+    return home && text_starts_with(value, "~/") ? xasprintf("%s%s", home, value + 1)
+                                                 : xstrdup(value);
+}
+
+/* `origin` is the flag as it was typed, or the variable's name. */
 static bool add(struct options *options, const struct option_spec *spec, const char *value,
                 const char *origin, struct error *error) {
     bool ok = true;
@@ -85,19 +96,21 @@ static bool add(struct options *options, const struct option_spec *spec, const c
         ok = error_set(error, ERROR_INPUT, "the value is empty");
     if (!ok)
         return error_prefix(error, "%.*s", (int)strcspn(origin, "="), origin);
-    *ARRAY_APPEND(options->given, options->count) = (struct given){spec, value};
+    *ARRAY_APPEND(options->given, options->count) =
+        (struct given){spec, expand_home(value), origin[0] == '-'};
     return true;
 }
 
 static bool refuse_unknown(const struct command *command, const char *word, struct error *error) {
-    const char *name = word + strspn(word, "-");
-    int length = (int)strcspn(word, "=");
+    int length = (int)strcspn(word, "="), dashes = (int)strspn(word, "-");
+    char bare[TEXT_MAX_WORD];
+    snprintf(bare, sizeof bare, "%.*s", length - dashes, word + dashes);
     const struct option_spec *spec, *closest = NULL;
     size_t longest = 1;
     for (size_t i = 0; (spec = command_option(command, i)); i++) {
-        size_t shared = 0;
-        while (name[shared] && name[shared] == spec->name[shared])
-            shared++;
+        size_t shared = spec->known_as && text_is_choice(bare, spec->known_as)
+                            ? SIZE_MAX
+                            : text_shared_prefix(bare, spec->name);
         if (shared > longest)
             longest = shared, closest = spec;
     }
@@ -132,6 +145,9 @@ static bool read_environment(struct options *options, struct error *error) {
         const char *value = spec->from_environment ? getenv(option_variable(spec, name)) : NULL;
         if (!value || !*value || options_given(options, spec->name))
             continue;
+        if (spec->yields_to && options_declared(options, spec->yields_to) &&
+            options_typed(options, spec->yields_to))
+            continue;
         if (spec->type == OPTION_FLAG && text_is_choice(value, "0|false|no|off"))
             continue;
         if (spec->type == OPTION_FLAG && !text_is_choice(value, "1|true|yes|on"))
@@ -150,8 +166,9 @@ static bool check_arguments(const struct options *options, struct error *error) 
                          command->arguments);
     if (count > command->max_arguments)
         return error_set(error, ERROR_INPUT,
-                         "unexpected argument \"%s\"; see `tunefleet %s --help`",
-                         options_at(options, NULL, command->max_arguments), command->name);
+                         "unexpected argument \"%s\"; for example: tunefleet %s",
+                         options_at(options, NULL, command->max_arguments),
+                         command->example ? command->example : command->name);
     return true;
 }
 
@@ -162,7 +179,8 @@ struct options *options_parse(const struct command *command, int argc, char **ar
     bool ok = true, flags_ended = false;
     for (int at = 0; ok && at < argc; at++) {
         if (flags_ended || argv[at][0] != '-' || !argv[at][1])
-            *ARRAY_APPEND(options->given, options->count) = (struct given){NULL, argv[at]};
+            *ARRAY_APPEND(options->given, options->count) =
+                (struct given){NULL, xstrdup(argv[at]), true};
         else if (text_equal(argv[at], "--"))
             flags_ended = true;
         else
@@ -176,8 +194,11 @@ struct options *options_parse(const struct command *command, int argc, char **ar
 }
 
 void options_free(struct options *options) {
-    if (options)
-        free(options->given);
+    if (!options)
+        return;
+    for (size_t i = 0; i < options->count; i++)
+        free(options->given[i].value);
+    free(options->given);
     free(options);
 }
 
@@ -204,6 +225,15 @@ const char *options_at(const struct options *options, const char *name, size_t i
 
 bool options_given(const struct options *options, const char *name) {
     return options_count(options, name) > 0;
+}
+
+bool options_typed(const struct options *options, const char *name) {
+    const struct option_spec *spec = declared(options, name);
+    for (size_t i = 0; i < options->count; i++) {
+        if (options->given[i].spec == spec && options->given[i].typed)
+            return true;
+    }
+    return false;
 }
 
 const char *options_text(const struct options *options, const char *name) {

@@ -24,6 +24,8 @@ struct option_spec {
     double min, max;      /* of a number; both 0: any that is not negative */
     bool repeats;
     bool from_environment; /* also read from TUNEFLEET_NAME */
+    const char *yields_to; /* a flag which, when typed, makes that variable count for nothing */
+    const char *known_as;  /* "a|b": what other tools call it, for the message that says so */
 };
 
 /* The name of the flag's variable. Returns `name`. */
@@ -35,6 +37,8 @@ struct options;
 bool options_declared(const struct options *options, const char *name);
 /* Whether the user gave it, as a flag or a variable. Asking for an undeclared name is a bug. */
 bool options_given(const struct options *options, const char *name);
+/* Whether it is on the command line. A variable may be meant for other commands. */
+bool options_typed(const struct options *options, const char *name);
 /* The last value, else the fallback, else NULL or 0. */
 const char *options_text(const struct options *options, const char *name);
 int64_t options_int(const struct options *options, const char *name);

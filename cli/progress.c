@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -29,9 +28,11 @@ static void describe(struct text *line, const json_t *figures) {
         text_printf(line, "waiting for a card to load the kernel");
         return;
     }
-    text_printf(line, "%s: %lld/%lld cells, %lld/%lld binaries", phase,
-                count(figures, "cells_done"), count(figures, "cells"), count(figures, "binaries"),
-                count(figures, "budget"));
+    text_printf(line, "%s: %lld/%lld cells", phase, count(figures, "cells_done"),
+                count(figures, "cells"));
+    if (count(figures, "budget"))
+        text_printf(line, ", %lld/%lld binaries", count(figures, "binaries"),
+                    count(figures, "budget"));
     double speedup = json_get_real(figures, "best_speedup", 0);
     double left = json_get_real(figures, "seconds_left", -1);
     char duration[32];
@@ -92,54 +93,4 @@ void progress_show(struct progress *progress, const json_t *status) {
 void progress_end(const struct progress *progress) {
     if (!progress->quiet && isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
-}
-
-/* Largest first, leaving out what would print as 0.0. */
-static void print_breakdown(const json_t *seconds) {
-    json_t *left = json_deep_copy(seconds), *value;
-    json_object_del(left, "compile");
-    struct text line = {0};
-    for (;;) {
-        const char *name, *largest = NULL;
-        double most = 0.05;
-        json_object_foreach (left, name, value) {
-            if (json_number_value(value) >= most)
-                most = json_number_value(value), largest = name;
-        }
-        if (!largest)
-            break;
-        text_printf(&line, "%s%s %.1f", line.length ? ", " : "", largest, most);
-        json_object_del(left, largest);
-    }
-    if (line.length) {
-        text_scrub(line.data, false);
-        double compiling = json_get_real(seconds, "compile", 0);
-        if (compiling >= 0.05)
-            text_printf(&line, "; and %.1f compiling, in parallel", compiling);
-        printf("Seconds: %s.\n", line.data);
-    }
-    text_free(&line);
-    json_decref(left);
-}
-
-void progress_print_summary(const json_t *status, double seconds) {
-    const json_t *figures = json_object_get(status, "progress");
-    char duration[32];
-    printf("Campaign %lld: %lld of %lld cells validated in %s", count(status, "campaign"),
-           count(figures, "cells_done"), count(figures, "cells"), text_duration(seconds, duration));
-    if (count(figures, "cells_reused"))
-        printf(", %lld from earlier work", count(figures, "cells_reused"));
-    printf(" (%lld binaries, %lld trials).\n", count(figures, "binaries"),
-           count(figures, "trials"));
-
-    json_t *failures = json_deep_copy(json_object_get(figures, "failures"));
-    json_object_del(failures, "skipped");
-    if (json_object_size(failures)) {
-        char *list = json_describe(failures);
-        text_scrub(list, false);
-        printf("Trials that failed, and cannot win: %s.\n", list);
-        free(list);
-    }
-    json_decref(failures);
-    print_breakdown(json_object_get(figures, "seconds"));
 }

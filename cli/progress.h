@@ -17,5 +17,3 @@ struct progress {
 /* `status` is one campaign of the `status` operation. */
 void progress_show(struct progress *progress, const json_t *status);
 void progress_end(const struct progress *progress);
-/* On stdout: what the campaign did, and where its time went. */
-void progress_print_summary(const json_t *status, double seconds);

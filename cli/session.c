@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/json.h"
+#include "common/log.h"
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/process.h"
@@ -14,12 +15,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double CONNECT_SECONDS = 10, ANSWER_SECONDS = 60;
+static const double CONNECT_SECONDS = 10, ANSWER_SECONDS = 60, QUIET_SECONDS = 2;
 
 struct session {
     const struct options *options;
     struct link *link;
     uint64_t last_request;
+    bool told_of_wait;
     struct embedded *embedded;
     const char *uri;
     struct db *db;
@@ -52,6 +54,9 @@ struct session *session_open_database(const struct options *options, struct erro
 
 struct session *session_open(const struct options *options, struct error *error) {
     const char *endpoint = options_text(options, "coordinator");
+    if (options_typed(options, endpoint ? "db" : "key"))
+        log_warning(endpoint ? "--db is ignored: the coordinator has its own database"
+                             : "--key is ignored without --coordinator");
     if (!endpoint)
         return session_open_database(options, error);
     struct link *link = link_open(endpoint, options_text(options, "key"), error);
@@ -139,9 +144,15 @@ static json_t *call_coordinator(struct session *session, const char *operation,
               error_set(error, ERROR_INPUT, "the request is over the limit of %d MiB",
                         MESSAGE_MAX_BYTES >> 20);
     int signals_before = stop_signals_seen();
-    double deadline = clock_now() + CONNECT_SECONDS;
-    while (ok && !link_send(session->link, &envelope))
-        ok = keep_waiting(session, deadline, signals_before, error);
+    double start = clock_now();
+    while (ok && !link_send(session->link, &envelope)) {
+        ok = keep_waiting(session, start + CONNECT_SECONDS, signals_before, error);
+        if (!session->told_of_wait && clock_now() > start + QUIET_SECONDS) {
+            log_info("Waiting for the coordinator at %s.",
+                     options_text(session->options, "coordinator"));
+            session->told_of_wait = true;
+        }
+    }
     free(request.arguments_json);
     return ok ? await_reply(session, signals_before, error) : NULL;
 }

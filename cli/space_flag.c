@@ -7,6 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_CONFIGS_CHECKED = 1000000
+};
+
+static const char *const backends[] = {"xpu", "cuda", "rocm", "cpu"};
+
 static json_t *parse_list(const char *flag) {
     char *name = xstrdup(flag), *list = strchr(name, '='), *rest = NULL;
     *list++ = '\0';
@@ -57,7 +63,6 @@ static bool select_for(const json_t *lists, const struct kernel *kernel, const c
 
 json_t *space_flag_select(const json_t *lists, const struct kernel *kernel, const char *backend,
                           json_t *unused, struct error *error) {
-    static const char *const backends[] = {"xpu", "cuda", "rocm", "cpu"};
     json_t *selected = json_object(), *values;
     for (size_t i = 0; i < ARRAY_LENGTH(backends); i++) {
         if ((!backend || text_equal(backend, backends[i])) &&
@@ -70,4 +75,45 @@ json_t *space_flag_select(const json_t *lists, const struct kernel *kernel, cons
     json_object_foreach (selected, name, values)
         json_object_del(unused, name);
     return selected;
+}
+
+/* True also where there are too many configs to tell. */
+static bool leaves_a_config(const struct kernel_rules *rules, const json_t *problems) {
+    size_t i, j, checked = 0;
+    json_t *entry, *batch;
+    json_array_foreach (problems, i, entry)
+        json_array_foreach (json_object_get(entry, "batches"), j, batch)
+            for (uint64_t config = 0; config < kernel_rules_space(rules)->size; config++)
+                if (++checked > MOST_CONFIGS_CHECKED ||
+                    kernel_rules_searchable(rules, json_object_get(entry, "problem"),
+                                            json_integer_value(batch), config))
+                    return true;
+    return false;
+}
+
+static void explain_empty(const struct kernel *kernel, const struct kernel_rules *rules,
+                          const json_t *entry, struct error *error) {
+    json_t *config = space_config_to_json(kernel_rules_space(rules), 0);
+    const char *broken = kernel_rules_broken(
+        rules, json_object_get(entry, "problem"),
+        json_integer_value(json_array_get(json_object_get(entry, "batches"), 0)), config);
+    error_set(error, ERROR_INPUT, "--space leaves no config of %s to search: the first breaks %s",
+              kernel->name, broken ? broken : "the search_limits of its kernel.json");
+    json_decref(config);
+}
+
+bool space_flag_check(const json_t *selected, const struct kernel *kernel, const char *backend,
+                      const json_t *problems, struct error *error) {
+    bool usable = json_object_size(selected) == 0, judged = false;
+    for (size_t i = 0; !usable && i < ARRAY_LENGTH(backends); i++) {
+        struct error ignored;
+        struct kernel_rules *rules = !backend || text_equal(backend, backends[i])
+                                         ? kernel_rules_new(kernel, backends[i], selected, &ignored)
+                                         : NULL;
+        judged |= rules != NULL;
+        if (rules && !(usable = leaves_a_config(rules, problems)))
+            explain_empty(kernel, rules, json_array_get(problems, 0), error);
+        kernel_rules_free(rules);
+    }
+    return usable || !judged;
 }

@@ -1,14 +1,20 @@
 #include "cli/targets.h"
 
 #include "cli/targets_plan.h"
+#include "common/files.h"
+#include "common/process.h"
 #include "common/text.h"
+
+#include <stdlib.h>
 
 const struct option_spec target_options[] = {
     {"model", OPTION_TEXT, "MODEL",
-     "a config.json, its folder, a built-in name or a cached Hugging Face id", .repeats = true},
+     "a config.json, its folder, a built-in name or a cached Hugging Face id", .repeats = true,
+     .known_as = "config"},
     {"tp", OPTION_INT, "N", "tensor-parallel size", "1", .min = 1, .max = MODEL_MAX_TP,
-     .repeats = true},
-    {"ep", OPTION_FLAG, NULL, "deal whole experts out to the ranks"},
+     .repeats = true, .known_as = "tensor-parallel-size"},
+    {"ep", OPTION_FLAG, NULL, "deal whole experts out to the ranks",
+     .known_as = "enable-expert-parallel"},
     {"quant", OPTION_TEXT, "NAME", "quantisation to tune for, if not the model's own",
      .choices = QUANT_CHOICES},
     {"dtype", OPTION_TEXT, "NAME", "activation type, if not the model's own or else bfloat16",
@@ -20,7 +26,7 @@ const struct option_spec target_options[] = {
     {"from-log", OPTION_TEXT, "FILE", "the files that vLLM's log misses (- is standard input)",
      .repeats = true},
     {"kernel", OPTION_TEXT, "NAME_OR_FOLDER", "tune only this kernel", .repeats = true},
-    {"batch-sizes", OPTION_TEXT, "M,M,...", "batch sizes, instead of vLLM's 18"},
+    {"batch-sizes", OPTION_TEXT, "M,M,...", "batch sizes, instead of vLLM's 18", .repeats = true},
     {"max-num-batched-tokens", OPTION_INT, "N", "extend the batch sizes up to the server's limit",
      .min = 1, .max = MAX_DIMENSION},
     {"routing", OPTION_TEXT, "NAME", "how tokens choose experts", "uniform", "uniform|skewed"},
@@ -38,8 +44,33 @@ bool targets_given(const struct options *options) {
            options_given(options, "moe-shape") || options_given(options, "from-log");
 }
 
+bool targets_check_python(const struct options *options, struct error *error) {
+    if (!options_given(options, "python"))
+        return true;
+    const char *name = options_text(options, "python");
+    char *found = process_find(name);
+    bool runnable = found != NULL;
+    free(found);
+    return runnable ||
+           error_set(error, ERROR_INPUT, "--python %s is not a program that can be run%s", name,
+                     folder_exists(name) ? "; give its bin/python" : "");
+}
+
+/* Whoever writes `--model A --quant X --model B --quant Y` does not mean Y for both. */
+static bool check_single(const struct options *options, const char *name, struct error *error) {
+    for (size_t i = 0; i < options_count(options, name); i++) {
+        if (!text_equal(options_at(options, name, i), options_text(options, name)))
+            return error_set(error, ERROR_INPUT,
+                             "--%s holds for every model and shape; run one command for each value",
+                             name);
+    }
+    return true;
+}
+
 static json_t *resolve(const struct options *options, const char *backend, bool tuning,
                        struct error *error) {
+    if (!check_single(options, "quant", error) || !check_single(options, "dtype", error))
+        return NULL;
     struct plan plan = {options, tuning};
     plan.serving.backend = backend ? backend : options_text(options, "platform");
     bool ok = plan_start(&plan, error) && plan_open_models(&plan, error) &&

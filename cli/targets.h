@@ -11,6 +11,8 @@ extern const struct option_spec target_options[];
 
 /* Whether a model, a shape or a log was given. */
 bool targets_given(const struct options *options);
+/* Fails if --python is given and cannot be run. */
+MUST_CHECK bool targets_check_python(const struct options *options, struct error *error);
 
 /* Resolves the flags, refusing what cannot be tuned (ERROR_INPUT) and logging warnings. Gives
  *   {"models": [{"name", "argument", "tp", "ep", "quant", "serve_flags": [words]}],

@@ -1,7 +1,6 @@
 /* --model: each model at each tensor-parallel size. */
 #include "cli/targets_plan.h"
 #include "common/json.h"
-#include "common/log.h"
 #include "common/memory.h"
 #include "common/model/reach.h"
 #include "common/text.h"
@@ -105,32 +104,6 @@ static bool offer(struct plan *plan, const struct model *model, const struct ran
     return ok;
 }
 
-static const char *verdict_of(const json_t *row) {
-    return json_get_string(row, "serve_flags", json_get_string(row, "reason", NULL));
-}
-
-/* One line for all the layers, from `first` on, that have one verdict. */
-static void say_reach(const char *subject, const json_t *rows, size_t first) {
-    json_t *layers = json_object(), *group;
-    for (size_t i = first; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        char *line =
-            xasprintf("%s%s",
-                      json_get_bool(row, "reachable") ? "vLLM reaches the Triton kernel with "
-                                                      : "not served from a config file: ",
-                      verdict_of(row));
-        const char *names = json_get_string(layers, line, NULL);
-        json_object_set_new(layers, line,
-                            json_sprintf("%s%s%s", names ? names : "", names ? ", " : "",
-                                         json_get_string(row, "layer", "")));
-        free(line);
-    }
-    const char *verdict;
-    json_object_foreach (layers, verdict, group)
-        log_info("%s: %s: %s", subject, json_string_value(group), verdict);
-    json_decref(layers);
-}
-
 static bool refuse_empty(struct plan *plan, const struct model *model, struct error *error) {
     const struct scheme *scheme = model_scheme(model);
     const char *format = scheme->quant == QUANT_NONE ? model->dtype : scheme_name(scheme);
@@ -176,8 +149,6 @@ static bool judge_split(struct plan *plan, const char *subject, const struct spl
 
 static bool add_layers(struct plan *plan, const struct model *model, const struct serving *serving,
                        const struct split *split, struct error *error) {
-    const json_t *rows = json_object_get(plan->result, "layers");
-    size_t first = json_array_size(rows);
     char *subject = xasprintf("%s at tp %" PRId64 "%s", model->name, serving->tp,
                               serving->ep ? " with EP" : "");
     bool tuned = false, ok = judge_split(plan, subject, split, error);
@@ -194,8 +165,6 @@ static bool add_layers(struct plan *plan, const struct model *model, const struc
         tuned |= taken;
     }
     ok = ok && (tuned || refuse_empty(plan, model, error));
-    if (ok && plan->tuning)
-        say_reach(subject, rows, first);
     free(subject);
     return ok;
 }

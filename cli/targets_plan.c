@@ -59,7 +59,7 @@ static void insert_batch(json_t *batches, int64_t batch) {
 
 static bool parse_batches(struct plan *plan, const char *list, struct error *error) {
     char *words = xstrdup(list), *position = NULL;
-    plan->batches = json_array();
+    plan->batches = plan->batches ? plan->batches : json_array();
     bool ok = true;
     for (char *word = strtok_r(words, ", ", &position); word && ok;
          word = strtok_r(NULL, ", ", &position)) {
@@ -87,8 +87,10 @@ bool plan_start(struct plan *plan, struct error *error) {
         if (!add_kernel(plan, plan->narrowed ? options_at(options, "kernel", i) : built_ins[i].name,
                         error))
             return false;
-    const char *batches = options_text(options, "batch-sizes");
-    return !batches || parse_batches(plan, batches, error);
+    for (size_t i = 0; i < options_count(options, "batch-sizes"); i++)
+        if (!parse_batches(plan, options_at(options, "batch-sizes", i), error))
+            return false;
+    return true;
 }
 
 bool plan_note(struct plan *plan, const char *array, json_t *item) {

@@ -93,6 +93,13 @@ bool text_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+size_t text_shared_prefix(const char *left, const char *right) {
+    size_t shared = 0;
+    while (left[shared] && left[shared] == right[shared])
+        shared++;
+    return shared;
+}
+
 bool text_ends_with(const char *text, const char *suffix) {
     size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;

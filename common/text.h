@@ -27,6 +27,8 @@ void text_free(struct text *text);
 bool text_equal(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* How many bytes the two begin alike. */
+size_t text_shared_prefix(const char *left, const char *right);
 enum {
     TEXT_MAX_WORD = 64
 };

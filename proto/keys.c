@@ -130,6 +130,8 @@ bool keys_issue(const char *folder, const char *name, const char *role, struct e
 bool keys_revoke(const char *folder, const char *name, struct error *error) {
     if (!check_name(name, error))
         return false;
+    if (!has_file(folder, name, ALLOW_SUFFIX))
+        return error_set(error, ERROR_INPUT, "%s has no allowed key named %s", folder, name);
     char *allow = xasprintf("%s/%s%s", folder, name, ALLOW_SUFFIX);
     bool ok = unlink(allow) == 0 || error_errno(error, ERROR_INPUT, "cannot revoke %s", allow);
     free(allow);

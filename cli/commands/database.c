@@ -73,7 +73,9 @@ static bool run_program(const struct options *options, struct error *error) {
 }
 
 static bool run(const struct options *options, struct error *error) {
-    if (options_given(options, "db") || options_given(options, "coordinator"))
+    /* An operator's shell names the coordinator also on the host that holds its state. */
+    if (options_typed(options, "db") || options_typed(options, "coordinator") ||
+        (options_given(options, "db") && !options_typed(options, "state")))
         return error_set(error, ERROR_INPUT,
                          "this command is for the database of --state, not --db or --coordinator");
     if (options_given(options, "upgrade") == (options_count(options, NULL) > 0))

@@ -1,11 +1,11 @@
 #include "cli/campaign.h"
 #include "cli/command.h"
-#include "cli/progress.h"
+#include "cli/outcome.h"
 #include "common/json.h"
 #include "common/process.h"
 
 static bool run(const struct options *options, struct error *error) {
-    struct campaign_run campaign = {.options = options, .waiting_parent = -1};
+    struct campaign_run campaign = {.options = options};
     if (!campaign_argument(options, &campaign.id, error))
         return false;
     stop_signals_catch();
@@ -14,9 +14,8 @@ static bool run(const struct options *options, struct error *error) {
     if (ok && options_given(options, "json"))
         json_print(campaign.status);
     else if (ok)
-        progress_print_summary(
-            campaign.status,
-            json_get_real(json_object_get(campaign.status, "progress"), "elapsed", 0));
+        outcome_print(campaign.status, options,
+                      json_get_real(json_object_get(campaign.status, "progress"), "elapsed", 0));
     ok = ok && campaign_check_complete(&campaign, error);
     campaign_end(&campaign);
     return ok;

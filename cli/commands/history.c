@@ -195,8 +195,8 @@ static bool print_history(const json_t *history, const struct options *options,
     return trials || json_array_size(json_object_get(history, "winners")) ||
            json_get_bool(history, "truncated") ||
            error_set(error, ERROR_FAILED,
-                     "nothing is stored for these cells; give the flags that tuned them, --kernel "
-                     "and --dtype included");
+                     "nothing is stored for these cells; give the flags that tuned them, "
+                     "--quant, --kernel and --dtype included");
 }
 
 static bool run(const struct options *options, struct error *error) {

@@ -109,13 +109,42 @@ static bool add_argument(struct batch *batch, const char *argument, struct error
         if (!ok || add_file(batch, json_string_value(path), error) ||
             !(ok = folder_exists(argument)))
             continue;
-        log_warning("skipped %s", error->message);
         json_array_append_new(batch->skipped,
                               json_pack("{so so}", "path", json_text(json_string_value(path)),
                                         "reason", json_text(error->message)));
     }
     json_decref(paths);
     return ok;
+}
+
+/* What a message about a file says after its path. */
+static const char *cause_of(const json_t *skipped) {
+    const char *reason = json_get_string(skipped, "reason", ""),
+               *path = json_get_string(skipped, "path", "");
+    return text_starts_with(reason, path) && text_starts_with(reason + strlen(path), ": ")
+               ? reason + strlen(path) + 2
+               : reason;
+}
+
+/* One line for each cause, since vLLM's own folders have dozens of such files. */
+static void warn_of_skipped(const json_t *skipped) {
+    json_t *causes = json_object(), *item;
+    size_t i;
+    json_array_foreach (skipped, i, item) {
+        if (!json_object_get(causes, cause_of(item)))
+            json_object_set_new(causes, cause_of(item), json_array());
+        json_array_append(json_object_get(causes, cause_of(item)), json_object_get(item, "path"));
+    }
+    const char *cause;
+    json_object_foreach (causes, cause, item) {
+        const char *first = json_string_value(json_array_get(item, 0));
+        if (json_array_size(item) == 1)
+            log_warning("skipped %s: %s", first, cause);
+        else
+            log_warning("skipped %s and %zu more (--json lists them): %s", first,
+                        json_array_size(item) - 1, cause);
+    }
+    json_decref(causes);
 }
 
 static bool gather(struct batch *batch, struct error *error) {
@@ -125,6 +154,7 @@ static bool gather(struct batch *batch, struct error *error) {
     free(spelt);
     for (size_t i = 0; ok && i < options_count(batch->options, NULL); i++)
         ok = add_argument(batch, options_at(batch->options, NULL, i), error);
+    warn_of_skipped(batch->skipped);
     const char *device = options_text(batch->options, "device");
     return ok && (json_array_size(batch->files) ||
                   error_set(error, ERROR_INPUT, "there is no usable file%s%s",

@@ -13,7 +13,7 @@ static void add_origin(struct table *table, const json_t *release) {
     text_printf(&origin, "%s%s", json_get_string(release, "note", ""),
                 json_get_bool(release, "simulated") ? " (simulated)" : "");
     if (text_equal(json_get_string(last, "action", NULL), "rollback"))
-        text_printf(&origin, "; rolled back to at %s", json_get_string(last, "at", ""));
+        text_printf(&origin, "; made current by a rollback at %s", json_get_string(last, "at", ""));
     table_cell(table, "%s", origin.data);
     text_free(&origin);
 }
@@ -49,6 +49,8 @@ static bool run(const struct options *options, struct error *error) {
         json_print(releases);
     else if (json_array_size(releases))
         print_releases(releases);
+    else if (options_given(options, "channel"))
+        puts("This channel has no release; without --channel, those of all channels are listed.");
     else
         puts("There is no release yet; `tunefleet tune` or `tunefleet import` makes one.");
     json_decref(releases);

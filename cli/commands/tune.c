@@ -1,7 +1,8 @@
+#include "cli/announcement.h"
 #include "cli/campaign.h"
 #include "cli/command.h"
 #include "cli/exporting.h"
-#include "cli/progress.h"
+#include "cli/outcome.h"
 #include "cli/space_flag.h"
 #include "cli/targets.h"
 #include "common/clock.h"
@@ -70,6 +71,11 @@ static json_t *describe_job(const json_t *target, const json_t *lists, const cha
     json_t *space = kernel && check_native(kernel, target, error)
                         ? space_flag_select(lists, kernel, backend, unused, error)
                         : NULL;
+    if (space &&
+        !space_flag_check(space, kernel, backend, json_object_get(target, "problems"), error)) {
+        json_decref(space);
+        space = NULL;
+    }
     json_t *job = space ? json_pack("{ss sb sO so sO}", "kernel", kernel->name, "built_in",
                                     kernel->built_in, "files", kernel->files, "space", space,
                                     "problems", json_object_get(target, "problems"))
@@ -98,41 +104,11 @@ static json_t *describe_jobs(const struct options *options, const json_t *target
     return NULL;
 }
 
-/* After its models, or else its kernels. */
-static json_t *default_name(const json_t *targets) {
-    struct text name = {0};
-    json_t *item;
-    size_t index;
-    json_array_foreach (json_object_get(targets, "models"), index, item)
-        text_printf(&name, "%s%s tp%lld", index ? ", " : "", json_get_string(item, "name", ""),
-                    (long long)json_get_int(item, "tp", 1));
-    bool has_models = name.length;
-    json_array_foreach (has_models ? NULL : json_object_get(targets, "jobs"), index, item)
-        text_printf(&name, "%s%s", index ? ", " : "", json_get_string(item, "kernel", ""));
-    if (name.length > 120)
-        name.data[120] = '\0';
-    json_t *result = json_text(name.data);
-    text_free(&name);
-    return result;
-}
-
-static void announce(const json_t *jobs) {
-    json_t *job, *problem;
-    size_t i, j;
-    json_array_foreach (jobs, i, job) {
-        size_t cells = 0, shapes = json_array_size(json_object_get(job, "problems"));
-        json_array_foreach (json_object_get(job, "problems"), j, problem)
-            cells += json_array_size(json_object_get(problem, "batches"));
-        log_info("Tuning %s: %zu shape%s, %zu cell%s.", json_get_string(job, "kernel", ""), shapes,
-                 shapes == 1 ? "" : "s", cells, cells == 1 ? "" : "s");
-    }
-}
-
 static bool report(const struct campaign_run *campaign, const json_t *targets,
                    struct error *error) {
     bool as_json = options_given(campaign->options, "json");
     if (!as_json)
-        progress_print_summary(campaign->status, clock_now() - campaign->started_at);
+        outcome_print(campaign->status, campaign->options, clock_now() - campaign->started_at);
     int64_t release = json_get_int(campaign->status, "release", 0);
     json_t *summary = NULL;
     bool exported = !release || export_release(campaign->session, campaign->options, targets,
@@ -157,18 +133,21 @@ static bool run(const struct options *options, struct error *error) {
                          "example: tunefleet tune --model qwen3-8b-fp8 --out configs");
     struct campaign_run campaign;
     char found[8] = "";
-    if (!check_vllm(options, error) || !campaign_begin(&campaign, options, error) ||
-        !find_backend(options, found, error))
+    if (!check_vllm(options, error) || !campaign_begin(&campaign, options, error))
         return false;
+    if (!find_backend(options, found, error)) {
+        campaign_end(&campaign);
+        return false;
+    }
     const char *backend = *found ? found : NULL;
     json_t *targets = targets_resolve(options, text_equal(backend, "cpu") ? NULL : backend, error);
     json_t *jobs = targets ? describe_jobs(options, targets, backend, error) : NULL;
     bool ok = jobs && export_check(options, error);
     if (ok) {
-        announce(jobs);
+        announcement_log(targets);
         json_t *request =
-            json_pack("{ss so sb sO sO}", "mode", "tune", "name", default_name(targets), "retune",
-                      options_given(options, "retune"), "models",
+            json_pack("{ss so sb sO sO}", "mode", "tune", "name", announcement_name(targets),
+                      "retune", options_given(options, "retune"), "models",
                       json_object_get(targets, "models"), "jobs", jobs);
         ok = campaign_execute(&campaign, request, error) &&
              (!campaign.status || report(&campaign, targets, error));

@@ -1,10 +1,10 @@
 #include "worker/worker.h"
 #include "cli/command.h"
 #include "cli/session.h"
+#include "cli/targets.h"
 #include "common/files.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "common/process.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,21 +58,11 @@ static const struct option_spec worker_options[] = {
     {0},
 };
 
-static bool is_program(const char *name) {
-    char *found = process_find(name);
-    bool runnable = found != NULL;
-    free(found);
-    return runnable;
-}
-
 static bool check_settings(const struct worker_settings *settings, struct error *error) {
     const struct runner_settings *runner = &settings->runner;
     if (!settings->coordinator)
         return error_set(error, ERROR_INPUT,
                          "a worker needs --coordinator ENDPOINT, such as tcp://HOST:PORT");
-    if (runner->python && !is_program(runner->python))
-        return error_set(error, ERROR_INPUT, "--python %s is not a program that can be run",
-                         runner->python);
     if (runner->vllm && !folder_exists(runner->vllm))
         return error_set(error, ERROR_INPUT, "--vllm %s is not a folder", runner->vllm);
     const char *names[] = {settings->host_name, settings->pool};
@@ -114,7 +104,8 @@ static bool run(const struct options *options, struct error *error) {
         .quarantine_seconds = options_real(options, "quarantine"),
         .runner_growth_bytes = (uint64_t)(options_real(options, "runner-growth") * MEGABYTE),
     };
-    bool served = check_settings(&settings, error) && worker_run(&settings, error);
+    bool served = targets_check_python(options, error) && check_settings(&settings, error) &&
+                  worker_run(&settings, error);
     free(preload);
     free(cache);
     free(state);

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/vllm/config.h"
 
 #include <jansson.h>
-
-#define MANIFEST_NAME "tunefleet-manifest.json"
 
 /* The folder's, or an empty one. It has the objects "files" and "environments". */
 json_t *manifest_read(const char *folder, struct error *error);

@@ -4,7 +4,6 @@
 #include "cli/targets.h"
 #include "common/json.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool may_hold_password(const char *uri) {
@@ -15,12 +14,9 @@ static bool may_hold_password(const char *uri) {
 
 static void add_flag(struct text *command, const struct options *options,
                      const struct option_spec *spec) {
-    size_t count = options_count(options, spec->name);
+    size_t count = options_typed(options, spec->name) ? options_count(options, spec->name) : 0;
     for (size_t i = spec->repeats || !count ? 0 : count - 1; i < count; i++) {
-        char variable[64];
         const char *value = options_at(options, spec->name, i);
-        if (spec->from_environment && text_equal(value, getenv(option_variable(spec, variable))))
-            continue;
         text_printf(command, " --%s", spec->name);
         if (spec->type == OPTION_FLAG)
             continue;

@@ -3,6 +3,7 @@
 #include "cli/targets.h"
 #include "common/json.h"
 #include "common/kernel.h"
+#include "common/log.h"
 #include "common/memory.h"
 #include "common/text.h"
 #include "common/vllm/device.h"
@@ -211,12 +212,21 @@ static json_t *fetch_view(struct session *session, const struct options *options
     return session_call(session, "release", arguments, error);
 }
 
+static void warn_of_idle_flags(const struct options *options) {
+    for (const struct option_spec *spec = target_options; spec->name; spec++)
+        if (!text_is_choice(spec->name, "kernel|vllm|python") && options_given(options, spec->name))
+            log_warning("--%s is ignored without --model, --shape, --moe-shape or --from-log",
+                        spec->name);
+}
+
 bool selection_from_flags(struct selection *selection, struct session *session,
                           const struct options *options, struct error *error) {
     *selection = (struct selection){0};
     /* A log names the device; otherwise the device says where the models will be served. */
     bool targets_first = options_given(options, "from-log") || options_given(options, "platform");
     bool wanted = targets_given(options);
+    if (!wanted)
+        warn_of_idle_flags(options);
     json_t *targets = NULL, *view = NULL;
     bool ok = (!wanted || !targets_first || (targets = targets_resolve(options, NULL, error))) &&
               (view = fetch_view(session, options, targets, error));

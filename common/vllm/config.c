@@ -88,8 +88,8 @@ static void check_coverage(struct vllm_config *config, const struct keyed_entry 
     int64_t smallest = entries[0].batch, largest = entries[count - 1].batch;
     if (smallest > COVERAGE_SMALLEST || largest < COVERAGE_LARGEST) {
         lint_report(config, LINT_WARNING, "coverage", -1,
-                    "the entries cover only batch sizes %" PRId64 " to %" PRId64
-                    ", and vLLM uses the nearest for every other size",
+                    "the smallest batch size is %" PRId64 " and the largest %" PRId64
+                    ", and vLLM uses the nearest entry for every other size",
                     smallest, largest);
         return;
     }

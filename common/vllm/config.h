@@ -3,6 +3,9 @@
 
 #include "common/vllm/name.h"
 
+/* Lies beside the config files of an export. */
+#define MANIFEST_NAME "tunefleet-manifest.json"
+
 enum {
     VLLM_MAX_CONFIG_BYTES = 1 << 20
 };

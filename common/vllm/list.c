@@ -37,6 +37,9 @@ static bool list_folder(const char *folder, json_t *paths, struct error *error) 
 
 bool vllm_config_list(const char *path, json_t *paths, struct error *error) {
     size_t before = json_array_size(paths);
+    /* A pattern for all of an export's JSON files names it too. */
+    if (text_ends_with(path, MANIFEST_NAME) && file_exists(path))
+        return true;
     if (!folder_exists(path))
         return json_array_append_new(paths, json_string_nocheck(path)) == 0;
     return list_folder(path, paths, error) &&

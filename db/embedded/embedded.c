@@ -125,10 +125,14 @@ static bool start(struct embedded *embedded, struct error *error) {
     struct server *server = &embedded->server;
     struct programs programs = {0};
     bool ok = find_programs(embedded, embedded->major, &programs, error) &&
-              server_prepare(server, embedded->data, error) &&
-              (embedded->major || (server_create(server, &programs, UNFINISHED, error) &&
-                                   adopt_unfinished(embedded, programs.major, error))) &&
-              server_start(server, &programs, embedded->data, error);
+              server_prepare(server, embedded->data, error);
+    /* It takes seconds, and may be the first sign of a mistyped --state. */
+    if (ok && !embedded->major)
+        log_info("Creating a new database in %s.", server->home);
+    ok = ok &&
+         (embedded->major || (server_create(server, &programs, UNFINISHED, error) &&
+                              adopt_unfinished(embedded, programs.major, error))) &&
+         server_start(server, &programs, embedded->data, error);
     free(programs.folder);
     return ok;
 }
