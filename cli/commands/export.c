@@ -1,7 +1,7 @@
 #include "cli/command.h"
+#include "cli/export/exporting.h"
 #include "cli/export/selection.h"
-#include "cli/exporting.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 
 static bool run(const struct options *options, struct error *error) {

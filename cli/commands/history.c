@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/export/figures.h"
 #include "cli/session.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"

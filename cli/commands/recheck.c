@@ -1,6 +1,6 @@
-#include "cli/campaign.h"
+#include "cli/campaign/campaign.h"
+#include "cli/campaign/outcome.h"
 #include "cli/command.h"
-#include "cli/outcome.h"
 #include "common/clock.h"
 #include "common/json.h"
 

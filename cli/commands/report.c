@@ -1,7 +1,7 @@
 #include "cli/report/report.h"
 #include "cli/command.h"
 #include "cli/export/pasting.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 
 #include <stdlib.h>

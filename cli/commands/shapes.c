@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/table.h"

@@ -1,4 +1,4 @@
-#include "cli/campaign.h"
+#include "cli/campaign/campaign.h"
 #include "cli/command.h"
 #include "common/json.h"
 #include "common/table.h"

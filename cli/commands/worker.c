@@ -1,7 +1,7 @@
 #include "worker/worker.h"
 #include "cli/command.h"
 #include "cli/session.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/files.h"
 #include "common/log.h"
 #include "common/memory.h"

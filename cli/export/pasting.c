@@ -1,7 +1,7 @@
 #include "cli/export/pasting.h"
 
 #include "cli/command.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cli/export/selection.h"
 
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 #include "common/kernel.h"
 #include "common/log.h"

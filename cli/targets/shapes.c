@@ -1,5 +1,5 @@
 /* --shape and --moe-shape. */
-#include "cli/targets_plan.h"
+#include "cli/targets/plan.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/text.h"

@@ -1,4 +1,4 @@
-#include "cli/outcome.h"
+#include "cli/campaign/outcome.h"
 
 #include "cli/export/figures.h"
 #include "cli/export/pasting.h"

@@ -1,6 +1,6 @@
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 
-#include "cli/targets_plan.h"
+#include "cli/targets/plan.h"
 #include "common/files.h"
 #include "common/process.h"
 #include "common/text.h"

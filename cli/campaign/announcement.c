@@ -1,4 +1,4 @@
-#include "cli/announcement.h"
+#include "cli/campaign/announcement.h"
 
 #include "common/json.h"
 #include "common/log.h"

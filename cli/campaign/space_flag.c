@@ -1,4 +1,4 @@
-#include "cli/space_flag.h"
+#include "cli/campaign/space_flag.h"
 
 #include "common/files.h"
 #include "common/json.h"

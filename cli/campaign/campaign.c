@@ -1,8 +1,8 @@
-#include "cli/campaign.h"
+#include "cli/campaign/campaign.h"
 
-#include "cli/detach.h"
-#include "cli/local_fleet.h"
-#include "cli/progress.h"
+#include "cli/campaign/detach.h"
+#include "cli/campaign/local_fleet.h"
+#include "cli/campaign/progress.h"
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/log.h"

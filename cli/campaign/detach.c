@@ -1,4 +1,4 @@
-#include "cli/detach.h"
+#include "cli/campaign/detach.h"
 
 #include "cli/export/pasting.h"
 #include "cli/session.h"

@@ -1,4 +1,4 @@
-#include "cli/exporting.h"
+#include "cli/export/exporting.h"
 
 #include "cli/export/container.h"
 #include "cli/export/figures.h"

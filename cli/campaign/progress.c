@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/campaign/progress.h"
 
 #include "common/clock.h"
 #include "common/json.h"

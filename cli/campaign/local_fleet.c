@@ -1,7 +1,7 @@
-#include "cli/local_fleet.h"
+#include "cli/campaign/local_fleet.h"
 
 #include "cli/session.h"
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/files.h"
 #include "common/hash.h"
 #include "common/json.h"

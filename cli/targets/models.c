@@ -1,5 +1,5 @@
 /* --model: each model at each tensor-parallel size. */
-#include "cli/targets_plan.h"
+#include "cli/targets/plan.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/model/reach.h"

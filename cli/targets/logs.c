@@ -1,5 +1,5 @@
 /* --from-log: the problems behind the files that vLLM did not find. */
-#include "cli/targets_plan.h"
+#include "cli/targets/plan.h"
 #include "common/json.h"
 #include "common/text.h"
 #include "common/vllm/name.h"

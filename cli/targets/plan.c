@@ -1,7 +1,7 @@
 /* Which kernels are tuned, at which batch sizes, and the problems that each collects. */
-#include "cli/targets_plan.h"
+#include "cli/targets/plan.h"
 
-#include "cli/targets.h"
+#include "cli/targets/targets.h"
 #include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"
