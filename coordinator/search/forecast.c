@@ -6,8 +6,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The variance of scores is taken to be this, with the weight of so many results. */
-static const float PRIOR_RESULTS = 2;
+/* The scale of the covariances is taken to be this, with the weight of so many results. */
+static const float PRIOR_SCALE = 0.02F, PRIOR_RESULTS = 2;
+static const float NOISE = 0.003F;
+/* So many results are so much further from the mean than a normal distribution allows. */
+static const float OUTLIER_SHARE = 0.1F, OUTLIER_SPREAD = 2.5F;
+/* What is expected to be poor varies less than what is expected to be good. */
+static const float NARROWING = 0.4F;
 /* Beyond so many standard deviations there is no chance worth computing. */
 static const float HOPELESS = 6;
 
@@ -69,24 +74,25 @@ static const float *add_row(struct forecast *forecast, const struct evidence *ev
         forecast->whitened =
             xrealloc(forecast->whitened, rows * forecast->width_capacity, sizeof(float));
     }
-    forecast->configs[row] = *evidence->config;
+    forecast->configs[row] = evidence->comparison->config;
     forecast->sources[row] = evidence->source;
     forecast->correlations[row] = evidence->correlation;
     forecast->count++;
 
     float *last = forecast->factor + row * (row + 1) / 2;
-    similarity_compare(forecast->similarity, evidence->config, forecast->configs, row + 1, last);
+    similarity_compare(forecast->similarity, &forecast->configs[row], forecast->configs, row + 1,
+                       last);
     for (size_t i = 0; i <= row; i++) {
         if (forecast->sources[i] != evidence->source)
             last[i] *= forecast->correlations[i] * evidence->correlation;
         last[i] += 1;
     }
-    last[row] += similarity_noise(forecast->similarity);
+    last[row] += NOISE;
     vector_factor_row(forecast->factor, row);
 
     float *whitened = forecast->whitened + row * width;
     vector_fill(whitened, width, 1);
-    vector_add(whitened, evidence->similarities, evidence->correlation, width);
+    vector_add(whitened, evidence->comparison->similarities, evidence->correlation, width);
     vector_subtract_rows(whitened, width, forecast->whitened, width, last, row);
     vector_normalise(whitened, 1 / last[row], forecast->variances, width);
     return last;
@@ -125,9 +131,10 @@ static float normal_excess(float lead, float spread) {
 float forecast_excess(const struct forecast *forecast, size_t candidate, float bar,
                       float boldness) {
     float scale =
-        (forecast->misfit + PRIOR_RESULTS * 0.1F) / ((float)forecast->told + PRIOR_RESULTS);
-    float spread = boldness * sqrtf(scale * fmaxf(forecast->variances[candidate], 1e-6F));
+        (forecast->misfit + PRIOR_RESULTS * PRIOR_SCALE) / ((float)forecast->told + PRIOR_RESULTS);
     float lead = forecast->means[candidate] - bar;
-    spread /= 1 + 1 * fmaxf(-lead, 0);
-    return (1 - 0.2F) * normal_excess(lead, spread) + 0.2F * normal_excess(lead, 2.5F * spread);
+    float spread = boldness * sqrtf(scale * fmaxf(forecast->variances[candidate], 1e-6F)) /
+                   (1 + NARROWING * fmaxf(-lead, 0));
+    return (1 - OUTLIER_SHARE) * normal_excess(lead, spread) +
+           OUTLIER_SHARE * normal_excess(lead, OUTLIER_SPREAD * spread);
 }

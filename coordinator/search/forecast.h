@@ -1,20 +1,10 @@
-/* A Gaussian process over a fixed list of candidates, told one result at a time.
- *
- * A result comes from the quantity itself or from a related one, its *source*, which is the
- * quantity times a correlation plus something of its own. */
+/* A Gaussian process over the candidates, told one result at a time. */
 #pragma once
 
-#include "coordinator/search/similarity.h"
+#include "coordinator/search/evidence.h"
 
 enum {
     FORECAST_MAX_RESULTS = 320 /* further ones are ignored */
-};
-
-struct evidence {
-    const struct coordinates *config;
-    const float *similarities; /* to each candidate, padded to whole blocks */
-    size_t source;
-    float correlation; /* 1 for the quantity itself */
 };
 
 struct forecast;
@@ -30,5 +20,6 @@ void forecast_tell(struct forecast *forecast, const struct evidence *evidence, f
 void forecast_await(struct forecast *forecast, const struct evidence *evidence);
 
 float forecast_mean(const struct forecast *forecast, size_t candidate);
-/* By how much the candidate is expected to exceed the bar, counting a miss as 0. */
+/* By how much the candidate is expected to exceed the bar, counting a miss as 0. `boldness`
+ * multiplies the spread. */
 float forecast_excess(const struct forecast *forecast, size_t candidate, float bar, float boldness);

@@ -5,7 +5,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const float MIN_CORRELATION = 0.4F, MAX_CORRELATION = 0.995F;
+static const float LEVEL_FLOOR = 0.25F, LEVEL_POWER = 0.8F;
+static const float MIN_CORRELATION = 0.4F, MAX_CORRELATION = 0.992F;
+/* A mismatch is a mean squared difference of scores. These are expected before any result. */
+static const float BASE_MISMATCH = 0.001F, DOUBLED_BATCH_MISMATCH = 0.006F;
+static const float OTHER_PROBLEM_MISMATCH = 0.004F, UNRELATED_MISMATCH = 0.05F;
+/* The weights of the expectations: in shared configs, and in squared scores. */
+static const float MISMATCH_PRIOR_WEIGHT = 2, SCALE_PRIOR_WEIGHT = 0.05F;
 
 static float score_of(const struct ledger *ledger, size_t point, size_t cell) {
     /* A skipped trial scores as the smaller batch on which the config was abandoned. */
@@ -16,6 +22,10 @@ static float score_of(const struct ledger *ledger, size_t point, size_t cell) {
     }
     double time_us = ledger_time_us(ledger, point, cell);
     return time_us > 0 ? (float)(ledger->cells[cell].best_us / time_us) : NAN;
+}
+
+float scores_level(float score) {
+    return (powf(fmaxf(score, LEVEL_FLOOR), LEVEL_POWER) - 1) / LEVEL_POWER;
 }
 
 static int compare_descending(const void *left, const void *right, void *context) {
@@ -86,10 +96,10 @@ const float *scores_of(const struct scores *scores, size_t index) {
     return table->scores + cell->column * table->point_count;
 }
 
-/* The mean squared difference of scores to expect of two cells before any result. */
 static float expected_mismatch(const struct ledger_cell *left, const struct ledger_cell *right) {
     float doublings = fabsf(log2f((float)(left->batch + 1) / (float)(right->batch + 1)));
-    return 0.001F + 0.004F * doublings + (left->problem == right->problem ? 0 : 0.004F);
+    return BASE_MISMATCH + DOUBLED_BATCH_MISMATCH * doublings +
+           (left->problem == right->problem ? 0 : OTHER_PROBLEM_MISMATCH);
 }
 
 /* Between two cells of a group; a difference on good configs counts most. Stops at `limit`. */
@@ -191,12 +201,13 @@ static struct source compare_source(const struct scores *scores, size_t cell, si
         count++;
     }
     /* Without shared configs, the two leaders are taken to be equally good. */
-    float scale = (product + 0.05F) / (other_square + 0.05F);
+    float scale = (product + SCALE_PRIOR_WEIGHT) / (other_square + SCALE_PRIOR_WEIGHT);
     float residual = fmaxf(own_square - 2 * scale * product + scale * scale * other_square, 0);
     const struct ledger_cell *cells = scores->ledger->cells;
     float mismatch =
-        (residual + 2 * expected_mismatch(&cells[cell], &cells[other])) / (fmaxf(count - 1, 0) + 2);
-    return (struct source){other, scale, fminf(1 - mismatch / 0.05F, MAX_CORRELATION)};
+        (residual + MISMATCH_PRIOR_WEIGHT * expected_mismatch(&cells[cell], &cells[other])) /
+        (fmaxf(count - 1, 0) + MISMATCH_PRIOR_WEIGHT);
+    return (struct source){other, scale, fminf(1 - mismatch / UNRELATED_MISMATCH, MAX_CORRELATION)};
 }
 
 size_t scores_sources(const struct scores *scores, size_t cell,

@@ -39,6 +39,8 @@ void scores_init(struct scores *scores, const struct ledger *ledger);
 void scores_release(struct scores *scores);
 /* As `points` of the table of the cell's group. */
 const float *scores_of(const struct scores *scores, size_t cell);
+/* A score as it is modelled: 0 for the leader, and alike for all that is several times slower. */
+float scores_level(float score);
 /* Marks at most `most` of the values that are not NAN: the highest, and a sample of the rest. */
 void scores_thin(const float *values, size_t count, size_t most, bool *kept);
 

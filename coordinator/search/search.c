@@ -3,9 +3,9 @@
 #include "common/memory.h"
 #include "common/stats.h"
 #include "coordinator/search/ledger.h"
-#include "coordinator/search/model.h"
 #include "coordinator/search/opening.h"
 #include "coordinator/search/shuffle.h"
+#include "coordinator/search/surrogate.h"
 
 #include <assert.h>
 #include <math.h>
@@ -21,7 +21,7 @@ enum {
 };
 
 /* The expected gain for which a binary is still compiled, as a fraction of the mean cell's time. */
-static const double LEAST_GAIN = 5e-5, LEAST_GAIN_OF_GIVEN_BUDGET = 1e-8;
+static const double LEAST_GAIN = 3e-4, LEAST_GAIN_OF_GIVEN_BUDGET = 1e-6;
 /* A first sample this far behind the leader is not noise. */
 static const double CUTOFF_RATIO = 1.2;
 /* How much slower than every leader of a larger batch a config must be to be abandoned. */
@@ -34,9 +34,9 @@ struct search {
     enum search_strategy strategy;
     bool budget_given;
     struct opening *opening;
-    struct model *model;    /* NULL for the baselines */
-    struct shuffle *orders; /* by group */
-    bool idle;              /* nothing to propose until something is settled */
+    struct surrogate *surrogate; /* NULL for the baselines */
+    struct shuffle *orders;      /* by group */
+    bool idle;                   /* nothing to propose until something is settled */
 };
 
 static size_t default_budget(const struct ledger *ledger) {
@@ -56,7 +56,7 @@ struct search *search_new(const struct search_setup *setup) {
     search->budget_given = setup->budget != 0;
     search->opening = opening_new(&search->ledger, setup->seed);
     if (setup->strategy == SEARCH_MODEL && setup->cell_count)
-        search->model = model_new(&search->ledger, setup->seed);
+        search->surrogate = surrogate_new(&search->ledger, setup->seed);
     search->orders = xcalloc(setup->group_count, sizeof *search->orders);
     for (size_t i = 0; i < setup->group_count; i++)
         if (search->ledger.groups[i].cell_count)
@@ -67,7 +67,7 @@ struct search *search_new(const struct search_setup *setup) {
 void search_free(struct search *search) {
     if (!search)
         return;
-    model_free(search->model);
+    surrogate_free(search->surrogate);
     opening_free(search->opening);
     ledger_release(&search->ledger);
     free(search->orders);
@@ -76,7 +76,7 @@ void search_free(struct search *search) {
 
 void search_hint(struct search *search, size_t cell, uint64_t config) {
     assert(cell < search->ledger.cell_count && config < search->ledger.space->size);
-    if (search->model)
+    if (search->surrogate)
         opening_hint(search->opening, cell, config);
     search->idle = false;
 }
@@ -117,20 +117,22 @@ static bool has_room(const struct ledger *ledger) {
     return dearest && (!ledger->unsettled || ledger->unsettled + dearest <= ledger->budget / 4);
 }
 
+/* The forecasts are not trusted to end a search until it has seen a fair part of the space. */
 static double least_gain(const struct search *search) {
-    if (search->ledger.spent < search->ledger.budget / 3)
-        return 0;
-    return search->budget_given ? LEAST_GAIN_OF_GIVEN_BUDGET : LEAST_GAIN;
+    const struct ledger *ledger = &search->ledger;
+    if (search->budget_given)
+        return ledger->spent < default_budget(ledger) ? 0 : LEAST_GAIN_OF_GIVEN_BUDGET;
+    return ledger->spent < ledger->budget / 3 ? 0 : LEAST_GAIN;
 }
 
 static bool choose(struct search *search, struct search_proposal *proposal) {
     if (opening_propose(search->opening, proposal))
         return true;
-    enum model_verdict verdict = search->model
-                                     ? model_propose(search->model, least_gain(search), proposal)
-                                     : MODEL_NO_CANDIDATES;
-    return verdict == MODEL_NO_CANDIDATES ? propose_in_order(search, proposal)
-                                          : verdict == MODEL_PROPOSED;
+    enum surrogate_verdict verdict =
+        search->surrogate ? surrogate_propose(search->surrogate, least_gain(search), proposal)
+                          : SURROGATE_NO_CANDIDATES;
+    return verdict == SURROGATE_NO_CANDIDATES ? propose_in_order(search, proposal)
+                                              : verdict == SURROGATE_PROPOSED;
 }
 
 enum search_step search_propose(struct search *search, struct search_proposal *proposal) {

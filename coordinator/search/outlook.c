@@ -1,0 +1,89 @@
+#include "coordinator/search/outlook.h"
+
+#include <math.h>
+
+enum {
+    SOURCE_RESULTS = 44 /* of the first source; the second gives half as many, and so on */
+};
+
+static const float PRIOR_LEVEL = -0.7F;
+/* The bar of a cell on which nothing has run, and the hope that is left after each failure. */
+static const float EMPTY_BAR = -0.5F, PERSISTENCE = 0.8F;
+/* A gain smaller than this would not survive the final. */
+static const float MARGIN = 0.007F;
+/* The search explores at first. Over the last part of the budget it turns to what is safe. */
+static const float FIRST_BOLDNESS = 1.5F, LAST_BOLDNESS = 0.73F, LAST_PART = 0.6F;
+/* The expected gain of a point in flight, times this, is not offered a second time. */
+static const float CLAIM = 1.2F;
+
+static void tell_scores(struct outlook *outlook, const struct scores *scores,
+                        struct evidence_cache *cache, const struct source *source, size_t most) {
+    size_t group = scores->ledger->cells[source->cell].group;
+    const struct score_table *table = &scores->tables[group];
+    const float *values = scores_of(scores, source->cell);
+    bool kept[SCORES_MAX_POINTS];
+    scores_thin(values, table->point_count, most, kept);
+    for (size_t i = 0; i < table->point_count; i++)
+        if (kept[i]) {
+            struct evidence evidence =
+                evidence_of(cache, table->points[i], group, source->correlation);
+            forecast_tell(outlook->forecast, &evidence, scores_level(source->scale * values[i]));
+        }
+}
+
+/* Returns whether the point bears on the outlook. */
+static bool await_point(struct outlook *outlook, struct evidence_cache *cache, size_t index) {
+    const struct ledger *ledger = cache->ledger;
+    const struct point *point = &ledger->points[index];
+    struct source source = {outlook->cell, 1, 1};
+    for (size_t i = 0; i < outlook->source_count; i++)
+        if (ledger->cells[outlook->sources[i].cell].group == point->group)
+            source = outlook->sources[i];
+    if (ledger->cells[source.cell].group != point->group ||
+        !ledger_allows(ledger, source.cell, point->config))
+        return false;
+    for (size_t i = 0; source.cell == outlook->cell && i < cache->candidates->count; i++)
+        if (cache->candidates->configs[i] == point->config)
+            outlook->bar += CLAIM * forecast_excess(outlook->forecast, i, outlook->bar, 1);
+    struct evidence evidence = evidence_of(cache, index, point->group, source.correlation);
+    forecast_await(outlook->forecast, &evidence);
+    return true;
+}
+
+static void update_gains(struct outlook *outlook, const struct evidence_cache *cache) {
+    float left = 1 - (float)cache->ledger->spent / (float)cache->ledger->budget;
+    float boldness = LAST_BOLDNESS + (FIRST_BOLDNESS - LAST_BOLDNESS) * fminf(left / LAST_PART, 1);
+    for (size_t i = 0; i < cache->candidates->count; i++) {
+        outlook->gains[i] = 0;
+        if (outlook->allowed[i])
+            outlook->gains[i] = outlook->weight * forecast_excess(outlook->forecast, i,
+                                                                  outlook->bar + MARGIN, boldness);
+    }
+}
+
+void outlook_fit(struct outlook *outlook, const struct scores *scores,
+                 struct evidence_cache *cache) {
+    const struct ledger *ledger = scores->ledger;
+    const struct ledger_cell *cell = &ledger->cells[outlook->cell];
+    outlook->bar = 0;
+    if (cell->leader == LEDGER_NONE) {
+        outlook->weight *= powf(PERSISTENCE, (float)cell->failures);
+        outlook->bar = EMPTY_BAR;
+    }
+    outlook->source_count = scores_sources(scores, outlook->cell, outlook->sources);
+    forecast_reset(outlook->forecast, cache->similarity, cache->candidates->count, PRIOR_LEVEL);
+    tell_scores(outlook, scores, cache, &(struct source){outlook->cell, 1, 1}, SCORES_MAX_POINTS);
+    for (size_t i = 0; i < outlook->source_count; i++)
+        tell_scores(outlook, scores, cache, &outlook->sources[i], SOURCE_RESULTS / (i + 1));
+    for (size_t i = 0; i < ledger->point_count; i++)
+        if (!ledger->points[i].settled)
+            await_point(outlook, cache, i);
+    for (size_t i = 0; i < cache->candidates->count; i++)
+        outlook->allowed[i] = ledger_allows(ledger, outlook->cell, cache->candidates->configs[i]);
+    update_gains(outlook, cache);
+}
+
+void outlook_await(struct outlook *outlook, struct evidence_cache *cache, size_t point) {
+    if (await_point(outlook, cache, point))
+        update_gains(outlook, cache);
+}

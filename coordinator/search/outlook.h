@@ -1,0 +1,22 @@
+/* What each candidate is expected to gain on one delegate cell. */
+#pragma once
+
+#include "coordinator/search/evidence.h"
+#include "coordinator/search/forecast.h"
+
+struct outlook {
+    size_t cell;
+    float weight; /* its share of the campaign */
+    float bar;    /* the level to beat */
+    struct source sources[SCORES_MAX_SOURCES];
+    size_t source_count;
+    struct forecast *forecast;
+    bool allowed[CANDIDATES_MAX];
+    float gains[CANDIDATES_MAX]; /* weighted; 0 where not allowed */
+};
+
+/* `cell`, `weight` and `forecast` must be set. */
+void outlook_fit(struct outlook *outlook, const struct scores *scores,
+                 struct evidence_cache *cache);
+/* Takes account of a point that was proposed since the fit. */
+void outlook_await(struct outlook *outlook, struct evidence_cache *cache, size_t point);

@@ -1,0 +1,172 @@
+#include "coordinator/search/surrogate.h"
+
+#include "common/memory.h"
+#include "coordinator/search/costs.h"
+#include "coordinator/search/outlook.h"
+#include "coordinator/search/roles.h"
+#include "coordinator/search/vector.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_DELEGATES = 44,
+    MAX_PROMISING = 96,
+    /* Fitting and learning each cost as much as dozens of proposals, so they wait until the
+     * results have grown by one part in so many. */
+    FIT_PARTS = 16,
+    LEARN_PARTS = 12,
+};
+
+/* Below 1, which keeps a cell that is like no other from being neglected. */
+static const float WEIGHT_POWER = 0.8F;
+
+struct surrogate {
+    const struct ledger *ledger;
+    struct rng rng;
+    struct roles roles;
+    struct candidates candidates;
+    struct evidence_cache cache;
+    float costs[CANDIDATES_MAX];
+    float merits[CANDIDATES_MAX]; /* gain for cost, in the best group */
+    struct outlook *outlooks;
+    size_t outlook_count;
+    size_t known_points;         /* those that the outlooks know of */
+    size_t fitted_at, learnt_at; /* counts of settled points */
+};
+
+struct surrogate *surrogate_new(const struct ledger *ledger, uint64_t seed) {
+    struct surrogate *surrogate = xcalloc(1, sizeof *surrogate);
+    surrogate->ledger = ledger;
+    surrogate->rng = (struct rng){seed};
+    roles_init(&surrogate->roles, ledger->space);
+    surrogate->cache =
+        (struct evidence_cache){ledger, surrogate->roles.similarity, &surrogate->candidates};
+    return surrogate;
+}
+
+void surrogate_free(struct surrogate *surrogate) {
+    if (!surrogate)
+        return;
+    evidence_forget(&surrogate->cache);
+    for (size_t i = 0; i < surrogate->outlook_count; i++)
+        forecast_free(surrogate->outlooks[i].forecast);
+    roles_release(&surrogate->roles);
+    free(surrogate->outlooks);
+    free(surrogate);
+}
+
+static bool has_grown(const struct surrogate *surrogate, size_t since, size_t parts) {
+    return surrogate->ledger->settled_count - since > since / parts;
+}
+
+static void learn(struct surrogate *surrogate, const struct scores *scores,
+                  const struct delegate *delegates) {
+    size_t count = surrogate->ledger->group_count;
+    struct lesson *lessons = xcalloc(count, sizeof *lessons);
+    for (size_t i = 0; i < count; i++)
+        lesson_init(&lessons[i], scores, i, delegates, surrogate->outlook_count);
+    roles_learn(&surrogate->roles, lessons, count, &surrogate->rng);
+    free(lessons);
+    surrogate->learnt_at = surrogate->ledger->settled_count;
+}
+
+static void draw_candidates(struct surrogate *surrogate, const struct delegate *delegates,
+                            size_t count) {
+    struct candidates *candidates = &surrogate->candidates;
+    uint64_t promising[CANDIDATES_MAX];
+    bool kept[CANDIDATES_MAX];
+    size_t promising_count = 0;
+    scores_thin(surrogate->merits, candidates->count, MAX_PROMISING, kept);
+    for (size_t i = 0; i < candidates->count; i++)
+        if (kept[i])
+            promising[promising_count++] = candidates->configs[i];
+    /* Candidates in flight stay, because the outlooks need their forecasts. */
+    for (size_t i = 0; i < surrogate->ledger->point_count && promising_count < 2 * MAX_PROMISING;
+         i++)
+        if (!surrogate->ledger->points[i].settled)
+            promising[promising_count++] = surrogate->ledger->points[i].config;
+    candidates_draw(candidates, surrogate->ledger, delegates, count, promising, promising_count,
+                    &surrogate->rng);
+}
+
+static void fit(struct surrogate *surrogate) {
+    const struct ledger *ledger = surrogate->ledger;
+    struct scores scores;
+    scores_init(&scores, ledger);
+    size_t count; /* the same each time */
+    struct delegate *delegates = scores_delegates(&scores, MAX_DELEGATES, &count);
+    while (surrogate->outlook_count < count)
+        ARRAY_APPEND(surrogate->outlooks, surrogate->outlook_count)->forecast = forecast_new();
+    if (has_grown(surrogate, surrogate->learnt_at, LEARN_PARTS))
+        learn(surrogate, &scores, delegates);
+    draw_candidates(surrogate, delegates, count);
+    evidence_forget(&surrogate->cache);
+    costs_forecast(ledger, &surrogate->candidates, surrogate->costs);
+    float mean_share = (float)ledger->cell_count / (float)count;
+    for (size_t i = 0; i < count; i++) {
+        struct outlook *outlook = &surrogate->outlooks[i];
+        outlook->cell = delegates[i].cell;
+        outlook->weight =
+            powf((float)delegates[i].represented / mean_share, WEIGHT_POWER) / (float)count;
+        outlook_fit(outlook, &scores, &surrogate->cache);
+    }
+    free(delegates);
+    scores_release(&scores);
+    surrogate->known_points = ledger->point_count;
+    surrogate->fitted_at = ledger->settled_count;
+}
+
+static enum surrogate_verdict choose(struct surrogate *surrogate, double least_gain,
+                                     struct search_proposal *proposal) {
+    const struct ledger *ledger = surrogate->ledger;
+    const struct candidates *candidates = &surrogate->candidates;
+    float best = -1;
+    memset(surrogate->merits, 0, sizeof surrogate->merits);
+    for (size_t group = 0; group < ledger->group_count; group++) {
+        if (!ledger_affords(ledger, group))
+            continue;
+        float gains[CANDIDATES_MAX] = {0};
+        bool allowed[CANDIDATES_MAX] = {0};
+        for (size_t i = 0; i < surrogate->outlook_count; i++) {
+            const struct outlook *outlook = &surrogate->outlooks[i];
+            if (ledger->cells[outlook->cell].group != group)
+                continue;
+            vector_add(gains, outlook->gains, 1, vector_padded(candidates->count));
+            for (size_t c = 0; c < candidates->count; c++)
+                allowed[c] |= outlook->allowed[c];
+        }
+        for (size_t c = 0; c < candidates->count; c++) {
+            float merit = gains[c] / (surrogate->costs[c] * (float)ledger->groups[group].binaries);
+            if (!allowed[c] || merit < surrogate->merits[c] ||
+                !ledger_is_fresh(ledger, candidates->configs[c], group))
+                continue;
+            surrogate->merits[c] = merit;
+            if (merit > best) {
+                best = merit;
+                *proposal = (struct search_proposal){candidates->configs[c], group};
+            }
+        }
+    }
+    if (best < 0)
+        return SURROGATE_NO_CANDIDATES;
+    return best >= least_gain ? SURROGATE_PROPOSED : SURROGATE_NO_GAIN;
+}
+
+enum surrogate_verdict surrogate_propose(struct surrogate *surrogate, double least_gain,
+                                         struct search_proposal *proposal) {
+    const struct ledger *ledger = surrogate->ledger;
+    if (surrogate->outlooks && !has_grown(surrogate, surrogate->fitted_at, FIT_PARTS)) {
+        for (; surrogate->known_points < ledger->point_count; surrogate->known_points++)
+            for (size_t i = 0; i < surrogate->outlook_count; i++)
+                outlook_await(&surrogate->outlooks[i], &surrogate->cache, surrogate->known_points);
+        enum surrogate_verdict verdict = choose(surrogate, least_gain, proposal);
+        /* Only a fit that has seen every result may end the search. */
+        if (verdict == SURROGATE_PROPOSED || ledger->unsettled ||
+            ledger->settled_count == surrogate->fitted_at)
+            return verdict;
+    }
+    fit(surrogate);
+    return choose(surrogate, least_gain, proposal);
+}

@@ -1,0 +1,79 @@
+"""The recorded landscapes, disguised copies of them, and a scorer apart from the product's."""
+
+import csv
+import gzip
+import random
+import statistics
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent.parent / "data" / "landscapes"
+# By whether K / 128 divides by 16, which decides the binaries that shapes share.
+FOUR_SHAPES = ["2112x7168", "4096x512", "4608x7168", "7168x2304"]
+SIX_SHAPES = ["576x2048", "2048x2048", "3072x2048", "4096x4096", "6144x4096", "22016x2048"]
+
+
+def path_of(shape):
+    return FOLDER / f"{shape}.csv.gz"
+
+
+def read_rows(shapes):
+    rows = []
+    for shape in shapes:
+        with gzip.open(path_of(shape), "rt", newline="") as file:
+            rows += csv.DictReader(file)
+    return rows
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(rows[0])
+        writer.writerows(row.values() for row in rows)
+    return path
+
+
+def parameters_of(rows):
+    columns = list(rows[0])
+    return columns[columns.index("M") + 1 : columns.index("status")]
+
+
+def disguise(rows, seed):
+    """Renames and reorders the parameters, and deals each one's values out afresh."""
+    rng = random.Random(seed)
+    names = parameters_of(rows)
+    rest = list(rows[0])[3 + len(names) :]
+    rng.shuffle(names)
+    dealt = {}
+    for name in names:
+        values = sorted({row[name] for row in rows})
+        dealt[name] = dict(zip(values, rng.sample(values, len(values)), strict=True))
+    return [
+        {
+            **{size: row[size] for size in "NKM"},
+            **{f"p{i}": dealt[name][row[name]] for i, name in enumerate(names)},
+            **{column: row[column] for column in rest},
+        }
+        for row in rows
+    ]
+
+
+def cell_of(entry):
+    return tuple(int(entry[size]) for size in "NKM")
+
+
+def binary_of(trial):
+    _, k, m = cell_of(trial)
+    return tuple(sorted(trial["config"].items())), m == 1, m % 16 == 0, k // 128 % 16 == 0
+
+
+def score(rows, winners):
+    """The geometric mean and the largest of the regrets. Every cell must have a winner."""
+    names = parameters_of(rows)
+    times = {}
+    for row in rows:
+        if row["status"] == "ok":
+            config = tuple(row[name] for name in names)
+            times.setdefault(cell_of(row), {})[config] = float(row["true_us"])
+    chosen = {cell_of(w): tuple(str(w["config"][name]) for name in names) for w in winners}
+    regrets = [cell[chosen[key]] / min(cell.values()) for key, cell in times.items()]
+    return statistics.geometric_mean(regrets), max(regrets)
