@@ -21,7 +21,7 @@ enum {
 };
 
 /* The expected gain for which a binary is still compiled, as a fraction of the mean cell's time. */
-static const double LEAST_GAIN = 3e-4, LEAST_GAIN_OF_GIVEN_BUDGET = 1e-6;
+static const double LEAST_GAIN = 3e-4;
 /* A first sample this far behind the leader is not noise. */
 static const double CUTOFF_RATIO = 1.2;
 /* How much slower than every leader of a larger batch a config must be to be abandoned. */
@@ -117,12 +117,11 @@ static bool has_room(const struct ledger *ledger) {
     return dearest && (!ledger->unsettled || ledger->unsettled + dearest <= ledger->budget / 4);
 }
 
-/* The forecasts are not trusted to end a search until it has seen a fair part of the space. */
+/* The forecasts may not end a young search, nor one whose user asked for a little more than usual.
+ */
 static double least_gain(const struct search *search) {
-    const struct ledger *ledger = &search->ledger;
-    if (search->budget_given)
-        return ledger->spent < default_budget(ledger) ? 0 : LEAST_GAIN_OF_GIVEN_BUDGET;
-    return ledger->spent < ledger->budget / 3 ? 0 : LEAST_GAIN;
+    size_t usual = default_budget(&search->ledger);
+    return search->ledger.spent < (search->budget_given ? 2 * usual : usual / 3) ? 0 : LEAST_GAIN;
 }
 
 static bool choose(struct search *search, struct search_proposal *proposal) {

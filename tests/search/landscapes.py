@@ -4,6 +4,8 @@ import csv
 import gzip
 import random
 import statistics
+from collections import defaultdict
+from operator import itemgetter
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent.parent / "data" / "landscapes"
@@ -57,23 +59,19 @@ def disguise(rows, seed):
     ]
 
 
-def cell_of(entry):
-    return tuple(int(entry[size]) for size in "NKM")
-
-
 def binary_of(trial):
-    _, k, m = cell_of(trial)
+    k, m = trial["K"], trial["M"]
     return tuple(sorted(trial["config"].items())), m == 1, m % 16 == 0, k // 128 % 16 == 0
 
 
 def score(rows, winners):
     """The geometric mean and the largest of the regrets. Every cell must have a winner."""
     names = parameters_of(rows)
-    times = {}
+    cell_of, config_of = itemgetter("N", "K", "M"), itemgetter(*names)
+    times = defaultdict(dict)
     for row in rows:
         if row["status"] == "ok":
-            config = tuple(row[name] for name in names)
-            times.setdefault(cell_of(row), {})[config] = float(row["true_us"])
-    chosen = {cell_of(w): tuple(str(w["config"][name]) for name in names) for w in winners}
+            times[cell_of(row)][config_of(row)] = float(row["true_us"])
+    chosen = {tuple(map(str, cell_of(w))): tuple(map(str, config_of(w["config"]))) for w in winners}
     regrets = [cell[chosen[key]] / min(cell.values()) for key, cell in times.items()]
     return statistics.geometric_mean(regrets), max(regrets)
