@@ -213,10 +213,11 @@ struct cell *cells_get(struct cells *cells, const struct manifest *manifest, con
                : NULL;
 }
 
-bool cell_restore(struct cell *cell, struct backend_queue *queue, struct fault *fault) {
+bool cell_restore(struct cell *cell, struct backend_queue *queue, bool *spoiled,
+                  struct fault *fault) {
     for (size_t i = 0; i < cell->tensor_count; i++) {
         if (cell->tensors[i]->role != TENSOR_OUTPUT &&
-            !tensor_upload(cell->tensors[i], queue, 1, fault))
+            !tensor_restore(cell->tensors[i], queue, spoiled, fault))
             return false;
     }
     return true;

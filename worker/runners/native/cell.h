@@ -34,8 +34,9 @@ struct tensor *cell_tensor(const struct cell *cell, const char *name);
 size_t cell_size(const struct cell *cell, const char *field);
 /* How many copies of that many bytes of weights outsize the device's cache. */
 size_t cell_weight_copies(const struct backend_device *device, uint64_t bytes);
-/* Writes every input and weight again. */
-MUST_CHECK bool cell_restore(struct cell *cell, struct backend_queue *queue, struct fault *fault);
+/* Writes again the inputs and weights that a kernel has changed, and then sets `*spoiled`. */
+MUST_CHECK bool cell_restore(struct cell *cell, struct backend_queue *queue, bool *spoiled,
+                             struct fault *fault);
 MUST_CHECK bool cell_poison(struct cell *cell, struct backend_queue *queue, struct fault *fault);
 MUST_CHECK bool cell_download(struct cell *cell, struct backend_queue *queue,
                               struct comparison *comparison, struct fault *fault);

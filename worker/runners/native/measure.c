@@ -105,7 +105,9 @@ static bool adopt_default(struct measurement *measurement, struct candidate *can
         return fault_set(fault, TRIAL_UNSUPPORTED, "%s", error.message);
     struct call *call = load_call(measurement, config, candidate, fault);
     struct comparison comparison = {0};
-    bool ran = call && cell_restore(measurement->cell, measurement->session->queue, fault) &&
+    bool spoiled = false;
+    bool ran = call &&
+               cell_restore(measurement->cell, measurement->session->queue, &spoiled, fault) &&
                run_poisoned(measurement, call, &comparison, fault);
     call_free(call);
     json_decref(config);
@@ -167,24 +169,27 @@ static bool has_passed(const struct candidate *candidate) {
     return trial_check_passes(json_object_get(candidate->result, "check"), &why);
 }
 
-/* An earlier candidate may have overwritten the inputs. A wrong output is therefore judged again
- * on fresh ones, unless the guard bands already show the fault to be this candidate's. */
+/* A wrong output is judged again only if an earlier candidate may have overwritten the inputs.
+ * Otherwise a race, which is wrong only now and then, would get a second chance. */
 static bool check(struct measurement *measurement, struct candidate *candidate,
                   struct fault *fault) {
     if (!wants_check(candidate))
         return true;
-    if (!compare_once(measurement, candidate, fault))
-        return false;
-    if (has_passed(candidate))
-        return true;
-    bool contained = json_get_bool(json_object_get(candidate->result, "check"), "guards_intact");
-    if (!cell_restore(measurement->cell, measurement->session->queue, fault) ||
-        (contained && !compare_once(measurement, candidate, fault)))
-        return false;
-    if (has_passed(candidate))
-        return true;
-    candidate->samples_left = 0;
-    return !contained || cell_restore(measurement->cell, measurement->session->queue, fault);
+    struct backend_queue *queue = measurement->session->queue;
+    for (bool first = true;; first = false) {
+        bool spoiled = false;
+        if (!compare_once(measurement, candidate, fault))
+            return false;
+        if (has_passed(candidate))
+            return true;
+        if (!cell_restore(measurement->cell, queue, &spoiled, fault))
+            return false;
+        const json_t *figures = json_object_get(candidate->result, "check");
+        if (!first || !spoiled || !json_get_bool(figures, "guards_intact")) {
+            candidate->samples_left = 0;
+            return true;
+        }
+    }
 }
 
 static void add_sample(struct candidate *candidate, double microseconds) {

@@ -143,6 +143,23 @@ bool tensor_upload(struct tensor *tensor, struct backend_queue *queue, size_t co
     return true;
 }
 
+bool tensor_restore(struct tensor *tensor, struct backend_queue *queue, bool *spoiled,
+                    struct fault *fault) {
+    const struct backend *backend = queue->device->backend;
+    size_t bytes = tensor->shape.bytes;
+    void *found = xcalloc(bytes, 1);
+    bool ok = true;
+    for (size_t i = 0; ok && i < tensor->copy_count; i++) {
+        ok = backend->read(queue, tensor->copies[i], 0, found, bytes, fault);
+        if (ok && memcmp(found, tensor->host, bytes) != 0) {
+            *spoiled = true;
+            ok = backend->write(queue, tensor->copies[i], 0, tensor->host, bytes, fault);
+        }
+    }
+    free(found);
+    return ok;
+}
+
 void tensor_fill_poison(void *memory, size_t bytes) {
     static const uint8_t nan[] = {0xff, 0x7f};
     size_t done = bytes < sizeof nan ? bytes : sizeof nan;

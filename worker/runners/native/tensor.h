@@ -72,6 +72,9 @@ MUST_CHECK bool tensor_upload(struct tensor *tensor, struct backend_queue *queue
 /* Fills an output with NaN, and its guard bands with a pattern. */
 MUST_CHECK bool tensor_poison(struct tensor *tensor, struct backend_queue *queue,
                               struct fault *fault);
+/* Mends the copies of an input or a weight that differ from `host`, and then sets `*spoiled`. */
+MUST_CHECK bool tensor_restore(struct tensor *tensor, struct backend_queue *queue, bool *spoiled,
+                               struct fault *fault);
 /* Reads an output back. Clears `*guards_intact` if a guard band has changed. */
 MUST_CHECK bool tensor_download(struct tensor *tensor, struct backend_queue *queue,
                                 bool *guards_intact, struct fault *fault);
