@@ -311,22 +311,6 @@ enum runner_event runner_advance(struct runner *runner, json_t **answer, struct 
     return fail(runner, RUNNER_TIMED_OUT, what, error);
 }
 
-json_t *runner_call(struct runner *runner, json_t *request, double seconds, struct error *error) {
-    runner_send(runner, request, seconds, seconds);
-    for (;;) {
-        json_t *answer = NULL;
-        enum runner_event event = runner_advance(runner, &answer, error);
-        if (event == RUNNER_ANSWERED)
-            return answer;
-        json_decref(answer);
-        if (event != RUNNER_QUIET)
-            return NULL;
-        struct pollfd watches[RUNNER_WATCHES];
-        runner_watch(runner, watches);
-        poll(watches, RUNNER_WATCHES, 100);
-    }
-}
-
 bool runner_is_open(const struct runner *runner) {
     return runner->open;
 }

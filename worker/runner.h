@@ -37,13 +37,6 @@ void runner_kill(struct runner *runner);
 /* Kills the process, waits for it and frees the runner. Accepts NULL. */
 void runner_stop(struct runner *runner);
 
-/* Sends a request, which it takes over, and waits for the answer: a new reference, whatever its
- * status. NULL when the runner could not open, died or took longer than `seconds`; the error then
- * holds the end of its stderr, and the runner is only good for `runner_stop`. */
-json_t *runner_call(struct runner *runner, json_t *request, double seconds, struct error *error);
-
-/* The rest is for an event loop. */
-
 enum runner_event {
     RUNNER_QUIET,
     RUNNER_ANSWERED,

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from harness import BUILD, ROOT, assert_no_sanitizer_report, environment
+from triton_runner import passes as within_bounds
 
 NATIVE = BUILD / "tunefleet-native"
 CPU = {"backend": "cpu", "uuid": "cpu", "name": "CPU", "pci_id": "", "simulated": False}
@@ -36,15 +37,8 @@ def copy_kernel(kernel, folder, replace=None, **changes):
 
 
 def passes(candidate):
-    """The bounds of docs/kernels.md."""
     assert candidate["status"] == "ok", candidate
-    check = candidate["check"]
-    return (
-        max(check["relative_l2"], check["worst_patch"]) < 2e-2
-        and check.get("layer_l2", 0) < 5e-2
-        and check["non_finite"] == 0
-        and check["guards_intact"]
-    )
+    return within_bounds(candidate["check"])
 
 
 class Process:
