@@ -29,10 +29,15 @@ static const struct format formats[] = {
     {"markdown",
      "# Command reference\n\n"
      "`make reference` writes this page from the tables that also give `--help`.\n\n"
-     "Results go to stdout, progress and warnings to stderr. Exit status 0 means done; 1 that the\n"
-     "job failed or is incomplete; 2 bad usage or bad input. A name in brackets is a variable "
-     "that\n"
-     "also sets the flag.\n",
+     "- Results go to stdout; progress, warnings and errors to stderr. With `--json`, stdout holds "
+     "one\n"
+     "  JSON value, or nothing if the command failed before it had a result.\n"
+     "- Exit status 0 means done; 1 that the job failed or is incomplete; 2 bad usage or bad "
+     "input.\n"
+     "- A name in brackets is a variable that also sets the flag. A typed flag comes first, and a "
+     "typed\n"
+     "  `--db` also sets `TUNEFLEET_COORDINATOR` aside.\n"
+     "- The flags of every command may also stand before its name.\n",
      "|*<",
      {"\n## ", "\n\n", "\n"},
      {"| `", "` | ", " |\n"},

@@ -10,6 +10,8 @@
 #include "common/process.h"
 #include "common/text.h"
 
+#include <ctype.h>
+
 static const double LOCAL_POLL_SECONDS = 0.1, CLUSTER_POLL_SECONDS = 0.5;
 /* Nobody restarts an embedded database, so waiting for one has an end. */
 static const double LOCAL_OUTAGE_SECONDS = 30;
@@ -46,6 +48,12 @@ bool campaign_argument(const struct options *options, int64_t *id, struct error 
                      "\"%s\" is no campaign's number; `tunefleet status` lists them", number);
 }
 
+/* As a part of a model's name, "0" would match every B70 and H100. */
+static bool is_card_choice(const char *device) {
+    return (isdigit((unsigned char)device[0]) && (!device[1] || device[1] == ',')) ||
+           text_starts_with(device, "cuda") || text_starts_with(device, "xpu");
+}
+
 bool campaign_begin(struct campaign_run *run, const struct options *options, struct error *error) {
     *run = (struct campaign_run){.options = options, .started_at = clock_now()};
     bool local = !options_given(options, "coordinator");
@@ -54,6 +62,11 @@ bool campaign_begin(struct campaign_run *run, const struct options *options, str
             options_typed(options, spec->name))
             log_warning("--%s is ignored %s --coordinator", spec->name, local ? "without" : "with");
     }
+    const char *device = options_text(options, "device");
+    if (device && is_card_choice(device))
+        return error_set(error, ERROR_INPUT,
+                         "--device takes a model of card, such as b70; --devices chooses cards by "
+                         "index or backend");
     return !local || !options_given(options, "detach") || (run->detached = detach_begin(error));
 }
 

@@ -2,13 +2,18 @@
 
 #include "cli/export/pasting.h"
 #include "cli/session.h"
+#include "common/clock.h"
 #include "common/json.h"
+#include "common/log.h"
 #include "common/memory.h"
+#include "common/process.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static const double EXPORT_SECONDS = 60;
 
 struct detached {
     int parent;   /* the pipe that lets it exit */
@@ -36,17 +41,24 @@ struct detached *detach_begin(struct error *error) {
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 1);
 }
 
+static char *log_path(const struct options *options, int64_t campaign) {
+    char *state = session_state_folder(options);
+    char *path = xasprintf("%s/campaign-%lld.log", state, (long long)campaign);
+    free(state);
+    return path;
+}
+
 bool detach_open_log(struct detached *detached, const struct options *options, int64_t campaign,
                      struct error *error) {
-    char *state = session_state_folder(options);
-    detached->log = xasprintf("%s/campaign-%lld.log", state, (long long)campaign);
-    free(state);
+    detached->log = log_path(options, campaign);
     int log = open(detached->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (log < 0)
         return error_errno(error, ERROR_FAILED, "cannot write %s", detached->log);
     detached->terminal = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(log, STDERR_FILENO);
     close(log);
+    /* For `detach_await`. Children do not inherit such a lock, and it ends with this process. */
+    fcntl(STDERR_FILENO, F_SETLK, &(struct flock){.l_type = F_WRLCK});
     return true;
 }
 
@@ -69,6 +81,24 @@ void detach_free(struct detached *detached) {
     }
     free(detached->log);
     free(detached);
+}
+
+static bool is_locked(int log) {
+    struct flock lock = {.l_type = F_RDLCK};
+    return fcntl(log, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void detach_await(const struct options *options, int64_t campaign) {
+    char *path = log_path(options, campaign);
+    int log = options_given(options, "coordinator") ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (log >= 0) {
+        for (double deadline = clock_now() + EXPORT_SECONDS;
+             is_locked(log) && clock_now() < deadline && !stop_signals_seen();)
+            clock_sleep(0.05);
+        log_info("The detached command's output is in %s.", path);
+        close(log);
+    }
+    free(path);
 }
 
 void detach_announce(const struct options *options, int64_t campaign, const char *log) {

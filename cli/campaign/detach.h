@@ -16,5 +16,8 @@ MUST_CHECK bool detach_finish(struct detached *detached, const struct options *o
                               int64_t campaign, struct error *error);
 /* Before `detach_finish`, gives stderr back to the terminal, for the error. Accepts NULL. */
 void detach_free(struct detached *detached);
+/* Once a campaign has ended: waits for the command, if any, that was detached with it to write its
+ * files. */
+void detach_await(const struct options *options, int64_t campaign);
 /* Tells the user of a campaign that is left running. `log` is NULL in a cluster. */
 void detach_announce(const struct options *options, int64_t campaign, const char *log);

@@ -75,7 +75,8 @@ void progress_show(struct progress *progress, const json_t *status) {
     bool live = isatty(STDERR_FILENO), new_phase = !text_equal(phase, progress->phase);
     double due = progress->shown_at + (live ? LIVE_LINE_SECONDS : PLAIN_LINE_SECONDS);
     bool nothing_new = !live && text_equal(phase, "waiting");
-    if (progress->quiet || (!new_phase && (clock_now() < due || nothing_new)))
+    if (progress->quiet || text_equal(phase, "finished") ||
+        (!new_phase && (clock_now() < due || nothing_new)))
         return;
     progress->shown_at = clock_now();
     snprintf(progress->phase, sizeof progress->phase, "%s", phase);

@@ -1,4 +1,5 @@
 #include "cli/campaign/campaign.h"
+#include "cli/campaign/detach.h"
 #include "cli/campaign/outcome.h"
 #include "cli/command.h"
 #include "common/json.h"
@@ -11,6 +12,8 @@ static bool run(const struct options *options, struct error *error) {
     stop_signals_catch();
     bool ok =
         (campaign.session = session_open(options, error)) && campaign_follow(&campaign, error);
+    if (ok)
+        detach_await(options, campaign.id);
     if (ok && options_given(options, "json"))
         json_print(campaign.status);
     else if (ok)

@@ -176,9 +176,10 @@ static void print_results(const json_t *results, const struct batch *batch) {
     }
     table_finish(table, stdout);
     size_t skipped = json_array_size(batch->skipped);
-    if (skipped || batch->rejected_entries)
-        printf("Skipped %zu file%s, and left out %lld entr%s of the others.\n", skipped,
-               text_plural(skipped), batch->rejected_entries,
+    if (skipped)
+        printf("Skipped %zu file%s.\n", skipped, text_plural(skipped));
+    if (batch->rejected_entries)
+        printf("Left out %lld faulty entr%s.\n", batch->rejected_entries,
                batch->rejected_entries == 1 ? "y" : "ies");
     puts("Imported entries are not measured, and never replace a measured one. `tunefleet tune` "
          "starts from them.");

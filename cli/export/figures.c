@@ -11,7 +11,7 @@ struct mean {
 };
 
 struct tally {
-    json_int_t cells;
+    json_int_t cells, wrong;
     struct mean tuned, standard, vendor, speedup, over_shipped, vendor_lead;
     double largest_error;
     json_t *lists;
@@ -41,6 +41,7 @@ static void count_text(json_t *counts, const char *text) {
 
 static void add_entry(struct tally *tally, const json_t *entry) {
     tally->cells++;
+    tally->wrong += json_object_get(entry, "wrong_in") != NULL;
     if (!json_get_bool(entry, "measured"))
         return;
     double tuned = json_get_real(entry, "time_us", 0),
@@ -79,6 +80,7 @@ json_t *figures_of_files(const json_t *files) {
     json_t *figures =
         json_pack("{sI sI sI sI}", "cells", tally.cells, "measured", tally.tuned.count,
                   "shipped_cells", tally.over_shipped.count, "vendor_cells", tally.vendor.count);
+    json_object_set_new(figures, "wrong_cells", json_integer(tally.wrong));
     json_object_set_new(figures, "default_cells", json_integer(tally.standard.count));
     json_object_set_new(figures, "default_us", mean_of(&tally.standard));
     json_object_set_new(figures, "time_us", mean_of(&tally.tuned));
@@ -123,6 +125,12 @@ static void remark_on_vendor(json_t *remarks, const json_t *figures) {
 
 json_t *figures_remarks(const json_t *figures) {
     json_t *remarks = json_array(), *count;
+    long long wrong = json_get_int(figures, "wrong_cells", 0);
+    if (wrong)
+        json_array_append_new(remarks,
+                              json_sprintf("A later campaign found %lld of these entries to give "
+                                           "wrong numbers; `tunefleet recheck` replaces them.",
+                                           wrong));
     long long shipped = json_get_int(figures, "shipped_cells", 0);
     if (shipped)
         json_array_append_new(

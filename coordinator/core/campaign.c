@@ -135,9 +135,10 @@ static void describe_failure(const struct job *job, struct text *message) {
     while (cell->state != CELL_FAILED)
         cell++;
     char *problem = json_describe(job->problems[cell->problem].values);
-    text_printf(message, "%s%zu cell(s) of %s have no valid config, such as %s M=%" PRId64 ": %s",
-                message->length > 0 ? "; " : "", job->cells_in[CELL_FAILED], job->kernel->name,
-                problem, cell->batch, cell->failure);
+    text_printf(message, "%s%zu cell%s of %s found no valid config, such as %s M=%" PRId64 ": %s",
+                message->length > 0 ? "; " : "", job->cells_in[CELL_FAILED],
+                text_plural(job->cells_in[CELL_FAILED]), job->kernel->name, problem, cell->batch,
+                cell->failure);
     free(problem);
 }
 

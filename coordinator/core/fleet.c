@@ -128,8 +128,8 @@ static struct worker *worker_add(struct core *core, const struct message *messag
     worker->changed = true;
     worker->stored_at = core->now;
     *ARRAY_APPEND(core->workers, core->worker_count) = worker;
-    act_log(core, false, "worker %s joined from %s with %zu card(s)", worker->id, worker->host,
-            worker->card_count);
+    act_log(core, false, "worker %s joined from %s with %zu card%s", worker->id, worker->host,
+            worker->card_count, text_plural(worker->card_count));
     return worker;
 }
 

@@ -139,7 +139,7 @@ static bool may_stop(struct server *server, double *deadline) {
         return false;
     size_t leases = term_drain(server->term);
     if (isinf(*deadline) && !stop_signals_urgent()) {
-        log_info("draining: waiting for %zu task(s)", leases);
+        log_info("draining: waiting for %zu task%s", leases, text_plural(leases));
         *deadline = clock_now() + DRAIN_SECONDS;
     }
     return leases == 0 || stop_signals_urgent() || clock_now() > *deadline;

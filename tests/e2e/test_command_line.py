@@ -36,6 +36,7 @@ def test_common_flags_may_come_before_the_command(database):
         ("shapes --model qwen3-8b --tp 1,2", "repeat the flag"),
         ("shapes --model qwen3-8b --quant fp8-block --model glm-4.5 --quant none", "every model"),
         ("keygen --keys . --revoke nobody", "no allowed key named nobody"),
+        ("tune --shape 128x128 --device 0", "--devices chooses cards"),
         ("tune --shape 128x128 --python .", "give its bin/python"),
         ("tune --shape 512x512 --space BLOCK_SIZE_K=256", "leaves no config of vllm-fp8-gemm"),
     ],

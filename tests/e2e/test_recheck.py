@@ -55,6 +55,7 @@ def test_a_rollback_to_an_entry_that_was_found_wrong_is_not_exported(tuned, scra
     export = ("export", *tuned, "--out", scratch / "out")
     assert "campaign 2 found" in run(*export, status=1).stderr
     assert not list((scratch / "out").glob("*=*"))
+    assert "found 1 of these entries to give wrong numbers" in run("report", *tuned).stdout
     run(*export, "--partial")
     assert list((scratch / "out").glob("*=*"))
 

@@ -97,9 +97,9 @@ def test_a_detached_campaign_can_be_followed(state, scratch):
     flags = ["--state", state, "--out", scratch / "out", "--detach"]
     started = run_json("tune", *SMALL, *flags, env=SLOW)
     assert run_json("follow", started["campaign"], "--state", state)["state"] == "done"
-    wait_until(lambda: processes_of(scratch) == [])
     assert len(config_files(scratch / "out")) == 1
     assert '"state": "done"' in Path(started["log"]).read_text()
+    wait_until(lambda: processes_of(scratch) == [])
 
 
 def test_a_terminal_gets_one_live_line(database):
