@@ -76,7 +76,7 @@ def test_a_rollback_is_recorded_and_destroys_nothing(store, scratch):
         "publish",
         "rollback",
     ]
-    assert "rolled back to" in run("releases").stdout
+    assert "made current by a rollback" in run("releases").stdout
     assert store.publish(second) == 1, "a restarted coordinator must not undo the rollback"
 
     assert store.release(cell(dense(64, 128)), triton="3.7") == 3

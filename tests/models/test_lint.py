@@ -111,7 +111,7 @@ def test_a_truncated_file_is_a_warning():
     """GPUs overwrote each other's output, which left only the last one's batch sizes."""
     [finding] = lint(DENSE, table([2048, 3072, 4096]))["findings"]
     assert (finding["severity"], finding["code"]) == ("warning", "coverage")
-    assert "only batch sizes 2048 to 4096" in finding["message"]
+    assert "is 2048 and the largest 4096" in finding["message"]
 
 
 LOADED = {way: encode(json.dumps(table(), indent=4)) for way, encode in ENCODINGS.items()} | {
