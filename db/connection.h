@@ -5,6 +5,10 @@
 
 #include <libpq-fe.h>
 
+enum {
+    DB_OLDEST_MAJOR = 13
+};
+
 /* The live connection, made anew if it was lost outside a transaction. */
 PGconn *db_connection(struct db *db, struct error *error);
 /* Waits for the last result of what was just `sent`, or for the start of a COPY. NULL unless it

@@ -67,9 +67,26 @@ static bool apply(struct db *db, const struct resource *migration, struct error 
            error_prefix(error, "migration %s", migration->name);
 }
 
+/* In another encoding, one quotation mark in a compiler's message would fail every commit. */
+static bool check_server(struct db *db, struct error *error) {
+    PGconn *connection = db_connection(db, error);
+    if (!connection)
+        return false;
+    int major = PQserverVersion(connection) / 10000;
+    const char *encoding = PQparameterStatus(connection, "server_encoding");
+    if (major < DB_OLDEST_MAJOR)
+        return error_set(error, ERROR_INPUT, "this is PostgreSQL %d; tunefleet needs %d or later",
+                         major, DB_OLDEST_MAJOR);
+    return !encoding || text_is_choice(encoding, "UTF8|SQL_ASCII") ||
+           error_set(error, ERROR_INPUT,
+                     "the database's encoding is %s; make one with `createdb --encoding UTF8 "
+                     "--template template0`",
+                     encoding);
+}
+
 bool db_migrate(struct db *db, struct error *error) {
     const struct resource *pending;
-    if (!find_pending(db, &pending, error))
+    if (!check_server(db, error) || !find_pending(db, &pending, error))
         return false;
     if (!pending)
         return true;

@@ -4,13 +4,13 @@
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/process.h"
+#include "db/connection.h"
 
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    OLDEST_MAJOR = 13,
     COPY_SECONDS = 600,
 };
 
@@ -77,7 +77,7 @@ bool programs_find(int major, struct programs *found) {
     for (size_t i = 0; i < list.count && (!best || major == PROGRAMS_NEWEST); i++) {
         struct programs *item = &list.items[i];
         item->major = ask_major(item->folder);
-        bool suits = major > 0 ? item->major == major : item->major >= OLDEST_MAJOR;
+        bool suits = major > 0 ? item->major == major : item->major >= DB_OLDEST_MAJOR;
         if (suits && (!best || item->major > best->major))
             best = item;
     }

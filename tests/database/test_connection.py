@@ -26,6 +26,11 @@ def test_a_newer_schema_is_refused(store, sql):
     assert "upgrade tunefleet" in run("releases", status=2).stderr
 
 
+def test_a_database_that_cannot_hold_every_message_is_refused(postgres, sql):
+    sql("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    assert "LATIN1" in run("releases", "--db", postgres.uri("latin"), status=2).stderr
+
+
 def test_no_message_shows_a_password(scratch):
     for uri, status in [
         (f"postgresql://me:hunter2@/none?host={scratch}", 1),
