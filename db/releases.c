@@ -61,13 +61,14 @@ static void remove_nulls(json_t *row) {
 json_t *db_release_entries(struct db *db, int64_t release, struct error *error) {
     json_t *rows = db_rows(
         db,
-        SQL("WITH wrong AS MATERIALIZED (SELECT t.cell_id, t.config_id,"
+        SQL("WITH failed AS MATERIALIZED (SELECT * FROM trials WHERE status = 'wrong' AND final),"
+            "wrong AS MATERIALIZED (SELECT t.cell_id, t.config_id,"
             "    max(j.campaign_id) AS campaign"
-            "  FROM trials t JOIN release_entries e ON e.release = $1 AND e.cell_id = t.cell_id"
+            "  FROM failed t JOIN release_entries e ON e.release = $1 AND e.cell_id = t.cell_id"
             "      AND e.config_id = t.config_id"
             "    JOIN jobs j ON j.id = t.job_id JOIN campaigns c ON c.id = j.campaign_id"
             "    JOIN environments v ON v.id = t.environment_id JOIN releases r ON r.id = $1"
-            "  WHERE t.status = 'wrong' AND t.final AND c.channel = r.channel"
+            "  WHERE c.channel = r.channel"
             "    AND v.device_model = r.device_model AND (r.simulated OR NOT v.simulated)"
             /* Where every config is wrong, the card or the reference is at fault. */
             "    AND EXISTS (SELECT FROM trials WHERE task_id = t.task_id AND status = 'ok'"

@@ -3,8 +3,6 @@
 #include "common/json.h"
 #include "coordinator/core/job.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 bool probe_allows(const struct job *job, const struct probe *probe, size_t cell) {
@@ -167,11 +165,9 @@ void probes_restore(struct job *job, const json_t *configs, const struct past_tr
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && trials[end].config == trials[first].config)
             end++;
-        char key[24];
-        snprintf(key, sizeof key, "%" PRId64, trials[first].config);
         uint64_t config;
-        if (space_config_from_json(kernel_rules_space(job->rules), json_object_get(configs, key),
-                                   &config))
+        if (space_config_from_json(kernel_rules_space(job->rules),
+                                   json_get_by_id(configs, trials[first].config), &config))
             restore_config(job, places, config, trials + first, end - first);
     }
     json_decref(places);
