@@ -46,7 +46,8 @@ static bool run_case(struct rig *rig, const json_t *given, struct error *error) 
     }
     struct backend_queue *queue = rig->session.queue;
     struct call *call = rig_call(rig, cell);
-    rig_require(cell_restore(cell, queue, &rig_fault) &&
+    bool replaced;
+    rig_require(cell_restore(cell, queue, &replaced, &rig_fault) &&
                 call_submit(call, cell, queue, &rig_fault));
     rig_validate(cell, queue);
     rig_call_free(rig, call);
