@@ -38,7 +38,7 @@ def test_commands_in_the_docs_use_flags_that_exist():
         for command, rest in re.findall(
             r"(?:^ {4}|^|\$ |`|/)tunefleet (\w+)([^\n`|#]*)", text, re.M
         ):
-            for flag in re.findall(r" (--[a-z-]+)", rest.split(" -- ")[0]):
+            for flag in re.findall(r" (--[a-z][a-z-]*)", rest.split(" -- ")[0]):
                 if command not in helps:
                     helps[command] = run(command, "--help").stdout
                 assert flag in helps[command], f"{page.name}: {command} {flag}"
