@@ -86,7 +86,8 @@ static void the_device_converts_every_code(void **state) {
 
     struct backend_queue *queue = rig.session.queue;
     struct call *call = rig_call(&rig, cell);
-    rig_require(cell_restore(cell, queue, &rig_fault) &&
+    bool replaced;
+    rig_require(cell_restore(cell, queue, &replaced, &rig_fault) &&
                 call_submit(call, cell, queue, &rig_fault) &&
                 cell_download(cell, queue, &(struct comparison){0}, &rig_fault));
     assert_decoded(cell_tensor(cell, "singly")->host);
