@@ -105,7 +105,8 @@ static void empty_and_remote_experts_get_no_tiles(void **state) {
         ids[token * TOP_K] = 2;
         ids[token * TOP_K + 1] = token < 2 * TILE_M ? 6 : EXPERTS;
     }
-    rig_require(cell_restore(lane.cell, lane.queue, &rig_fault) &&
+    bool replaced;
+    rig_require(cell_restore(lane.cell, lane.queue, &replaced, &rig_fault) &&
                 call_poison_scratch(lane.call, lane.queue, &rig_fault));
     submit(&lane, lane.queue);
     assert_right(&lane, lane.queue);
