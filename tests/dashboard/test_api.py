@@ -215,7 +215,7 @@ def test_a_config_that_is_wrong_on_another_cell_never_leads(own_dashboard, own_h
     ("words", "expected"),
     [
         ("QWEN3 down_proj", [("shape", "N=4096 K=12288")]),
-        ("576x2048", [("shape", "N=576 K=2048")]),
+        ("6144x4096", [("shape", "N=6144 K=4096")]),
         ("K=4096,N=6144", [("shape", "N=6144 K=4096")]),
         ("h100", [("device", IMPORTED_DEVICE), ("shape", "N=2048 K=512")]),
         ("o'card 24576", [("shape", "N=24576 K=4096")]),
