@@ -61,13 +61,14 @@ static void begin(struct slot *slot, enum activity activity, enum runner_kind ki
 /* Stays with a task once begun, so that the search soon hears of it. Then the oldest that needs no
  * more compiles, and then any that has a cell ready. */
 static struct measurement choose_measurement(struct slot *slot) {
-    struct task *current = slot->work.task;
-    struct group *group = current ? task_ready_group(current, slot->resident) : NULL;
-    if (group)
-        return (struct measurement){current, group};
+    for (struct task *task = slot->tasks; task; task = task->next) {
+        struct group *group = task->started ? task_ready_group(task, slot->resident) : NULL;
+        if (group)
+            return (struct measurement){task, group};
+    }
     struct measurement choice = {0};
     for (struct task *task = slot->tasks; task; task = task->next) {
-        group = task_ready_group(task, slot->resident);
+        struct group *group = task_ready_group(task, slot->resident);
         if (group && task_is_compiled(task))
             return (struct measurement){task, group};
         if (group && !choice.task)

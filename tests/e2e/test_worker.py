@@ -79,6 +79,14 @@ def test_a_task_that_is_ready_overtakes_one_that_is_compiling(rig):
     coordinator.expect_next("heartbeat", lambda beat: list(beat.tasks) == [stuck])
 
 
+def test_a_new_task_does_not_overtake_older_ones_that_are_ready(rig):
+    rig.script(trial_seconds=0.1)
+    coordinator = rig.start()
+    coordinator.run(CELL, configs(4))
+    tasks = [coordinator.lease([(SMALL, 1), (SMALL, 2)], configs(4)) for _ in range(3)]
+    assert [coordinator.expect("result").task for _ in tasks] == tasks
+
+
 def test_a_new_task_is_compiled_while_the_card_measures(rig):
     rig.script(trial_seconds=0.05)
     coordinator = rig.start()
