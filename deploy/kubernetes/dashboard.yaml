@@ -35,7 +35,7 @@ spec:
           env:
             - name: TUNEFLEET_DB
               valueFrom:
-                secretKeyRef: {name: tunefleet-settings, key: database}
+                secretKeyRef: {name: tunefleet-settings, key: dashboard-database}
             - name: TUNEFLEET_TOKEN
               valueFrom:
                 secretKeyRef: {name: tunefleet-settings, key: dashboard-token}
