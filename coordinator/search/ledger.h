@@ -72,8 +72,8 @@ void ledger_release(struct ledger *ledger);
 
 /* Charges a new, unsettled point. Addresses of points may move. */
 size_t ledger_add(struct ledger *ledger, uint64_t config, size_t group);
-void ledger_settle(struct ledger *ledger, size_t point);
-void ledger_record(struct ledger *ledger, size_t point, const struct search_trial *trial);
+void ledger_settle(struct ledger *ledger, size_t index);
+void ledger_record(struct ledger *ledger, size_t index, const struct search_trial *trial);
 
 /* The point, or LEDGER_NONE. */
 size_t ledger_find(const struct ledger *ledger, uint64_t config, size_t group);
@@ -84,4 +84,4 @@ bool ledger_allows(const struct ledger *ledger, size_t cell, uint64_t config);
 /* Whether any cell of the group allows the config. */
 bool ledger_group_allows(const struct ledger *ledger, size_t group, uint64_t config);
 /* The time of a point of the cell's group; 0 if it has none, or was wrong anywhere. */
-double ledger_time_us(const struct ledger *ledger, size_t point, size_t cell);
+double ledger_time_us(const struct ledger *ledger, size_t index, size_t cell);

@@ -90,10 +90,10 @@ void scores_release(struct scores *scores) {
     free(scores->tables);
 }
 
-const float *scores_of(const struct scores *scores, size_t index) {
-    const struct ledger_cell *cell = &scores->ledger->cells[index];
-    const struct score_table *table = &scores->tables[cell->group];
-    return table->scores + cell->column * table->point_count;
+const float *scores_of(const struct scores *scores, size_t cell) {
+    const struct ledger_cell *place = &scores->ledger->cells[cell];
+    const struct score_table *table = &scores->tables[place->group];
+    return table->scores + place->column * table->point_count;
 }
 
 static float expected_mismatch(const struct ledger_cell *left, const struct ledger_cell *right) {
