@@ -18,6 +18,7 @@ host=$(scontrol show node "$SLURMD_NODENAME" | sed -n 's/.*NodeAddr=\([^ ]*\).*/
 port=$((20000 + SLURM_JOB_ID % 10000))
 daemons=()
 
+# shellcheck disable=SC2317  # the trap calls it
 stop() {
     kill -TERM "${daemons[@]}" 2>/dev/null || true
     wait
