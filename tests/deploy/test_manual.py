@@ -5,7 +5,7 @@ import pytest
 from harness import BUILD, ROOT, run
 
 COMMAND = re.compile(r"(?:^ {4}|^|\$ |`|/)tunefleet (\w+)([^\n`|#]*)", re.MULTILINE)
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "tests" / "bench" / "README.md"]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("[ct]*/*/README.md")]
 
 
 def test_the_reference_is_current():
@@ -27,7 +27,7 @@ def test_bash_completes(typed, offered):
 
 def test_links_in_the_docs_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
@@ -42,3 +42,10 @@ def test_commands_in_the_docs_use_flags_that_exist():
                 if command not in helps:
                     helps[command] = run(command, "--help").stdout
                 assert flag in helps[command], f"{page.name}: {command} {flag}"
+
+
+def test_the_committed_exports_are_clean():
+    files = sorted(ROOT.glob("configs/tuned/*/*/*=*.json"))
+    assert files
+    done = run("lint", *files)
+    assert f"{len(files)} files, 0 errors, 0 warnings" in done.stdout + done.stderr

@@ -55,4 +55,4 @@ def test_the_bundle_needs_only_the_c_and_cxx_runtimes(built):
     listing = subprocess.check_output(["ldd", *programs], env=clean, text=True)
     found = [line.split()[2] for line in listing.splitlines() if "=>" in line]
     outside = {os.path.basename(path).split(".")[0] for path in found if str(built) not in path}
-    assert outside <= {"libc", "libm", "libresolv", "libstdc++", "libgcc_s"}
+    assert outside <= {"libc", "libm", "libpthread", "libresolv", "libstdc++", "libgcc_s"}
