@@ -139,9 +139,18 @@ def test_an_ordinary_user_gets_the_default_state(scratch):
     assert not servers(state)
 
 
+def copy_old_postgresql(target):
+    """PostgreSQL's user may not be able to reach the original, whose path its programs hold."""
+    source = DEPS / "old-postgresql"
+    subprocess.run(["cp", "-a", source, target], check=True)
+    same_length = bytes(target).rjust(len(bytes(source)), b"/")
+    assert len(same_length) == len(bytes(source))
+    for program in (target / "bin" / name for name in ("initdb", "postgres")):
+        program.write_bytes(program.read_bytes().replace(bytes(source), same_length))
+
+
 def test_an_older_postgresql_s_state_has_a_way_forward(scratch, state):
-    # PostgreSQL's user may not be able to reach the original.
-    subprocess.run(["cp", "-a", DEPS / "old-postgresql", scratch / "old"], check=True)
+    copy_old_postgresql(scratch / "old")
     old = {"TUNEFLEET_POSTGRESQL": scratch / "old" / "bin"}
     import_file(scratch, state, env=old)
     run("export", "--state", state, "--out", scratch / "before", env=old)
