@@ -3,10 +3,9 @@
 import json
 from pathlib import Path
 
-from harness import ROOT
+from harness import MOCK
 from mock.coordinator import Coordinator
 
-MOCK_RUNNER = ROOT / "tests" / "mock" / "runner.py"
 SMALL = {"N": 512, "K": 512}
 LARGE = {"N": 4096, "K": 4096}
 CELL = [(SMALL, 16)]
@@ -44,10 +43,8 @@ class Rig:
 
     def launch(self, *flags, env=None, **more):
         variables = {
+            **MOCK,
             "MOCK_RUNNER": self.folder / "script",
-            "TRITON_INTERPRET": 1,
-            "TUNEFLEET_SIMULATED_CARDS": 1,
-            "TUNEFLEET_PYTHON": MOCK_RUNNER,
             "TUNEFLEET_CACHE": self.cache,
             "TUNEFLEET_COMPILE_SLOTS": 1,
             "TUNEFLEET_LOG_LEVEL": "debug",
