@@ -28,13 +28,13 @@ endif()
 set(GENERATED "${CMAKE_BINARY_DIR}/generated")
 include_directories("${PROJECT_SOURCE_DIR}")
 include_directories(SYSTEM "${GENERATED}")
-file(CONFIGURE OUTPUT "${GENERATED}/common/version.h"
+file(CONFIGURE OUTPUT "${GENERATED}/common/base/version.h"
      CONTENT "#define TUNEFLEET_VERSION \"@PROJECT_VERSION@\"\n")
 
 include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(BASE REQUIRED IMPORTED_TARGET jansson libsodium zlib libpcre2-8)
+pkg_check_modules(BASE REQUIRED IMPORTED_TARGET glib-2.0 jansson libsodium zlib libpcre2-8)
 pkg_check_modules(WIRE REQUIRED IMPORTED_TARGET libzmq libprotobuf-c)
 pkg_check_modules(PQ REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd libzip)
@@ -51,14 +51,15 @@ function(add_part name)
 endfunction()
 
 add_part(tf_common FOLDERS common USES PkgConfig::BASE m ${CMAKE_DL_LIBS})
+add_part(tf_engine FOLDERS engine USES tf_common)
 add_part(tf_proto FOLDERS proto USES tf_common PkgConfig::WIRE)
 add_part(tf_db FOLDERS db USES tf_common PkgConfig::PQ)
 add_part(tf_search FOLDERS coordinator/search coordinator/replay USES tf_common)
-add_part(tf_core FOLDERS coordinator/core USES tf_search tf_proto)
-add_part(tf_service FOLDERS coordinator/release coordinator/service USES tf_db)
+add_part(tf_core FOLDERS coordinator/core USES tf_search tf_proto tf_engine)
+add_part(tf_service FOLDERS coordinator/release coordinator/service USES tf_db tf_engine)
 add_part(tf_server FOLDERS coordinator/server USES tf_core tf_service)
 add_part(tf_dashboard FOLDERS coordinator/dashboard USES tf_service PkgConfig::HTTP Threads::Threads)
-add_part(tf_worker FOLDERS worker USES tf_proto Threads::Threads)
+add_part(tf_worker FOLDERS worker USES tf_proto tf_engine Threads::Threads)
 add_part(tf_cli FOLDERS cli USES tf_server tf_dashboard tf_worker)
 
 find_program(PROTOC protoc REQUIRED)
@@ -80,7 +81,7 @@ file(CONFIGURE OUTPUT "${GENERATED}/cli/commands.inc" CONTENT "@command_list@\n"
 add_executable(tunefleet cli/main.c)
 target_link_libraries(tunefleet PRIVATE tf_cli)
 
-# The build tree finds its data as an installation does (common/paths.c).
+# The build tree finds its data as an installation does (common/base/paths.c).
 file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/share")
 foreach(folder kernels configs/models worker/runners)
     get_filename_component(name ${folder} NAME)

@@ -1,8 +1,8 @@
 #include "cli/help.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
-#include "common/version.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "cli/options.h"
 
 #include "cli/command.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* Flags are declared in tables, which also give --help, the reference and shell completion. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -25,4 +25,4 @@ endforeach()
 list(SORT rows)
 list(JOIN rows "" body)
 file(WRITE "${OUTPUT}"
-     "#include \"common/resource.h\"\nconst struct resource ${SYMBOL}[] = {\n${body}    {0},\n};\n")
+     "#include \"common/base/resource.h\"\nconst struct resource ${SYMBOL}[] = {\n${body}    {0},\n};\n")

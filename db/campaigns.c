@@ -1,6 +1,6 @@
 #include "db/campaigns.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "db/query.h"
 #include "db/queue.h"
 

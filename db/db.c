@@ -1,10 +1,10 @@
 #include "db/connection.h"
 #include "db/query.h"
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
 
 #include <assert.h>
 #include <poll.h>

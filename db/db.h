@@ -1,7 +1,7 @@
 /* A PostgreSQL connection, for one thread at a time. SQL is written only in this folder. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* The private PostgreSQL of a state folder, shared by the commands that hold it. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct embedded;
 

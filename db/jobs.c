@@ -1,6 +1,6 @@
 #include "db/jobs.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "db/query.h"
 
 /* All that a final measured, as columns of `decisions`. */

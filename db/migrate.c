@@ -1,5 +1,5 @@
 /* Brings a database to this program's schema: db/migrations/NNN_name.sql, each applied once. */
-#include "common/resource.h"
+#include "common/base/resource.h"
 #include "db/connection.h"
 #include "db/query.h"
 

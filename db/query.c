@@ -1,7 +1,7 @@
 #include "db/query.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "db/connection.h"
 
 #include <assert.h>

@@ -5,7 +5,7 @@
  * Values travel apart from the text, typed bigint, double precision, boolean, text or jsonb. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "db/db.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
 #include "db/queue.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "db/query.h"
 
 /* An advisory lock's two halves; the first spells "tune". */

@@ -1,8 +1,8 @@
 /* Writing trials in bulk, and reading them back to rebuild a search. */
 #pragma once
 
-#include "common/text.h"
-#include "common/trial.h"
+#include "common/base/text.h"
+#include "common/kernel/trial.h"
 #include "db/db.h"
 
 /* NAN, a NULL text and a 0 config are unknown. */

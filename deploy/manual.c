@@ -1,7 +1,7 @@
 /* Writes the man page, bash completion and docs/reference.md from the tables of commands. */
 #include "cli/help.h"
-#include "common/text.h"
-#include "common/version.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "proto/channel.h"
 
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "proto/keys.h"
 
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 
 #include <dirent.h>
 #include <stdlib.h>

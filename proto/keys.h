@@ -2,7 +2,7 @@
  * coordinator.key, and NAME.allow for each client. Clients hold NAME.key. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* The client's end of the transport. */
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "proto/channel.h"
 #include "proto/keys.h"
 

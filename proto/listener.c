@@ -1,9 +1,9 @@
 /* The coordinator's end of the transport, and who may say what to it. */
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "proto/channel.h"
 #include "proto/keys.h"
 

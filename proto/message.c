@@ -1,9 +1,9 @@
 #include "proto/message.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
-#include "common/trial.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/trial.h"
 
 #include <math.h>
 #include <stdlib.h>

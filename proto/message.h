@@ -1,7 +1,7 @@
 /* Decoding an envelope, and the one place where it is validated. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "proto/tunefleet.pb-c.h"
 
 enum {

@@ -6,24 +6,33 @@ import subprocess
 import pytest
 from harness import BUILD, ROOT
 
-# What each part may include, beside itself and common/.
+# What each part may include, beside itself and common/base.
 USES = {
-    "common": "",
-    "proto": "",
-    "db": "",
-    "worker/device": "",
-    "worker/runners": "worker/device",
-    "worker": "proto worker/device",
-    "worker/doctor": "worker worker/device",
-    "coordinator/search": "",
-    "coordinator/replay": "coordinator/search",
-    "coordinator/core": "proto coordinator/search",
-    "coordinator/release": "db",
-    "coordinator/service": "db coordinator/release",
+    "common/base": "",
+    "common/kernel": "",
+    "common/model": "common/kernel",
+    "engine": "common/kernel common/model",
+    "proto": "common/kernel",
+    "db": "common/kernel",
+    "worker/device": "engine",
+    "worker/runners": "common/kernel worker/device",
+    "worker/child": "common/kernel worker/device",
+    "worker/compile": "common/kernel worker/child",
+    "worker/task": "common/kernel proto worker/child worker/compile",
+    "worker/slot": "common/kernel proto worker/device worker/child worker/compile worker/task",
+    "worker/daemon": "worker/child worker/slot",
+    "worker/doctor": """common/kernel engine worker/device worker/child worker/task worker/slot
+                        worker/daemon""",
+    "coordinator/search": "common/kernel",
+    "coordinator/replay": "common/kernel coordinator/search",
+    "coordinator/core": "common/kernel engine proto coordinator/search",
+    "coordinator/release": "common/kernel engine db",
+    "coordinator/service": "common/kernel db coordinator/release",
     "coordinator/server": "proto db coordinator/core coordinator/release coordinator/service",
-    "coordinator/dashboard": "db coordinator/release",
-    "cli": """proto db worker worker/device worker/doctor coordinator/replay coordinator/release
-              coordinator/service coordinator/server coordinator/dashboard""",
+    "coordinator/dashboard": "common/kernel db coordinator/release",
+    "cli": """common/kernel common/model engine proto db worker/device worker/daemon worker/doctor
+              coordinator/replay coordinator/release coordinator/service coordinator/server
+              coordinator/dashboard""",
 }
 SQL = re.compile(r'"\s*(SELECT|INSERT|UPDATE|DELETE|COPY \w+) |db/query\.h|libpq-fe')
 # All that the core and the search may call beyond each other: computation on memory.
@@ -54,7 +63,7 @@ def test_parts_depend_on_each_other_one_way():
     for part, used in USES.items():
         assert all(order.index(other) < order.index(part) for other in used.split()), part
     for path, text in sources(".c", ".h").items():
-        allowed = {"common", part_of(path), *USES[part_of(path)].split()}
+        allowed = {"common/base", part_of(path), *USES[part_of(path)].split()}
         for header in re.findall(r'^#include "(\w+/.*)"', text, re.MULTILINE):
             assert part_of(header) in allowed, f"{path} includes {header}"
 

@@ -1,8 +1,8 @@
 #include "cli/campaign/announcement.h"
 
-#include "common/json.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 enum {
     NAMED_SHAPES = 2,

@@ -3,12 +3,12 @@
 #include "cli/campaign/detach.h"
 #include "cli/campaign/local_fleet.h"
 #include "cli/campaign/progress.h"
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
 
 #include <ctype.h>
 

@@ -2,11 +2,11 @@
 
 #include "cli/export/pasting.h"
 #include "cli/session.h"
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

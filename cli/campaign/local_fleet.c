@@ -2,13 +2,13 @@
 
 #include "cli/session.h"
 #include "cli/targets/targets.h"
-#include "common/files.h"
-#include "common/hash.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/paths.h"
-#include "common/process.h"
+#include "common/base/files.h"
+#include "common/base/hash.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/paths.h"
+#include "common/base/process.h"
 
 #include <signal.h>
 #include <stdlib.h>

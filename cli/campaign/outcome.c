@@ -2,10 +2,10 @@
 
 #include "cli/export/figures.h"
 #include "cli/export/pasting.h"
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
-#include "common/table.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/table.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/release/view.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "cli/campaign/progress.h"
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "common/kernel.h"
+#include "common/kernel/kernel.h"
 
 /* A new {"NAME": [values]} from every --space NAME=VALUE,... and --space FILE. */
 json_t *space_flag_read(const struct options *options, struct error *error);

@@ -1,6 +1,6 @@
 #include "cli/campaign/campaign.h"
 #include "cli/command.h"
-#include "common/json.h"
+#include "common/base/json.h"
 
 static bool run(const struct options *options, struct error *error) {
     int64_t campaign;

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/session.h"
-#include "common/log.h"
-#include "common/process.h"
+#include "common/base/log.h"
+#include "common/base/process.h"
 #include "coordinator/server/server.h"
 #include "proto/transport.h"
 

@@ -1,9 +1,9 @@
 /* Reaches the embedded PostgreSQL with its own clients, and moves it to a newer version. */
 #include "cli/command.h"
 #include "cli/session.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
 #include "db/embedded.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/export/figures.h"
 #include "cli/export/selection.h"
-#include "common/json.h"
-#include "common/table.h"
+#include "common/base/json.h"
+#include "common/base/table.h"
 
 #include <stdlib.h>
 

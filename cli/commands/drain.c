@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/session.h"
-#include "common/json.h"
-#include "common/table.h"
+#include "common/base/json.h"
+#include "common/base/table.h"
 
 static bool run(const struct options *options, struct error *error) {
     json_t *arguments = json_pack("{so}", "worker", json_text(options_at(options, NULL, 0)));

@@ -2,7 +2,7 @@
 #include "cli/export/exporting.h"
 #include "cli/export/selection.h"
 #include "cli/targets/targets.h"
-#include "common/json.h"
+#include "common/base/json.h"
 
 static bool run(const struct options *options, struct error *error) {
     if (!options_given(options, "out") && !options_given(options, "install"))

@@ -2,8 +2,8 @@
 #include "cli/campaign/detach.h"
 #include "cli/campaign/outcome.h"
 #include "cli/command.h"
-#include "common/json.h"
-#include "common/process.h"
+#include "common/base/json.h"
+#include "common/base/process.h"
 
 static bool run(const struct options *options, struct error *error) {
     struct campaign_run campaign = {.options = options};

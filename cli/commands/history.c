@@ -2,10 +2,10 @@
 #include "cli/export/figures.h"
 #include "cli/session.h"
 #include "cli/targets/targets.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/table.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/table.h"
 #include "coordinator/release/view.h"
 
 #include <stdlib.h>

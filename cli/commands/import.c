@@ -1,11 +1,11 @@
 #include "cli/command.h"
 #include "cli/session.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/table.h"
-#include "common/vllm/config.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/table.h"
 #include "coordinator/release/devices.h"
+#include "engine/vllm/config.h"
 
 #include <stdlib.h>
 #include <string.h>

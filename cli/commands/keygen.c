@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/table.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/table.h"
 #include "proto/keys.h"
 
 static const struct option_spec keygen_options[] = {

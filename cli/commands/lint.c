@@ -1,11 +1,11 @@
 #include "cli/command.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vllm/config.h"
-#include "common/vllm/loaded.h"
-#include "common/vllm/serving_log.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "engine/vllm/config.h"
+#include "engine/vllm/loaded.h"
+#include "engine/vllm/serving_log.h"
 
 #include <stdlib.h>
 

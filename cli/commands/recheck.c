@@ -1,8 +1,8 @@
 #include "cli/campaign/campaign.h"
 #include "cli/campaign/outcome.h"
 #include "cli/command.h"
-#include "common/clock.h"
-#include "common/json.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
 
 static const struct option_spec recheck_options[] = {
     {"release", OPTION_INT, "N", "the release to check (default: the current one)", .min = 1,

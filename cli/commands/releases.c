@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/session.h"
-#include "common/json.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 static void add_origin(struct table *table, const json_t *release) {
     const json_t *changes = json_object_get(release, "made_current");

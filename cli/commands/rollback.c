@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/export/pasting.h"
 #include "cli/export/selection.h"
-#include "common/json.h"
+#include "common/base/json.h"
 
 static void print_answer(const json_t *answer, const struct options *options) {
     long long release = json_get_int(answer, "release", 0);

@@ -1,9 +1,9 @@
 #include "cli/command.h"
 #include "cli/targets/targets.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "cli/campaign/campaign.h"
 #include "cli/command.h"
-#include "common/json.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 static void add_row(struct table *table, const json_t *status) {
     const json_t *progress = json_object_get(status, "progress");

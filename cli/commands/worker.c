@@ -1,10 +1,10 @@
-#include "worker/worker.h"
+#include "worker/daemon/worker.h"
 #include "cli/command.h"
 #include "cli/session.h"
 #include "cli/targets/targets.h"
-#include "common/files.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

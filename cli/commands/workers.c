@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/session.h"
-#include "common/json.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 /* `card` is NULL for a worker that holds none. */
 static void add_row(struct table *table, const json_t *worker, const json_t *card) {

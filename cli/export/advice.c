@@ -3,10 +3,10 @@
 #include "cli/export/container.h"
 #include "cli/export/naming.h"
 #include "cli/export/pasting.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/vllm/device.h"
-#include "common/vllm/install.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "engine/vllm/device.h"
+#include "engine/vllm/install.h"
 
 #include <stdarg.h>
 #include <stdio.h>

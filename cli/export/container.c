@@ -1,11 +1,11 @@
 #include "cli/export/container.h"
 
 #include "cli/export/folder.h"
-#include "common/files.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vllm/config.h"
-#include "common/vllm/install.h"
+#include "common/base/files.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "engine/vllm/config.h"
+#include "engine/vllm/install.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Two ways to get a folder's files into a vLLM container. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #define CONTAINER_FILE "Containerfile"
 #define CONTAINER_MOUNTS "mounts.sh"

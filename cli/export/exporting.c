@@ -6,11 +6,11 @@
 #include "cli/export/manifest.h"
 #include "cli/export/naming.h"
 #include "cli/export/summary.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vllm/install.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "engine/vllm/install.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "cli/export/figures.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <math.h>
 #include <stdio.h>

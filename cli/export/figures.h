@@ -1,7 +1,7 @@
 /* What the entries of files add up to, for `export` and `report`. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <jansson.h>
 

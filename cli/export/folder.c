@@ -2,12 +2,12 @@
 
 #include "cli/export/manifest.h"
 #include "cli/export/selection.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vllm/config.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "coordinator/release/render.h"
+#include "engine/vllm/config.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

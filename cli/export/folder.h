@@ -1,7 +1,7 @@
 /* Putting config files into a folder without losing what is there. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <jansson.h>
 

@@ -1,9 +1,9 @@
 #include "cli/export/manifest.h"
 
-#include "common/files.h"
-#include "common/hash.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/hash.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "coordinator/release/compose.h"
 
 #include <stdlib.h>

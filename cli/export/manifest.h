@@ -1,8 +1,8 @@
 /* tunefleet-manifest.json: where each file of a folder came from (docs/database.md). */
 #pragma once
 
-#include "common/error.h"
-#include "common/vllm/config.h"
+#include "common/base/error.h"
+#include "engine/vllm/config.h"
 
 #include <jansson.h>
 

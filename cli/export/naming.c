@@ -1,9 +1,9 @@
 #include "cli/export/naming.h"
 
-#include "common/json.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/vllm/name.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "engine/vllm/name.h"
 
 #include <stdlib.h>
 

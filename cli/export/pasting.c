@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/targets/targets.h"
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <string.h>
 

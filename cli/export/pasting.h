@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <jansson.h>
 

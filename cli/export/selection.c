@@ -1,13 +1,13 @@
 #include "cli/export/selection.h"
 
 #include "cli/targets/targets.h"
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
-#include "common/vllm/device.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/release/view.h"
+#include "engine/vllm/device.h"
 
 #include <stdlib.h>
 

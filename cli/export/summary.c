@@ -4,9 +4,9 @@
 #include "cli/export/figures.h"
 #include "cli/export/manifest.h"
 #include "cli/export/pasting.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/table.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/table.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "cli/export/figures.h"
 #include "cli/report/report.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/version.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/version.h"
 
 #include <ctype.h>
 #include <stdlib.h>

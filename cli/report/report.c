@@ -3,8 +3,8 @@
 #include "cli/export/figures.h"
 #include "cli/export/naming.h"
 #include "cli/export/pasting.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "coordinator/release/compose.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* --from-log: the problems behind the files that vLLM did not find. */
 #include "cli/targets/plan.h"
-#include "common/json.h"
-#include "common/text.h"
-#include "common/vllm/name.h"
-#include "common/vllm/serving_log.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "engine/vllm/name.h"
+#include "engine/vllm/serving_log.h"
 
 #include <inttypes.h>
 

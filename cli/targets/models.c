@@ -1,10 +1,10 @@
 /* --model: each model at each tensor-parallel size. */
 #include "cli/targets/plan.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "common/model/reach.h"
-#include "common/text.h"
-#include "common/vllm/install.h"
+#include "engine/vllm/install.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 #include "cli/targets/plan.h"
 
 #include "cli/targets/targets.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "common/kernel.h"
+#include "common/kernel/kernel.h"
 #include "common/model/split.h"
 
 struct plan_kernel {

@@ -1,8 +1,8 @@
 /* --shape and --moe-shape. */
 #include "cli/targets/plan.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "cli/targets/targets.h"
 
 #include "cli/targets/plan.h"
-#include "common/files.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 

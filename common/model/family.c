@@ -1,9 +1,9 @@
 #include "common/model/family.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "common/model/fields.h"
-#include "common/text.h"
 
 #include <inttypes.h>
 #include <string.h>

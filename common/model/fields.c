@@ -1,7 +1,7 @@
 #include "common/model/fields.h"
 
-#include "common/json.h"
-#include "common/kernel.h"
+#include "common/base/json.h"
+#include "common/kernel/kernel.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

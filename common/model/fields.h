@@ -2,7 +2,7 @@
  * the first fault, reads give harmless values, so a caller checks `failed` once at the end. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 #include <stdint.h>

@@ -1,11 +1,11 @@
 #include "common/model/model.h"
 
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/kernel.h"
 #include "common/model/family.h"
 #include "common/model/fields.h"
-#include "common/text.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* Finds the config.json that a --model argument means. */
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/paths.h"
 #include "common/model/fields.h"
 #include "common/model/model.h"
-#include "common/paths.h"
 
 #include <ctype.h>
 #include <stdlib.h>

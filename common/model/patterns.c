@@ -1,8 +1,8 @@
 #include "common/model/patterns.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 /* The lists by which a checkpoint names its modules: plain names, globs and "re:" expressions. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct patterns;
 

@@ -1,11 +1,11 @@
 #include "common/model/scheme.h"
 
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/kernel.h"
 #include "common/model/fields.h"
 #include "common/model/patterns.h"
-#include "common/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

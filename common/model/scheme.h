@@ -1,7 +1,7 @@
 /* How a checkpoint stores each module's weights, from its quantization_config. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #include "coordinator/core/actions.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <assert.h>
 #include <math.h>

@@ -4,7 +4,7 @@
  * their messages. If that fails, it frees the core and builds a new one from the database. */
 #pragma once
 
-#include "common/trial.h"
+#include "common/kernel/trial.h"
 #include "proto/transport.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
 #include "coordinator/core/decision.h"
 
-#include "common/kernel.h"
+#include "common/kernel/kernel.h"
 
 /* A gain below this is not worth another binary for the server to compile. */
 static const double TIE = 1.005;

@@ -1,7 +1,7 @@
 /* The rules that pick a cell's winner. They see only numbers. */
 #pragma once
 
-#include "common/stats.h"
+#include "common/base/stats.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 #include "coordinator/core/explore.h"
 
-#include "common/json.h"
-#include "common/stats.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/stats.h"
+#include "common/base/text.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/final.h"
 #include "coordinator/core/hints.h"

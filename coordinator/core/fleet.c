@@ -1,7 +1,7 @@
 #include "coordinator/core/fleet.h"
 
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/explore.h"
 #include "coordinator/core/lease.h"

@@ -1,6 +1,6 @@
 #include "coordinator/core/hints.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "coordinator/core/lease.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/explore.h"
 #include "coordinator/core/final.h"

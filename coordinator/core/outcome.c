@@ -1,6 +1,6 @@
 #include "coordinator/core/outcome.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/results.h"

@@ -1,6 +1,6 @@
 #include "coordinator/core/probe.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/core/job.h"
 
 #include <stdlib.h>

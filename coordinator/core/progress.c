@@ -1,6 +1,6 @@
 #include "coordinator/core/progress.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/blocked.h"
 #include "coordinator/core/campaign.h"

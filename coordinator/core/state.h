@@ -1,8 +1,8 @@
 /* What the core's modules share. All of it can be rebuilt from the database and the workers. */
 #pragma once
 
-#include "common/kernel.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/core/core.h"
 #include "coordinator/search/search.h"
 

@@ -1,12 +1,12 @@
 #include "coordinator/core/survey.h"
 
-#include "common/json.h"
-#include "common/text.h"
-#include "common/vllm/device.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/campaign.h"
 #include "coordinator/core/fleet.h"
 #include "coordinator/core/job.h"
+#include "engine/vllm/device.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "coordinator/dashboard/access.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <ctype.h>
 #include <sodium.h>

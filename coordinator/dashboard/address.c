@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/address.h"
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>

@@ -1,7 +1,7 @@
 /* The socket of --listen. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct address {
     int socket;

@@ -1,8 +1,8 @@
 #include "coordinator/dashboard/api.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/version.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/version.h"
 #include "coordinator/dashboard/archive.h"
 #include "coordinator/dashboard/csv.h"
 #include "coordinator/dashboard/parameters.h"

@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/archive.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A release's files as one download. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <jansson.h>
 

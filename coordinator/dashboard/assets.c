@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/assets.h"
 
-#include "common/memory.h"
-#include "common/resource.h"
+#include "common/base/memory.h"
+#include "common/base/resource.h"
 
 #include <stdio.h>
 #include <string.h>

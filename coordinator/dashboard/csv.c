@@ -1,6 +1,6 @@
 #include "coordinator/dashboard/csv.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/dashboard/reply.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The API's lists as CSV. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/dashboard.h"
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "coordinator/dashboard/access.h"
 #include "coordinator/dashboard/address.h"
 #include "coordinator/dashboard/api.h"

@@ -1,7 +1,7 @@
 /* The dashboard's HTTP server (docs/dashboard.md). It answers on threads of its own. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* The texts must outlive the dashboard. */
 struct dashboard_settings {

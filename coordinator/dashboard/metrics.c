@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/metrics.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "db/dashboard/queries.h"
 
 #include <string.h>

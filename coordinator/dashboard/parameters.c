@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/parameters.h"
 
-#include "common/memory.h"
-#include "common/trial.h"
+#include "common/base/memory.h"
+#include "common/kernel/trial.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/readers.h"
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "db/dashboard/reader.h"
 
 #include <errno.h>

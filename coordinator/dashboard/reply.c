@@ -1,6 +1,6 @@
 #include "coordinator/dashboard/reply.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <ctype.h>
 #include <stdarg.h>

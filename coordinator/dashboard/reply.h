@@ -1,8 +1,8 @@
 /* An answer, before it is HTTP. */
 #pragma once
 
-#include "common/hash.h"
-#include "common/text.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
 
 enum status {
     STATUS_OK = 200,

@@ -1,8 +1,8 @@
 #include "coordinator/dashboard/reproduce.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/reproducer.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/kernel/reproducer.h"
 
 #include <stdlib.h>
 

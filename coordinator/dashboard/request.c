@@ -1,7 +1,7 @@
 #include "coordinator/dashboard/request.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "coordinator/dashboard/parameters.h"
 
 #include <stdlib.h>

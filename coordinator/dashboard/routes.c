@@ -1,6 +1,6 @@
 #include "coordinator/dashboard/routes.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/dashboard/reproduce.h"
 
 #define SELECTION "model|tp|kernel"

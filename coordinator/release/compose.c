@@ -1,11 +1,11 @@
 #include "coordinator/release/compose.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
-#include "common/vllm/name.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "coordinator/release/render.h"
 #include "db/releases.h"
+#include "engine/vllm/name.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "coordinator/release/devices.h"
 
-#include "common/json.h"
-#include "common/text.h"
-#include "common/vllm/device.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "engine/vllm/device.h"
 
 #include <string.h>
 

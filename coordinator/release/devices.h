@@ -1,7 +1,7 @@
 /* Which device model a user or a file name means. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 

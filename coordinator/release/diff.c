@@ -1,7 +1,7 @@
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/vllm/name.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "coordinator/release/view.h"
+#include "engine/vllm/name.h"
 
 #include <stdlib.h>
 

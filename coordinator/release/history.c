@@ -1,4 +1,4 @@
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/release/render.h"
 #include "coordinator/release/view.h"
 #include "db/releases.h"

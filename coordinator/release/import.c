@@ -1,13 +1,13 @@
 #include "coordinator/release/import.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
-#include "common/vllm/config.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "coordinator/release/compose.h"
 #include "coordinator/release/devices.h"
 #include "db/catalog.h"
 #include "db/releases.h"
+#include "engine/vllm/config.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "coordinator/release/publish.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/release/compose.h"
 
 static bool publish_changes(struct db *db, struct draft *draft, json_t *changes,

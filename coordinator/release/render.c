@@ -1,8 +1,8 @@
 #include "coordinator/release/render.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "coordinator/release/view.h"
 
-#include "common/expr.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/expr.h"
 #include "coordinator/release/compose.h"
 #include "coordinator/release/devices.h"
 #include "coordinator/release/render.h"

@@ -1,7 +1,7 @@
 #include "coordinator/replay/builder.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 
 #include <inttypes.h>
 #include <math.h>

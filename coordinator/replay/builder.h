@@ -1,7 +1,7 @@
 /* Collects the rows of landscape files, whose space is known only after the last. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "coordinator/replay/landscape.h"
 
 struct builder;

@@ -1,6 +1,6 @@
 /* The CSV landscape format: N,K,M, the parameters, status, compile_s, true_us and the samples. */
-#include "common/kernel.h"
-#include "common/stats.h"
+#include "common/base/stats.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/replay/builder.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "coordinator/replay/landscape.h"
 
-#include "common/files.h"
+#include "common/base/files.h"
 #include "coordinator/replay/builder.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Recorded search spaces: every config's samples on every cell (docs/search.md). */
 #pragma once
 
-#include "common/space.h"
-#include "common/trial.h"
+#include "common/kernel/space.h"
+#include "common/kernel/trial.h"
 
 enum {
     LANDSCAPE_MAX_BYTES = 512 << 20, /* of one file, unpacked */

@@ -1,7 +1,7 @@
 #include "coordinator/replay/replay.h"
 
-#include "common/memory.h"
-#include "common/stats.h"
+#include "common/base/memory.h"
+#include "common/base/stats.h"
 
 #include <math.h>
 #include <stdlib.h>

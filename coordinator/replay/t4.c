@@ -1,7 +1,7 @@
 /* T4, the autotuning community's results format, as real files spell it. */
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/stats.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/stats.h"
 #include "coordinator/replay/builder.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * good, and a random sample. The cost does not depend on the size of the space. */
 #pragma once
 
-#include "common/rng.h"
+#include "common/base/rng.h"
 #include "coordinator/search/scores.h"
 #include "coordinator/search/similarity.h"
 

@@ -1,6 +1,6 @@
 #include "coordinator/search/costs.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/search/forecast.h"
 #include "coordinator/search/roles.h"
 

@@ -1,6 +1,6 @@
 #include "coordinator/search/evidence.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "coordinator/search/forecast.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/search/vector.h"
 
 #include <math.h>

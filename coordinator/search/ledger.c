@@ -1,7 +1,7 @@
 #include "coordinator/search/ledger.h"
 
-#include "common/memory.h"
-#include "common/rng.h"
+#include "common/base/memory.h"
+#include "common/base/rng.h"
 
 #include <assert.h>
 #include <math.h>

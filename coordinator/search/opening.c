@@ -1,6 +1,6 @@
 #include "coordinator/search/opening.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/search/shuffle.h"
 
 #include <stdlib.h>

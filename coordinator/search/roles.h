@@ -2,7 +2,7 @@
  * told apart by far fewer results than continuous length scales are. */
 #pragma once
 
-#include "common/rng.h"
+#include "common/base/rng.h"
 #include "coordinator/search/lesson.h"
 
 struct roles {

@@ -1,7 +1,7 @@
 #include "coordinator/search/search.h"
 
-#include "common/memory.h"
-#include "common/stats.h"
+#include "common/base/memory.h"
+#include "common/base/stats.h"
 #include "coordinator/search/ledger.h"
 #include "coordinator/search/opening.h"
 #include "coordinator/search/shuffle.h"

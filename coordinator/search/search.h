@@ -2,8 +2,8 @@
  * the calls made. It proposes a config for a *group*: the cells that share a specialisation. */
 #pragma once
 
-#include "common/space.h"
-#include "common/trial.h"
+#include "common/kernel/space.h"
+#include "common/kernel/trial.h"
 
 enum search_strategy {
     SEARCH_MODEL,

@@ -1,6 +1,6 @@
 #include "coordinator/search/shuffle.h"
 
-#include "common/rng.h"
+#include "common/base/rng.h"
 
 enum {
     FEISTEL_ROUNDS = 4

@@ -1,6 +1,6 @@
 #include "coordinator/search/similarity.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

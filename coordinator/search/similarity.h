@@ -6,7 +6,7 @@
  * A parameter's role decides its share in each part. */
 #pragma once
 
-#include "common/space.h"
+#include "common/kernel/space.h"
 
 enum role {
     ROLE_IDLE,

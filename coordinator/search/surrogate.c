@@ -1,6 +1,6 @@
 #include "coordinator/search/surrogate.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/search/costs.h"
 #include "coordinator/search/outlook.h"
 #include "coordinator/search/roles.h"

@@ -1,7 +1,7 @@
 /* The coordinator as a process: waiting for its turn, serving, and riding out outages. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct server_settings {
     const char *database; /* libpq's connection string */

@@ -1,7 +1,7 @@
 #include "coordinator/server/store.h"
 
-#include "common/json.h"
-#include "common/log.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
 #include "coordinator/release/publish.h"
 #include "db/catalog.h"
 #include "db/fleet.h"

@@ -1,9 +1,9 @@
 #include "coordinator/server/term.h"
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "coordinator/server/store.h"
 #include "db/queue.h"
 

@@ -1,7 +1,7 @@
 /* The operations on campaigns and workers. docs/cluster.md gives their answers. */
 #include "db/campaigns.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "coordinator/service/service.h"
 #include "coordinator/service/submission.h"
 #include "db/fleet.h"

@@ -1,7 +1,7 @@
 /* The operations of the config database. docs/database.md gives their answers. */
 #include "db/releases.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "coordinator/release/devices.h"
 #include "coordinator/release/import.h"
 #include "coordinator/release/view.h"

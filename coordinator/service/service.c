@@ -1,7 +1,7 @@
 #include "coordinator/service/service.h"
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 static const struct operation *find_operation(const char *name) {
     const struct operation *const tables[] = {campaign_operations, release_operations};

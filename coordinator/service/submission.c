@@ -1,9 +1,9 @@
 #include "coordinator/service/submission.h"
 
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/release/view.h"
 #include "db/campaigns.h"
 #include "db/releases.h"

@@ -1,8 +1,8 @@
 #include "db/dashboard/queries.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/resource.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/resource.h"
 #include "db/query.h"
 
 #include <assert.h>

@@ -1,6 +1,6 @@
 #include "db/dashboard/reader.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "db/query.h"
 
 /* Reading comes from PostgreSQL's own role: a GRANT would enter dumps, and stop their restoring on

@@ -1,7 +1,7 @@
 /* The user that PostgreSQL runs as: ours, unless we are root, which it refuses. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <sys/types.h>
 

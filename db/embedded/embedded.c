@@ -1,10 +1,10 @@
 #include "db/embedded.h"
 
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
 #include "db/embedded/hold.h"
 #include "db/embedded/server.h"
 

@@ -1,9 +1,9 @@
 #include "db/embedded/hold.h"
 
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/sysfs.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/sysfs.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * owner dies. The file "host" says so to other hosts, since a shared disk may not carry locks. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Bytes of the file "locks". */
 enum hold_lock {

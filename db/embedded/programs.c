@@ -1,9 +1,9 @@
 #include "db/embedded/programs.h"
 
-#include "common/files.h"
-#include "common/memory.h"
-#include "common/paths.h"
-#include "common/process.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
+#include "common/base/paths.h"
+#include "common/base/process.h"
 #include "db/connection.h"
 
 #include <glob.h>

@@ -1,7 +1,7 @@
 /* Finding PostgreSQL's programs. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct programs {
     char *folder; /* holds `postgres` and `initdb`; the caller frees it */

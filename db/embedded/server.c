@@ -1,10 +1,10 @@
 #include "db/embedded/server.h"
 
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/sysfs.h"
+#include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/sysfs.h"
 #include "db/connection.h"
 #include "db/embedded/hold.h"
 

@@ -1,9 +1,9 @@
 /* descriptor_reuse FOLDER BACKEND UUID: what reusing native-fp8-moe's descriptor buffers saves.
  * Times the builder, and the whole layer, from submission to completion on the host's clock. */
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/stats.h"
-#include "common/table.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/stats.h"
+#include "common/base/table.h"
 #include "tests/native/rig.h"
 #include "worker/runners/native/workspace.h"
 

@@ -1,5 +1,5 @@
 /* The CPU time of the search's steps on a made-up kernel with a million configs. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "coordinator/search/search.h"
 
 #include <math.h>

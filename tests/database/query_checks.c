@@ -1,5 +1,5 @@
 /* query_checks URI: the connection and its queries, against an empty database. */
-#include "common/json.h"
+#include "common/base/json.h"
 #include "db/query.h"
 #include "tests/unit/unit.h"
 

@@ -1,9 +1,9 @@
 /* level_zero_checks FOLDER driver|ocloc: the Level Zero backend on the test driver's first card, or
  * its ocloc path for a B70, which needs no card. test_level_zero.py sets up the environment. */
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "tests/unit/unit.h"
 #include "worker/runners/native/level_zero/compiler.h"
 #include "worker/runners/native/level_zero/level_zero.h"

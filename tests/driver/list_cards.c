@@ -1,6 +1,6 @@
 /* list_cards [SELECTION]: prints what discovery finds, and each card's health, as JSON. */
-#include "common/clock.h"
-#include "common/json.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
 #include "worker/device/describe.h"
 
 #include <stdio.h>

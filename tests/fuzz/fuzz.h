@@ -1,8 +1,8 @@
 /* Seeded mutation fuzzers for the readers of outside input. */
 #pragma once
 
-#include "common/rng.h"
-#include "common/text.h"
+#include "common/base/rng.h"
+#include "common/base/text.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* fuzz READER FIRST COUNT: runs the numbered cases, and prints how many the reader took. */
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

@@ -1,11 +1,11 @@
 /* Kernel manifests and their expressions. */
 #include "worker/runners/native/manifest.h"
 
-#include "common/expr.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/vllm/name.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/kernel/expr.h"
+#include "engine/vllm/name.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

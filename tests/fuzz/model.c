@@ -1,8 +1,8 @@
 /* A model's config.json, and all that is derived from one that is taken. */
-#include "common/json.h"
-#include "common/kernel.h"
+#include "common/base/json.h"
+#include "common/kernel/kernel.h"
 #include "common/model/reach.h"
-#include "common/vllm/name.h"
+#include "engine/vllm/name.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

@@ -1,5 +1,5 @@
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <ctype.h>

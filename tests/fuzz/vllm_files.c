@@ -1,9 +1,9 @@
 /* File names, config files and serving logs. */
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
-#include "common/vllm/config.h"
-#include "common/vllm/serving_log.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/kernel/kernel.h"
+#include "engine/vllm/config.h"
+#include "engine/vllm/serving_log.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

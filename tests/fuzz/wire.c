@@ -1,7 +1,7 @@
 /* Envelopes, made from the protocol's descriptors so that a field added later is fuzzed too. */
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/trial.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/kernel/trial.h"
 #include "proto/message.h"
 #include "tests/fuzz/fuzz.h"
 

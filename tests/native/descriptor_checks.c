@@ -1,6 +1,6 @@
 /* descriptor_checks FOLDER BACKEND UUID: native-fp8-moe's tile descriptors and their buffers. */
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "tests/native/rig.h"
 #include "tests/unit/unit.h"
 #include "worker/runners/native/workspace.h"

@@ -1,7 +1,7 @@
 #include "tests/native/rig.h"
 
-#include "common/files.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/operations/operation.h"
 
 #include <unistd.h>

@@ -3,9 +3,9 @@
  * A case is a folder with cell.json, {"problem", "batch", "shapes": {tensor: [rows, columns]}}, and
  * the bytes of each of those tensors in a file of its name. It gets the files `kernel` and
  * `reference`: both versions of the output c, in float32. */
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "tests/native/rig.h"
 #include "worker/runners/native/operations/operation.h"
 

@@ -1,8 +1,8 @@
 #include "tests/sim/world.h"
 
-#include "common/json.h"
-#include "common/stats.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/stats.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Times form a bowl over two parameters, whose bottom moves with the batch size. */
 #include "tests/sim/world.h"
 
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "coordinator/core/actions.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "tests/sim/world.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "coordinator/core/actions.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "tests/sim/world.h"
 #include "tests/unit/unit.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <math.h>
 

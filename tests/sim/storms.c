@@ -2,8 +2,8 @@
  * and must then finish. archive.c checks the invariants on the way. */
 #include "tests/sim/world.h"
 
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tests/sim/world.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,8 +2,8 @@
  * function of its seed. */
 #pragma once
 
-#include "common/memory.h"
-#include "common/rng.h"
+#include "common/base/memory.h"
+#include "common/base/rng.h"
 #include "coordinator/core/core.h"
 
 enum {

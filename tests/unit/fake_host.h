@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "common/files.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

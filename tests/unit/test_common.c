@@ -1,11 +1,11 @@
 #include "tests/unit/unit.h"
 
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/stats.h"
-#include "common/trial.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/stats.h"
+#include "common/kernel/trial.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "tests/unit/fake_host.h"
 #include "worker/device/vendor.h"
 

@@ -1,6 +1,6 @@
 /* What the doctor says of an Intel card that Level Zero does not show. */
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "tests/unit/fake_host.h"
 #include "worker/doctor/drivers.h"
 #include "worker/doctor/finding.h"

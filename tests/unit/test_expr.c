@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "common/expr.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/expr.h"
 
 static bool evaluate(const char *source, int64_t *result, struct error *error) {
     json_t *names = json_pack("{si si ss}", "M", 17, "BLOCK", 16, "quant", "fp8-block");

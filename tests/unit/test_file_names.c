@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "common/memory.h"
-#include "common/vllm/name.h"
+#include "common/base/memory.h"
+#include "engine/vllm/name.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/kernel/kernel.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* The search through its interface, on a made-up kernel whose best configs are known. */
 #include "tests/unit/unit.h"
 
-#include "common/memory.h"
-#include "common/rng.h"
+#include "common/base/memory.h"
+#include "common/base/rng.h"
 #include "coordinator/search/search.h"
 #include "coordinator/search/shuffle.h"
 

@@ -1,7 +1,7 @@
 /* A request is checked before the database is touched, so these tests need none. */
 #include "tests/unit/unit.h"
 
-#include "common/kernel.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/service/service.h"
 
 static json_t *valid_request(void) {

@@ -1,7 +1,7 @@
 /* NVIDIA cards, through NVML. The library is loaded at run time and its header is not needed. */
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/device/owner.h"
 #include "worker/device/vendor.h"
 

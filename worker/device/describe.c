@@ -1,6 +1,6 @@
 #include "worker/device/describe.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The cards of this host, and their health. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 /* Gathers every vendor's cards, and applies --devices. */
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/sysfs.h"
-#include "common/text.h"
-#include "common/vllm/device.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/sysfs.h"
+#include "common/base/text.h"
+#include "engine/vllm/device.h"
 #include "worker/device/vendor.h"
 
 #include <stdio.h>

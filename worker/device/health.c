@@ -1,7 +1,7 @@
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/sysfs.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/sysfs.h"
+#include "common/base/text.h"
 #include "worker/device/vendor.h"
 
 #include <glob.h>

@@ -1,7 +1,7 @@
 #include "worker/device/owner.h"
 
-#include "common/sysfs.h"
-#include "common/text.h"
+#include "common/base/sysfs.h"
+#include "common/base/text.h"
 
 #include <linux/capability.h>
 #include <stdlib.h>

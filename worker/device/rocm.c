@@ -1,7 +1,7 @@
 /* AMD cards, from the topology that the amdgpu driver publishes. Health comes from hwmon. */
-#include "common/files.h"
-#include "common/memory.h"
-#include "common/sysfs.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
+#include "common/base/sysfs.h"
 #include "worker/device/vendor.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* The health of an Intel card, from Level Zero's Sysman. */
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "worker/device/owner.h"
 #include "worker/device/vendor.h"
 #include "worker/device/ze_loader.h"

@@ -1,6 +1,6 @@
 /* Intel cards, through Level Zero, and the masks that show a child one of them. */
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/device/vendor.h"
 #include "worker/device/ze_loader.h"
 

@@ -1,8 +1,8 @@
 #include "worker/device/ze_loader.h"
 
-#include "common/memory.h"
-#include "common/paths.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/paths.h"
+#include "common/base/text.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
  * Discovery, the health monitor and the native runner share it. It is never unloaded. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <level_zero/zes_api.h>
 

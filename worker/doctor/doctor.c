@@ -1,14 +1,14 @@
 #include "worker/doctor/doctor.h"
 
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/sysfs.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/sysfs.h"
+#include "worker/child/secrets.h"
+#include "worker/daemon/host.h"
 #include "worker/device/describe.h"
 #include "worker/doctor/drivers.h"
 #include "worker/doctor/examination.h"
-#include "worker/host.h"
-#include "worker/secrets.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Checks this host and its cards. The parts of the report are new references. */
 #pragma once
 
-#include "worker/runner.h"
+#include "worker/child/runner.h"
 
 /* The system, and the variables that steer drivers and compilers. It names no host or user. */
 json_t *doctor_describe_host(void);

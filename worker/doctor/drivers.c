@@ -1,7 +1,7 @@
 #include "worker/doctor/drivers.h"
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/device/vendor.h"
 #include "worker/device/ze_loader.h"
 #include "worker/doctor/finding.h"

@@ -1,16 +1,16 @@
 #include "worker/doctor/examination.h"
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/stats.h"
-#include "common/text.h"
-#include "worker/card_lock.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/stats.h"
+#include "common/base/text.h"
 #include "worker/device/describe.h"
 #include "worker/doctor/finding.h"
 #include "worker/doctor/rehearsal.h"
-#include "worker/jobs.h"
+#include "worker/slot/card_lock.h"
+#include "worker/task/jobs.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "worker/doctor/finding.h"
 
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

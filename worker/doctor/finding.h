@@ -1,7 +1,7 @@
 /* One line of the doctor's report: {"check", "status", "message", "fix"}. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,8 @@
 #include "worker/doctor/pci.h"
 
-#include "common/memory.h"
-#include "common/sysfs.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/sysfs.h"
+#include "common/base/text.h"
 
 #include <glob.h>
 #include <stdio.h>

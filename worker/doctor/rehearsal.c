@@ -1,11 +1,11 @@
 #include "worker/doctor/rehearsal.h"
 
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/kernel/kernel.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* One built-in kernel's default config, taken through a card's real runners as a campaign would. */
 #pragma once
 
-#include "common/trial.h"
-#include "worker/runner.h"
+#include "common/kernel/trial.h"
+#include "worker/child/runner.h"
 
 enum rehearsal_step {
     REHEARSAL_START,

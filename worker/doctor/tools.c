@@ -1,9 +1,9 @@
 #include "worker/doctor/tools.h"
 
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/text.h"
-#include "common/vllm/install.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "engine/vllm/install.h"
 #include "worker/doctor/finding.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The programs that the runners need: Python with torch and Triton, vLLM, and compilers. */
 #pragma once
 
-#include "worker/runner.h"
+#include "worker/child/runner.h"
 
 struct tools {
     bool triton; /* the Python has torch and Triton */

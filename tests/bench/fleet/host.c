@@ -1,11 +1,11 @@
 #include "tests/bench/fleet/host.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
 #include "tests/bench/fleet/playback.h"
-#include "worker/survey.h"
+#include "worker/task/survey.h"
 
 #include <math.h>
 #include <stdlib.h>

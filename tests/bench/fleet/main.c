@@ -1,8 +1,8 @@
 /* Many simulated workers in one process, each with a thread and a connection (docs/scale.md). */
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
 #include "tests/bench/fleet/host.h"
 
 #include <pthread.h>

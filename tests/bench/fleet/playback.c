@@ -1,8 +1,8 @@
 #include "tests/bench/fleet/playback.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/stats.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/stats.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coordinator/replay/landscape.h"
-#include "worker/task.h"
+#include "worker/task/task.h"
 
 struct playback;
 

@@ -5,7 +5,7 @@
  * but a queue or a program belongs to one thread at a time. */
 #pragma once
 
-#include "common/trial.h"
+#include "common/kernel/trial.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 #include "worker/runners/native/cell.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/operations/operation.h"
 
 #include <assert.h>

@@ -1,6 +1,6 @@
 #include "worker/runners/native/compare.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <float.h>
 #include <math.h>

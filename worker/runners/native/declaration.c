@@ -1,7 +1,7 @@
 /* Reads the declaration of a tensor. */
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/manifest.h"
 #include "worker/runners/native/tensor.h"
 

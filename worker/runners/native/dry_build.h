@@ -1,7 +1,7 @@
 /* Machine code for an Intel card that need not be present, built as the compile pool builds it. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Builds the default config and a seeded sample of `count` others that a search could try on `cell`
  * (see inspect.h), and prints what each binary needs. Fails at the first that does not compile. */

@@ -1,7 +1,7 @@
 #include "worker/runners/native/formats.h"
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <pthread.h>

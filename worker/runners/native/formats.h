@@ -1,7 +1,7 @@
 /* The element types of tensors, converted on the host. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stddef.h>
 #include <stdint.h>

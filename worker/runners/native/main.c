@@ -1,7 +1,7 @@
 /* tunefleet-native: compiles, checks and times OpenCL C kernels for a worker (docs/runners.md). */
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/dry_build.h"
 #include "worker/runners/native/inspect.h"
 #include "worker/runners/native/session.h"

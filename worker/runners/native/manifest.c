@@ -1,9 +1,9 @@
 #include "worker/runners/native/manifest.h"
 
-#include "common/expr.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/kernel/expr.h"
 #include "worker/runners/native/operations/operation.h"
 #include "worker/runners/native/source.h"
 #include "worker/runners/native/tensor.h"

@@ -1,7 +1,7 @@
 /* The part of kernel.json that belongs to the native runner (docs/kernels.md). */
 #pragma once
 
-#include "common/kernel.h"
+#include "common/kernel/kernel.h"
 
 enum {
     MANIFEST_MAX_STAGES = 8,

@@ -1,7 +1,7 @@
 /* The measure request: load, check, then time in interleaved rounds. */
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/baseline.h"
 #include "worker/runners/native/operations/operation.h"
 #include "worker/runners/native/session.h"

@@ -1,6 +1,6 @@
 #include "worker/runners/native/onednn.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <assert.h>
 #include <dnnl.h>

@@ -1,6 +1,6 @@
 /* The requests that launch nothing: survey, plan and compile. */
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 #include "worker/runners/native/session.h"
 
 static struct call *call_for(const struct manifest *manifest, const json_t *cell,

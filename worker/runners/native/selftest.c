@@ -1,6 +1,6 @@
 /* The known-good check: a compile, both copies and a timed launch, with a known result. */
-#include "common/files.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/session.h"
 
 enum {

@@ -1,9 +1,9 @@
 #include "worker/runners/native/session.h"
 
-#include "common/files.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/onednn.h"
 #include "worker/runners/native/source.h"
 #include "worker/runners/native/workspace.h"

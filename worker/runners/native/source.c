@@ -1,9 +1,9 @@
 #include "worker/runners/native/source.h"
 
-#include "common/json.h"
-#include "common/kernel.h"
-#include "common/resource.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/resource.h"
+#include "common/base/text.h"
+#include "common/kernel/kernel.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Kernel sources as the compilers get them: one text, with no includes left. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 

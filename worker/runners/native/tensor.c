@@ -1,6 +1,6 @@
 #include "worker/runners/native/tensor.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A tensor of a manifest: its host copy and its device buffers. */
 #pragma once
 
-#include "common/rng.h"
+#include "common/base/rng.h"
 #include "worker/runners/native/backend.h"
 #include "worker/runners/native/formats.h"
 

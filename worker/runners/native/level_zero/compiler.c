@@ -1,10 +1,10 @@
 #include "worker/runners/native/level_zero/compiler.h"
 
-#include "common/files.h"
-#include "common/hash.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/base/files.h"
+#include "common/base/hash.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/process.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Turns OpenCL C into a Level Zero module, without touching a card. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "worker/runners/native/backend.h"
 
 struct ze_compiler;

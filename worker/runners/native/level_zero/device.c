@@ -1,6 +1,6 @@
 /* The Level Zero backend: a card, its memory, and the table that the runner calls. */
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/level_zero/compiler.h"
 #include "worker/runners/native/level_zero/level_zero.h"
 

@@ -1,5 +1,5 @@
 /* Loads a compiled module, and refuses a kernel that the card could not launch. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/level_zero/compiler.h"
 #include "worker/runners/native/level_zero/level_zero.h"
 #include "worker/runners/native/level_zero/ze_info.h"

@@ -1,6 +1,6 @@
 /* An immediate command list, and the stopwatch. Such a list only keeps its order by a flag that
  * older loaders reject, so a barrier follows every command. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/level_zero/level_zero.h"
 
 #include <assert.h>

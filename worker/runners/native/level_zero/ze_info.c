@@ -1,6 +1,6 @@
 #include "worker/runners/native/level_zero/ze_info.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <elf.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Finds a card among the OpenCL platforms. */
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/opencl/opencl.h"
 
 #include <CL/cl_ext.h>

@@ -1,6 +1,6 @@
-#include "common/files.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/opencl/opencl.h"
 
 #include <dirent.h>

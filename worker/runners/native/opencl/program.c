@@ -1,8 +1,8 @@
 /* A binary's folder holds program.bin, and program.json with its hash and its register use. */
-#include "common/files.h"
-#include "common/hash.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/base/files.h"
+#include "common/base/hash.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/opencl/opencl.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Buffers, queues and launches. */
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/opencl/opencl.h"
 
 #include <assert.h>

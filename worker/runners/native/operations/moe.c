@@ -1,8 +1,8 @@
 /* A block-FP8 MoE layer: GEMM, SiLU gate, requantisation, GEMM, sum. A slot is one of a token's
  * top_k picks. This rank holds experts 0 to E - 1, and the rows of other slots are not written. */
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/operations/operation.h"
 
 #include <math.h>

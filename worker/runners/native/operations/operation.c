@@ -1,7 +1,7 @@
 #include "worker/runners/native/operations/operation.h"
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/onednn.h"
 #include "worker/runners/native/source.h"
 

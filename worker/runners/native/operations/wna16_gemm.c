@@ -1,5 +1,5 @@
 /* c = a x weights transposed, with weights in the compressed-tensors pack-quantized layout. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "worker/runners/native/operations/operation.h"
 
 struct packed_matrix {

@@ -8,7 +8,7 @@ MESSAGE_LIMIT = 1500
 
 
 class Failure(Exception):
-    """A failure with a status of common/trial.h. `flags` are further keys of the answer."""
+    """A failure with a status of common/kernel/trial.h. `flags` are further keys of the answer."""
 
     def __init__(self, status: str, message: str, **flags: bool) -> None:
         super().__init__(message)
