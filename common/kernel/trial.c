@@ -39,6 +39,15 @@ bool trial_status_parse(const char *name, enum trial_status *status) {
     return false;
 }
 
+json_t *trial_check_names(unsigned checks) {
+    static const char *const words[] = {"output", "inputs", "stale", "repeats", "speed"};
+    json_t *list = json_array();
+    for (size_t bit = 0; bit < ARRAY_LENGTH(words); bit++)
+        if (checks >> bit & 1)
+            json_array_append_new(list, json_string(words[bit]));
+    return list;
+}
+
 static bool within(const json_t *check, const char *key, const char *what, double bound,
                    struct error *why) {
     double value = json_get_real(check, key, NAN);

@@ -21,6 +21,21 @@ enum trial_status {
     TRIAL_SKIPPED, /* not run: far too slow on a smaller batch */
 };
 
+/* What was verified of a trial. The wire and the database hold these bits, so none changes. */
+enum trial_check {
+    CHECK_OUTPUT = 1 << 0,  /* it matches the reference, and its guard bands are intact */
+    CHECK_INPUTS = 1 << 1,  /* the inputs and their guard bands are unchanged */
+    CHECK_STALE = 1 << 2,   /* the result does not depend on what the output held before */
+    CHECK_REPEATS = 1 << 3, /* it is right many times on end, and after the timed launches */
+    CHECK_SPEED = 1 << 4,   /* the card's memory and arithmetic allow its times */
+    /* All that a timed trial of a final gets. */
+    CHECKS_CURRENT = CHECK_OUTPUT | CHECK_INPUTS | CHECK_STALE | CHECK_REPEATS | CHECK_SPEED,
+};
+
+/* What an output is compared with: tunefleet's own fp32 code for the operation, the adapter's
+ * `reference`, or the kernel's default config, which shows only that the two configs agree. */
+#define TRIAL_REFERENCES "built-in|adapter|default"
+
 /* A stored explore trial. */
 struct past_trial {
     int64_t cell;
@@ -34,6 +49,9 @@ struct past_trial {
 
 const char *trial_status_name(enum trial_status status);
 MUST_CHECK bool trial_status_parse(const char *name, enum trial_status *status);
+
+/* A new array with a word for each `enum trial_check` bit that is set. */
+json_t *trial_check_names(unsigned checks);
 
 /* Judges the `check` object of a runner's answer (docs/runners.md). On failure `why` names the
  * bound that was broken. A missing figure fails. */
