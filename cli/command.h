@@ -21,6 +21,7 @@ struct command {
     const char *summary;
     const char *arguments; /* for help: "FILE..." */
     size_t min_arguments, max_arguments;
+    bool passes_on;      /* the words after "--" are another program's flags */
     const char *example; /* the words after "tunefleet" */
     const struct option_spec *tables[COMMAND_MAX_TABLES];
     /* On failure the message, unless empty, is printed, and the kind gives the exit status. */

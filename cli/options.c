@@ -20,6 +20,7 @@ struct options {
     const struct command *command;
     struct given *given;
     size_t count;
+    const char **passed_on;
 };
 
 const struct option_spec *command_option(const struct command *command, size_t index) {
@@ -176,9 +177,13 @@ struct options *options_parse(const struct command *command, int argc, char **ar
                               struct error *error) {
     struct options *options = xcalloc(1, sizeof *options);
     options->command = command;
+    options->passed_on = xcalloc((size_t)argc + 1, sizeof *options->passed_on);
     bool ok = true, flags_ended = false;
+    size_t passed = 0;
     for (int at = 0; ok && at < argc; at++) {
-        if (flags_ended || argv[at][0] != '-' || !argv[at][1])
+        if (flags_ended && command->passes_on)
+            options->passed_on[passed++] = argv[at];
+        else if (flags_ended || argv[at][0] != '-' || !argv[at][1])
             *ARRAY_APPEND(options->given, options->count) =
                 (struct given){NULL, xstrdup(argv[at]), true};
         else if (text_equal(argv[at], "--"))
@@ -199,6 +204,7 @@ void options_free(struct options *options) {
     for (size_t i = 0; i < options->count; i++)
         free(options->given[i].value);
     free(options->given);
+    free(options->passed_on);
     free(options);
 }
 
@@ -221,6 +227,10 @@ const char *options_at(const struct options *options, const char *name, size_t i
             return options->given[i].value;
     }
     return NULL;
+}
+
+const char *const *options_passed_on(const struct options *options) {
+    return options->passed_on;
 }
 
 bool options_given(const struct options *options, const char *name) {

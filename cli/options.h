@@ -46,6 +46,8 @@ double options_real(const struct options *options, const char *name);
 /* The given values of a repeated flag; with a NULL name, the arguments that are no flags. */
 size_t options_count(const struct options *options, const char *name);
 const char *options_at(const struct options *options, const char *name, size_t index);
+/* The words after "--" of a command that `passes_on`, ending with NULL. Empty for any other. */
+const char *const *options_passed_on(const struct options *options);
 
 struct command;
 
