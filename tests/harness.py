@@ -13,6 +13,8 @@ TUNEFLEET = BUILD / "tunefleet"
 DEPS = Path(os.environ.get("TUNEFLEET_DEPS", Path.home() / ".cache" / "tunefleet-deps"))
 TORCH_PYTHON = DEPS / "torch" / "bin" / "python"
 VLLM = DEPS / "vllm"
+# Unlike TORCH_PYTHON, this one can import that vLLM, which takes it many seconds.
+VLLM_PYTHON = DEPS / "vllm-python" / "bin" / "python"
 # Variables that put tests/mock/runner.py in the place of Triton, on one simulated card.
 MOCK = {
     "TRITON_INTERPRET": 1,
