@@ -1,5 +1,9 @@
 #include "cli/command.h"
 
+#include "common/base/text.h"
+
+#include <assert.h>
+
 #define COMMAND(name) extern const struct command command_##name;
 #include "cli/commands.inc"
 #undef COMMAND
@@ -32,3 +36,45 @@ const struct option_spec common_options[] = {
     {"help", OPTION_FLAG, NULL, "show this help"},
     {0},
 };
+
+static bool lists(const char *flags, const char *name) {
+    return flags && text_is_choice(name, flags);
+}
+
+enum flag_use command_flag_use(const struct command *command, const struct option_spec *spec) {
+    if (!lists(EVERY_COMMON_FLAG, spec->name))
+        return FLAG_OBEYED;
+    const struct common_flags *common = &command->common;
+    bool obeyed = lists(common->obeyed, spec->name), refused = lists(common->refused, spec->name);
+    assert(obeyed + refused + lists(common->without_effect, spec->name) == 1 &&
+           "a command's `common` must list each common flag once");
+    assert(!refused || common->reason);
+    return obeyed ? FLAG_OBEYED : refused ? FLAG_REFUSED : FLAG_WITHOUT_EFFECT;
+}
+
+/* A shell may export the variables of a cluster for other commands. They do not count where the
+ * user has named the database in a way that this command obeys. */
+static bool is_overruled(const struct command *command, const struct options *options,
+                         const char *name) {
+    if (!lists(SESSION_FLAGS, name))
+        return false;
+    bool obeys_db = lists(command->common.obeyed, "db");
+    if (options_typed(options, name))
+        return obeys_db && options_typed(options, "db");
+    return options_typed(options, "state") || (obeys_db && options_given(options, "db"));
+}
+
+bool command_check_flags(const struct command *command, const struct options *options,
+                         struct error *error) {
+    for (const struct option_spec *spec = common_options; spec->name; spec++) {
+        if (command_flag_use(command, spec) != FLAG_REFUSED ||
+            !options_given(options, spec->name) || is_overruled(command, options, spec->name))
+            continue;
+        char variable[64];
+        bool typed = options_typed(options, spec->name);
+        return error_set(error, ERROR_INPUT, "%s cannot obey %s%s: %s", command->name,
+                         typed ? "--" : "", typed ? spec->name : option_variable(spec, variable),
+                         command->common.reason);
+    }
+    return true;
+}

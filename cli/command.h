@@ -15,9 +15,30 @@ enum {
     COMMAND_MAX_TABLES = 4
 };
 
+/* The common flags that say where the database is. */
+#define SESSION_FLAGS "state|db|coordinator|key"
+/* All that a command must decide on. Every command obeys --log-level and --help. */
+#define EVERY_COMMON_FLAG SESSION_FLAGS "|device|channel|json"
+
+/* What a command does with the common flags and their variables. Each of EVERY_COMMON_FLAG is in
+ * exactly one list ("a|b"). A flag that could change the result is obeyed or refused. */
+struct common_flags {
+    const char *obeyed;
+    const char *without_effect;
+    const char *refused;
+    const char *reason; /* for the refusal, with what to do instead */
+};
+
+enum flag_use {
+    FLAG_OBEYED,
+    FLAG_WITHOUT_EFFECT,
+    FLAG_REFUSED,
+};
+
 struct command {
     const char *name;
     enum command_section section;
+    struct common_flags common;
     const char *summary;
     const char *arguments; /* for help: "FILE..." */
     size_t min_arguments, max_arguments;
@@ -33,5 +54,10 @@ struct command {
 extern const struct option_spec common_options[];
 /* The command's flags in turn, the common ones (always included) last; NULL past the end. */
 const struct option_spec *command_option(const struct command *command, size_t index);
+/* A command obeys its own flags. A common flag that it has not decided on is a bug. */
+enum flag_use command_flag_use(const struct command *command, const struct option_spec *spec);
+/* Fails if the user gave a flag or a variable that the command refuses. */
+MUST_CHECK bool command_check_flags(const struct command *command, const struct options *options,
+                                    struct error *error);
 /* Ends with NULL. */
 extern const struct command *const commands[];

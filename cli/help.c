@@ -48,9 +48,9 @@ char *help_describe_option(const struct option_spec *spec) {
     return text_take(&text);
 }
 
-static void print_option(const struct option_spec *spec) {
+static void print_option(const struct option_spec *spec, char *description) {
     int column = printf("  --%s %s", spec->name, spec->value_name ? spec->value_name : "");
-    char *description = help_describe_option(spec), *rest = NULL;
+    char *rest = NULL;
     for (char *word = strtok_r(description, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
         if (column + (int)strlen(word) >= LINE_COLUMNS) {
             putchar('\n');
@@ -59,7 +59,14 @@ static void print_option(const struct option_spec *spec) {
         column += printf("%*s%s", column < FLAG_COLUMNS ? FLAG_COLUMNS - column : 1, "", word);
     }
     putchar('\n');
-    free(description);
+}
+
+static char *describe_for(const struct command *command, const struct option_spec *spec) {
+    enum flag_use use = command_flag_use(command, spec);
+    if (use == FLAG_OBEYED)
+        return help_describe_option(spec);
+    return use == FLAG_REFUSED ? xasprintf("refused: %s", command->common.reason)
+                               : xstrdup("has no effect on this command");
 }
 
 void help_command(const struct command *command) {
@@ -71,6 +78,8 @@ void help_command(const struct command *command) {
     for (size_t i = 0; (spec = command_option(command, i)); i++) {
         if (i == 0 || spec == common_options)
             puts(spec == common_options ? "\nFlags of every command:" : "\nFlags:");
-        print_option(spec);
+        char *description = describe_for(command, spec);
+        print_option(spec, description);
+        free(description);
     }
 }

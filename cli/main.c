@@ -79,7 +79,7 @@ static bool run(int argc, char **argv, struct error *error) {
         help_command(command);
     } else if (ok) {
         set_log_level(options_text(options, "log-level"));
-        ok = command->run(options, error);
+        ok = command_check_flags(command, options, error) && command->run(options, error);
     }
     options_free(options);
     return ok;

@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include "cli/scope.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
@@ -52,7 +53,7 @@ struct session *session_open_database(const struct options *options, struct erro
     return NULL;
 }
 
-struct session *session_open(const struct options *options, struct error *error) {
+static struct session *open_any(const struct options *options, struct error *error) {
     const char *endpoint = options_text(options, "coordinator");
     if (options_typed(options, endpoint ? "db" : "key"))
         log_warning(endpoint ? "--db is ignored: the coordinator has its own database"
@@ -65,6 +66,14 @@ struct session *session_open(const struct options *options, struct error *error)
     struct session *session = xcalloc(1, sizeof *session);
     *session = (struct session){.options = options, .link = link};
     return session;
+}
+
+struct session *session_open(const struct options *options, struct error *error) {
+    struct session *session = open_any(options, error);
+    if (!session || scope_check_release(options, session, error))
+        return session;
+    session_close(session);
+    return NULL;
 }
 
 void session_close(struct session *session) {

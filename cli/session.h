@@ -8,6 +8,7 @@
 
 struct session;
 
+/* Refuses a --release that belongs to another --device or --channel. */
 struct session *session_open(const struct options *options, struct error *error);
 /* Never through a coordinator: for the daemons, which speak to PostgreSQL themselves. */
 struct session *session_open_database(const struct options *options, struct error *error);

@@ -5,6 +5,8 @@
 
 struct embedded;
 
+/* Whether the folder holds a database. Nothing is created. */
+bool embedded_exists(const char *state_folder);
 /* Creates the folder and the cluster, and starts the server, as needed. */
 struct embedded *embedded_acquire(const char *state_folder, struct error *error);
 /* The last holder stops the server. If it is killed instead, the server stops soon after. */

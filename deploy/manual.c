@@ -72,7 +72,9 @@ static void print_options(const struct format *format, const struct command *com
 
 static void print_manual(const struct format *format) {
     fputs(format->opening, stdout);
-    print_pair(format, format->command, "Every command", "These flags work everywhere.");
+    print_pair(format, format->command, "Every command",
+               "A command obeys each of these flags that could change its result, or refuses it "
+               "with the reason. Its --help says which.");
     print_options(format, &(struct command){0}, true);
     for (enum command_section section = SECTION_TUNING; section <= SECTION_DAEMONS; section++) {
         for (const struct command *const *each = commands; *each; each++) {

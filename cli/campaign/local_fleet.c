@@ -55,7 +55,7 @@ static void begin_command(struct child *child, const char *name, const struct op
 
 static bool start_child(struct child *child, struct error *error) {
     const char *environment[] = {
-        "TUNEFLEET_KEY", "TUNEFLEET_KEYS",
+        "TUNEFLEET_KEY", "TUNEFLEET_KEYS", "TUNEFLEET_DEVICE",
         child->database_variable ? child->database_variable : "TUNEFLEET_DB", NULL};
     struct process_options options = {.argv = (const char *const *)child->argv,
                                       .environment = environment,

@@ -1,13 +1,18 @@
 #include "cli/campaign/campaign.h"
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "common/base/json.h"
 
 static bool run(const struct options *options, struct error *error) {
     int64_t campaign;
     if (!campaign_argument(options, &campaign, error))
         return false;
-    json_t *status =
-        session_ask(options, "cancel", json_pack("{sI}", "campaign", (json_int_t)campaign), error);
+    struct session *session = session_open(options, error);
+    json_t *status = NULL;
+    if (session && scope_check_campaign(options, session, campaign, error))
+        status = session_call(session, "cancel",
+                              json_pack("{sI}", "campaign", (json_int_t)campaign), error);
+    session_close(session);
     if (!status)
         return false;
     if (options_given(options, "json"))
@@ -23,6 +28,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_cancel = {
     .name = "cancel",
     .section = SECTION_CLUSTER,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "end a campaign without publishing",
     .arguments = "CAMPAIGN",
     .min_arguments = 1,

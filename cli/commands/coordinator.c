@@ -36,6 +36,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_coordinator = {
     .name = "coordinator",
     .section = SECTION_DAEMONS,
+    .common = {.obeyed = "state|db", .without_effect = "coordinator|key|device|channel|json"},
     .summary = "schedule campaigns over the workers that connect",
     .example = "coordinator --listen 'tcp://*:7070' --keys /etc/tunefleet/keys",
     .tables = {coordinator_options},

@@ -64,11 +64,22 @@ static void watch(const struct options *options, struct dashboard *dashboard,
     }
 }
 
+/* Beside a coordinator's variable, a state without a database cannot be that coordinator's. */
+static bool check_state(const struct options *options, struct error *error) {
+    char *state = session_state_folder(options);
+    bool ok = !options_given(options, "coordinator") || embedded_exists(state) ||
+              error_set(error, ERROR_INPUT,
+                        "dashboard cannot obey TUNEFLEET_COORDINATOR, and %s has no database: give "
+                        "the coordinator's --db or --state",
+                        state);
+    free(state);
+    return ok;
+}
+
 static bool run(const struct options *options, struct error *error) {
     const char *database = options_text(options, "db");
-    if (!database && options_given(options, "coordinator") && !options_given(options, "state"))
-        return error_set(error, ERROR_INPUT,
-                         "the dashboard reads the database itself: give the coordinator's --db");
+    if (!database && !check_state(options, error))
+        return false;
     struct dashboard *dashboard =
         dashboard_new(&(struct dashboard_settings){options_text(options, "listen"),
                                                    options_text(options, "token"),
@@ -93,6 +104,12 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_dashboard = {
     .name = "dashboard",
     .section = SECTION_DAEMONS,
+    .common =
+        {.obeyed = "state|db|json",
+         .without_effect = "key|device|channel",
+         .refused = "coordinator",
+         .reason =
+             "the dashboard reads the database itself, so give the coordinator's --db or --state"},
     .summary = "serve the history of tuning as web pages, a JSON API and metrics",
     .example = "dashboard --listen 127.0.0.1:8080",
     .tables = {dashboard_options},

@@ -73,11 +73,6 @@ static bool run_program(const struct options *options, struct error *error) {
 }
 
 static bool run(const struct options *options, struct error *error) {
-    /* An operator's shell names the coordinator also on the host that holds its state. */
-    if (options_typed(options, "db") || options_typed(options, "coordinator") ||
-        (options_given(options, "db") && !options_typed(options, "state")))
-        return error_set(error, ERROR_INPUT,
-                         "this command is for the database of --state, not --db or --coordinator");
     if (options_given(options, "upgrade") == (options_count(options, NULL) > 0))
         return error_set(error, ERROR_INPUT,
                          "give a program (tunefleet database -- pg_dump) or --upgrade");
@@ -99,6 +94,10 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_database = {
     .name = "database",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = "state|json",
+               .without_effect = "key|device|channel",
+               .refused = "db|coordinator",
+               .reason = "this command is for the embedded database, so give --state"},
     .summary = "run psql or pg_dump on the embedded PostgreSQL, or upgrade it",
     .arguments = "[-- PROGRAM [ARGUMENT...]]",
     .max_arguments = SIZE_MAX,

@@ -97,6 +97,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_diff = {
     .name = "diff",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = SESSION_FLAGS "|json", .without_effect = "device|channel"},
     .summary = "show the cells that differ between two releases, with their times",
     .arguments = "RELEASE RELEASE",
     .min_arguments = 2,

@@ -1,5 +1,6 @@
 #include "worker/doctor/doctor.h"
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "cli/session.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
@@ -189,7 +190,11 @@ static bool examine(const struct options *options, const struct device *devices,
 static bool run(const struct options *options, struct error *error) {
     struct device *devices;
     size_t count;
-    if (!devices_discover(options_text(options, "devices"), &devices, &count, error))
+    char *cards;
+    bool found = scope_local_cards(options, &cards, error) &&
+                 devices_discover(cards, &devices, &count, error);
+    free(cards);
+    if (!found)
         return false;
     bool listing = options_given(options, "list");
     if (listing)
@@ -202,6 +207,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_doctor = {
     .name = "doctor",
     .section = SECTION_TUNING,
+    .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "check this host and each card, and say how to fix what fails",
     .example = "doctor --json",
     .tables = {doctor_options},

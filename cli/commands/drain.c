@@ -1,9 +1,36 @@
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "cli/session.h"
 #include "common/base/json.h"
 #include "common/base/table.h"
+#include "common/base/text.h"
+
+/* A worker drains as a whole, so each that is named must hold a card of --device. */
+static bool check_device(const struct options *options, struct error *error) {
+    if (!options_given(options, "device"))
+        return true;
+    const char *name = options_at(options, NULL, 0);
+    json_t *workers = session_ask(options, "workers", NULL, error);
+    bool ok = workers != NULL;
+    for (size_t i = 0; ok && i < json_array_size(workers); i++) {
+        const json_t *worker = json_array_get(workers, i);
+        const char *id = json_get_string(worker, "worker", "");
+        json_t *cards = json_object_get(worker, "cards");
+        scope_filter(options, cards);
+        if (json_array_size(cards) == 0 &&
+            (text_equal(name, id) || text_equal(name, json_get_string(worker, "host", ""))))
+            ok = error_set(error, ERROR_INPUT,
+                           "worker %s has no card of the model \"%s\", which --device or its "
+                           "variable asks for",
+                           id, options_text(options, "device"));
+    }
+    json_decref(workers);
+    return ok;
+}
 
 static bool run(const struct options *options, struct error *error) {
+    if (!check_device(options, error))
+        return false;
     json_t *arguments = json_pack("{so}", "worker", json_text(options_at(options, NULL, 0)));
     json_t *workers = session_ask(options, "drain", arguments, error), *worker;
     if (!workers)
@@ -27,6 +54,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_drain = {
     .name = "drain",
     .section = SECTION_CLUSTER,
+    .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "make a worker finish its running tasks, return the others and exit",
     .arguments = "WORKER_OR_HOST",
     .min_arguments = 1,

@@ -20,6 +20,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_export = {
     .name = "export",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "write a release's config files, or those that a model needs",
     .example = "export --model deepseek-v3 --tp 16 --out configs",
     .tables = {export_options, release_options, target_options},

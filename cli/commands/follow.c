@@ -2,6 +2,7 @@
 #include "cli/campaign/detach.h"
 #include "cli/campaign/outcome.h"
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "common/base/json.h"
 #include "common/base/process.h"
 
@@ -10,8 +11,9 @@ static bool run(const struct options *options, struct error *error) {
     if (!campaign_argument(options, &campaign.id, error))
         return false;
     stop_signals_catch();
-    bool ok =
-        (campaign.session = session_open(options, error)) && campaign_follow(&campaign, error);
+    bool ok = (campaign.session = session_open(options, error)) &&
+              scope_check_campaign(options, campaign.session, campaign.id, error) &&
+              campaign_follow(&campaign, error);
     if (ok)
         detach_await(options, campaign.id);
     if (ok && options_given(options, "json"))
@@ -27,6 +29,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_follow = {
     .name = "follow",
     .section = SECTION_CLUSTER,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "show a campaign's progress until it ends",
     .arguments = "CAMPAIGN",
     .min_arguments = 1,

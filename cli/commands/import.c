@@ -210,6 +210,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_import = {
     .name = "import",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "take existing vLLM files as unmeasured entries, which seed the search",
     .arguments = "FILE_OR_FOLDER...",
     .min_arguments = 1,

@@ -130,6 +130,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_lint = {
     .name = "lint",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "check config files for what vLLM would reject, miss or compute wrongly",
     .arguments = "FILE_OR_FOLDER...",
     .min_arguments = 1,

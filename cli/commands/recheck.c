@@ -38,6 +38,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_recheck = {
     .name = "recheck",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "after an upgrade: validate and time a release again, and retune what got worse",
     .example = "recheck --vllm ~/vllm",
     .tables = {recheck_options, campaign_options},

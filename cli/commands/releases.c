@@ -60,6 +60,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_releases = {
     .name = "releases",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "list the releases, and which are current",
     .example = "releases --device b70",
     .run = run,

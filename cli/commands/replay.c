@@ -125,6 +125,7 @@ static bool run_replay(const struct options *options, struct error *error) {
 const struct command command_replay = {
     .name = "replay",
     .section = SECTION_TUNING,
+    .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "run the search on recorded landscapes",
     .arguments = "FILE...",
     .min_arguments = 1,

@@ -36,6 +36,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_report = {
     .name = "report",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "write a release's results as Markdown, ready for a vLLM pull request",
     .example = "report --model deepseek-v3 --tp 16 > results.md",
     .tables = {release_options, target_options},

@@ -42,6 +42,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_rollback = {
     .name = "rollback",
     .section = SECTION_DATABASE,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "make a release the current one of its device and channel; nothing is deleted",
     .arguments = "RELEASE",
     .min_arguments = 1,

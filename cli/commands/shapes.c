@@ -154,6 +154,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_shapes = {
     .name = "shapes",
     .section = SECTION_TUNING,
+    .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "list what would be tuned, and whether vLLM can use it",
     .example = "shapes --model deepseek-v3 --tp 8",
     .tables = {target_options},

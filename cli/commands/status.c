@@ -1,5 +1,6 @@
 #include "cli/campaign/campaign.h"
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "common/base/json.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
@@ -54,14 +55,21 @@ static bool run(const struct options *options, struct error *error) {
     int64_t campaign = 0;
     if (options_count(options, NULL) > 0 && !campaign_argument(options, &campaign, error))
         return false;
-    json_t *statuses =
-        session_ask(options, "status", json_pack("{sI}", "campaign", (json_int_t)campaign), error);
+    struct session *session = session_open(options, error);
+    json_t *statuses = NULL;
+    if (session && (!campaign || scope_check_campaign(options, session, campaign, error)))
+        statuses = session_call(session, "status",
+                                json_pack("{sI}", "campaign", (json_int_t)campaign), error);
+    session_close(session);
     if (!statuses)
         return false;
+    bool any = json_array_size(statuses) > 0;
+    scope_filter(options, statuses);
     if (options_given(options, "json"))
         json_print(statuses);
     else if (json_array_size(statuses) == 0)
-        puts("There is no campaign yet; `tunefleet tune` starts one.");
+        puts(any ? "No recent campaign is of this --device and --channel."
+                 : "There is no campaign yet; `tunefleet tune` starts one.");
     else
         print_statuses(statuses);
     json_decref(statuses);
@@ -71,6 +79,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_status = {
     .name = "status",
     .section = SECTION_CLUSTER,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "show unfinished and recent campaigns, and why any of them waits",
     .arguments = "[CAMPAIGN]",
     .max_arguments = 1,

@@ -162,6 +162,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_tune = {
     .name = "tune",
     .section = SECTION_TUNING,
+    .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "find, validate, publish and export the best configs; the same command resumes",
     .example = "tune --model deepseek-v3 --tp 16 --out configs",
     .tables = {target_options, export_options, campaign_options, tune_options},

@@ -1,5 +1,6 @@
 #include "worker/daemon/worker.h"
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "cli/session.h"
 #include "cli/targets/targets.h"
 #include "common/base/files.h"
@@ -75,6 +76,9 @@ static bool check_settings(const struct worker_settings *settings, struct error 
 
 static bool run(const struct options *options, struct error *error) {
     log_set_daemon("worker");
+    char *cards;
+    if (!scope_local_cards(options, &cards, error))
+        return false;
     char *state = session_state_folder(options);
     char *cache = options_given(options, "cache") ? xstrdup(options_text(options, "cache"))
                                                   : xasprintf("%s/cache", state);
@@ -86,7 +90,7 @@ static bool run(const struct options *options, struct error *error) {
         .coordinator = options_text(options, "coordinator"),
         .key_file = options_text(options, "key"),
         .pool = options_text(options, "pool"),
-        .devices = options_text(options, "devices"),
+        .devices = cards,
         .host_name = options_text(options, "host-name"),
         .alive_file = options_text(options, "alive-file"),
         .cache_folder = cache,
@@ -109,12 +113,14 @@ static bool run(const struct options *options, struct error *error) {
     free(preload);
     free(cache);
     free(state);
+    free(cards);
     return served;
 }
 
 const struct command command_worker = {
     .name = "worker",
     .section = SECTION_DAEMONS,
+    .common = {.obeyed = "state|coordinator|key|device", .without_effect = "db|channel|json"},
     .summary = "compile, time and validate candidates on this host's cards",
     .example = "worker --coordinator tcp://head:7070 --key worker.key",
     .tables = {worker_options},

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/scope.h"
 #include "cli/session.h"
 #include "common/base/json.h"
 #include "common/base/table.h"
@@ -37,10 +38,12 @@ static bool run(const struct options *options, struct error *error) {
     json_t *workers = session_ask(options, "workers", NULL, error);
     if (!workers)
         return false;
+    scope_filter_workers(options, workers);
     if (options_given(options, "json"))
         json_print(workers);
     else if (json_array_size(workers) == 0)
-        puts("No worker is connected.");
+        puts(options_given(options, "device") ? "No worker with such a card is connected."
+                                              : "No worker is connected.");
     else
         print_workers(workers);
     json_decref(workers);
@@ -50,6 +53,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_workers = {
     .name = "workers",
     .section = SECTION_CLUSTER,
+    .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "list the connected workers and their cards",
     .example = "workers --coordinator tcp://head:7070 --key operator.key",
     .run = run,

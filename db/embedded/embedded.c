@@ -43,6 +43,13 @@ static void find_data(struct embedded *embedded) {
     snprintf(embedded->data, sizeof embedded->data, "%d", embedded->major);
 }
 
+bool embedded_exists(const char *state_folder) {
+    struct embedded embedded = {.server.home = xasprintf("%s/postgresql", state_folder)};
+    find_data(&embedded);
+    free(embedded.server.home);
+    return embedded.major > 0;
+}
+
 static bool wait_for_lock(const struct server *server, enum hold_lock which, short type,
                           struct error *error) {
     while (!hold_lock(server->locks, which, type, true))
