@@ -1,12 +1,16 @@
 #include "cli/command.h"
 #include "cli/session.h"
+#include "common/base/card.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/base/table.h"
 #include "coordinator/release/devices.h"
-#include "engine/vllm/config.h"
+#include "engine/config_file.h"
 
+#include <glib.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,67 +20,65 @@ static const struct option_spec import_options[] = {
     {0},
 };
 
+struct skipped_file {
+    char *path, *reason;
+};
+
 struct batch {
     const struct options *options;
-    json_t *files;   /* [{"name", "content"}] */
-    json_t *skipped; /* [{"path", "reason"}] */
+    json_t *files; /* for the request: [{"name", "content"}] */
+    struct skipped_file *skipped;
+    size_t skipped_count;
     json_int_t rejected_entries;
 };
 
-static bool is_error(const json_t *finding) {
-    return text_equal(json_get_string(finding, "severity", NULL), "error");
-}
-
-static bool check_usable(const struct vllm_config *config, const char *name, struct error *error) {
-    struct vllm_name parsed;
+static bool check_usable(const struct config_file *file, const char *text, struct error *error) {
+    struct file_name name;
     json_t *problem =
-        vllm_name_parse(name, &parsed, error) ? vllm_name_problem(&parsed, error) : NULL;
-    char *device = problem ? vllm_device_name(parsed.device, false, error) : NULL;
-    bool named = device;
+        layout_parse_name(text, &name, error) ? layout_name_problem(&name, error) : NULL;
+    bool named = problem && card_check_name(name.device, error);
     json_decref(problem);
-    free(device);
-    if (!named || json_array_size(config->entries))
+    if (!named || file->entry_count)
         return named;
-    size_t i;
-    json_t *finding;
-    json_array_foreach (config->findings, i, finding)
-        if (is_error(finding))
-            return error_set(error, ERROR_INPUT, "no usable entry: %s",
-                             json_get_string(finding, "message", ""));
+    for (size_t i = 0; i < file->finding_count; i++)
+        if (file->findings[i].severity == SEVERITY_ERROR)
+            return error_set(error, ERROR_INPUT, "no usable entry: %s", file->findings[i].message);
     return error_set(error, ERROR_INPUT, "it has no entries");
 }
 
-static void warn_of_rejected(struct batch *batch, const char *path,
-                             const struct vllm_config *config) {
-    json_t *all = json_object(), *finding, *size;
-    size_t i, j;
-    json_array_foreach (config->findings, i, finding) {
-        struct text lost = {0};
-        json_array_foreach (json_object_get(finding, "batches"), j, size) {
-            if (!is_error(finding) ||
-                json_find_int(config->entries, "batch", json_integer_value(size)))
-                continue;
-            char *key = json_compact(size);
-            json_object_set(all, key, size);
-            text_printf(&lost, "%s%s", lost.length ? "," : "", key);
-            free(key);
-        }
-        if (lost.length)
-            log_warning("%s: left out M=%s: %s", path, lost.data,
-                        json_get_string(finding, "message", ""));
-        text_free(&lost);
-    }
-    batch->rejected_entries += (json_int_t)json_object_size(all);
-    json_decref(all);
+static bool has_batch(const struct config_file *file, int64_t batch) {
+    for (size_t i = 0; i < file->entry_count; i++)
+        if (file->entries[i].batch == batch)
+            return true;
+    return false;
 }
 
-static bool for_another_device(const struct batch *batch, const char *name) {
+static void warn_of_rejected(struct batch *batch, const char *path,
+                             const struct config_file *file) {
+    g_autoptr(GHashTable) all = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (size_t i = 0; i < file->finding_count; i++) {
+        const struct lint_finding *finding = &file->findings[i];
+        struct text lost = {0};
+        for (size_t j = 0; finding->severity == SEVERITY_ERROR && j < finding->batch_count; j++) {
+            if (has_batch(file, finding->batches[j]))
+                continue;
+            g_hash_table_add(all, &finding->batches[j]);
+            text_printf(&lost, "%s%" PRId64, lost.length ? "," : "", finding->batches[j]);
+        }
+        if (lost.length)
+            log_warning("%s: left out M=%s: %s", path, lost.data, finding->message);
+        text_free(&lost);
+    }
+    batch->rejected_entries += g_hash_table_size(all);
+}
+
+static bool for_another_device(const struct batch *batch, const char *text) {
     const char *wanted = options_text(batch->options, "device");
-    struct vllm_name parsed;
+    struct file_name name;
     struct error ignored;
-    return wanted && vllm_name_parse(name, &parsed, &ignored) &&
-           !devices_match(parsed.device, wanted) &&
-           !vllm_device_same(parsed.device, wanted, parsed.kind == VLLM_FILE_MOE);
+    return wanted && layout_parse_name(text, &name, &ignored) &&
+           !devices_match(name.device, wanted) &&
+           !layout_same_device(name.layout, name.device, wanted);
 }
 
 static bool add_file(struct batch *batch, const char *path, struct error *error) {
@@ -84,77 +86,72 @@ static bool add_file(struct batch *batch, const char *path, struct error *error)
     if (for_another_device(batch, name))
         return true;
     struct text content = {0};
-    struct vllm_config config = {0};
-    bool ok = file_read_text(path, VLLM_MAX_CONFIG_BYTES, &content, error);
+    struct config_file file = {0};
+    bool ok = file_read_text(path, config_file_limit(name), &content, error);
     if (ok) {
-        vllm_config_parse(name, content.data, content.length, &config);
-        ok = check_usable(&config, name, error) || error_prefix(error, "%s", path);
+        config_file_parse(name, content.data, content.length, &file);
+        ok = check_usable(&file, name, error) || error_prefix(error, "%s", path);
     }
     if (ok) {
-        warn_of_rejected(batch, path, &config);
+        warn_of_rejected(batch, path, &file);
         json_array_append_new(batch->files,
                               json_pack("{ss ss}", "name", name, "content", content.data));
     }
-    vllm_config_free(&config);
+    config_file_free(&file);
     text_free(&content);
     return ok;
 }
 
-/* A folder may hold files of other kernels. A file that is named must be usable. */
-static bool add_argument(struct batch *batch, const char *argument, struct error *error) {
-    json_t *paths = json_array(), *path;
-    bool ok = vllm_config_list(argument, paths, error);
-    size_t i;
-    json_array_foreach (paths, i, path) {
-        if (!ok || add_file(batch, json_string_value(path), error) ||
-            !(ok = folder_exists(argument)))
-            continue;
-        json_array_append_new(batch->skipped,
-                              json_pack("{so so}", "path", json_text(json_string_value(path)),
-                                        "reason", json_text(error->message)));
-    }
-    json_decref(paths);
-    return ok;
-}
-
 /* What a message about a file says after its path. */
-static const char *cause_of(const json_t *skipped) {
-    const char *reason = json_get_string(skipped, "reason", ""),
-               *path = json_get_string(skipped, "path", "");
+static const char *cause_of(const char *reason, const char *path) {
     return text_starts_with(reason, path) && text_starts_with(reason + strlen(path), ": ")
                ? reason + strlen(path) + 2
                : reason;
 }
 
+/* A folder may hold files of other kernels. A file that is named must be usable. */
+static bool add_argument(struct batch *batch, const char *argument, struct error *error) {
+    g_auto(GStrv) paths = config_file_list(argument, error);
+    bool ok = paths;
+    for (char **path = paths; ok && *path; path++)
+        if (!add_file(batch, *path, error) && (ok = folder_exists(argument)))
+            *ARRAY_APPEND(batch->skipped, batch->skipped_count) =
+                (struct skipped_file){xstrdup(*path), xstrdup(error->message)};
+    return ok;
+}
+
 /* One line for each cause, since vLLM's own folders have dozens of such files. */
-static void warn_of_skipped(const json_t *skipped) {
-    json_t *causes = json_object(), *item;
-    size_t i;
-    json_array_foreach (skipped, i, item) {
-        if (!json_object_get(causes, cause_of(item)))
-            json_object_set_new(causes, cause_of(item), json_array());
-        json_array_append(json_object_get(causes, cause_of(item)), json_object_get(item, "path"));
-    }
-    const char *cause;
-    json_object_foreach (causes, cause, item) {
-        const char *first = json_string_value(json_array_get(item, 0));
-        if (json_array_size(item) == 1)
-            log_warning("skipped %s: %s", first, cause);
+static void warn_of_skipped(const struct skipped_file *skipped, size_t count) {
+    g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < count; i++) {
+        const char *cause = cause_of(skipped[i].reason, skipped[i].path);
+        if (!g_hash_table_add(told, (char *)cause))
+            continue;
+        size_t more = 0;
+        for (size_t j = i + 1; j < count; j++)
+            more += text_equal(cause, cause_of(skipped[j].reason, skipped[j].path));
+        if (more)
+            log_warning("skipped %s and %zu more (--json lists them): %s", skipped[i].path, more,
+                        cause);
         else
-            log_warning("skipped %s and %zu more (--json lists them): %s", first,
-                        json_array_size(item) - 1, cause);
+            log_warning("skipped %s: %s", skipped[i].path, cause);
     }
-    json_decref(causes);
+}
+
+static json_t *skipped_json(const struct batch *batch) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < batch->skipped_count; i++)
+        json_array_append_new(list, json_pack("{so so}", "path", json_text(batch->skipped[i].path),
+                                              "reason", json_text(batch->skipped[i].reason)));
+    return list;
 }
 
 static bool gather(struct batch *batch, struct error *error) {
     const char *as_device = options_text(batch->options, "as-device");
-    char *spelt = as_device ? vllm_device_name(as_device, false, error) : NULL;
-    bool ok = !as_device || spelt || error_prefix(error, "--as-device");
-    free(spelt);
+    bool ok = !as_device || card_check_name(as_device, error) || error_prefix(error, "--as-device");
     for (size_t i = 0; ok && i < options_count(batch->options, NULL); i++)
         ok = add_argument(batch, options_at(batch->options, NULL, i), error);
-    warn_of_skipped(batch->skipped);
+    warn_of_skipped(batch->skipped, batch->skipped_count);
     const char *device = options_text(batch->options, "device");
     return ok && (json_array_size(batch->files) ||
                   error_set(error, ERROR_INPUT, "there is no usable file%s%s",
@@ -175,7 +172,7 @@ static void print_results(const json_t *results, const struct batch *batch) {
                    json_get_bool(result, "changed") ? " (new)" : "");
     }
     table_finish(table, stdout);
-    size_t skipped = json_array_size(batch->skipped);
+    size_t skipped = batch->skipped_count;
     if (skipped)
         printf("Skipped %zu file%s.\n", skipped, text_plural(skipped));
     if (batch->rejected_entries)
@@ -186,7 +183,7 @@ static void print_results(const json_t *results, const struct batch *batch) {
 }
 
 static bool run(const struct options *options, struct error *error) {
-    struct batch batch = {options, json_array(), json_array()};
+    struct batch batch = {options, json_array()};
     json_t *results = NULL;
     if (gather(&batch, error))
         results = session_ask(options, "import",
@@ -194,15 +191,20 @@ static bool run(const struct options *options, struct error *error) {
                                         options_text(options, "as-device")),
                               error);
     if (results && options_given(options, "json")) {
-        json_t *output = json_pack("{sO sO sI}", "devices", results, "skipped", batch.skipped,
-                                   "rejected_entries", batch.rejected_entries);
+        json_t *output =
+            json_pack("{sO so sI}", "devices", results, "skipped", skipped_json(&batch),
+                      "rejected_entries", batch.rejected_entries);
         json_print(output);
         json_decref(output);
     } else if (results) {
         print_results(results, &batch);
     }
     json_decref(results);
-    json_decref(batch.skipped);
+    for (size_t i = 0; i < batch.skipped_count; i++) {
+        free(batch.skipped[i].path);
+        free(batch.skipped[i].reason);
+    }
+    free(batch.skipped);
     json_decref(batch.files);
     return results;
 }

@@ -1,12 +1,13 @@
 #include "cli/command.h"
-#include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "engine/vllm/config.h"
+#include "common/base/text.h"
 #include "engine/vllm/loaded.h"
 #include "engine/vllm/serving_log.h"
 
+#include <glib.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 static const struct option_spec lint_options[] = {
@@ -15,38 +16,34 @@ static const struct option_spec lint_options[] = {
     {0},
 };
 
-struct totals {
+static const char *const severities[] = {
+    [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
+
+struct lint {
+    bool with_log;
+    struct checked_file *files;
+    size_t count;
     size_t errors, warnings, loaded;
 };
 
-static json_t *check_files(const struct options *options, struct error *error) {
-    json_t *paths = json_array(), *reports = json_array();
-    bool ok = true;
-    for (size_t i = 0; i < options_count(options, NULL) && ok; i++)
-        ok = vllm_config_list(options_at(options, NULL, i), paths, error);
-    for (size_t i = 0; i < json_array_size(paths) && ok; i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
-        struct vllm_config config;
-        ok = vllm_config_read(path, &config, error);
-        if (ok)
-            json_array_append_new(
-                reports, json_pack("{sosO}", "path", json_text(path), "findings", config.findings));
-        vllm_config_free(&config);
+static bool check_argument(struct lint *lint, const char *argument, struct error *error) {
+    g_auto(GStrv) paths = config_file_list(argument, error);
+    bool ok = paths;
+    for (char **path = paths; ok && *path; path++) {
+        struct checked_file *checked = ARRAY_APPEND(lint->files, lint->count);
+        checked->path = xstrdup(*path);
+        ok = config_file_read(*path, &checked->file, error);
     }
-    json_decref(paths);
-    if (ok)
-        return reports;
-    json_decref(reports);
-    return NULL;
+    return ok;
 }
 
-static bool check_logs(const struct options *options, json_t *reports, struct error *error) {
+static bool check_logs(const struct options *options, struct lint *lint, struct error *error) {
     json_t *logged = json_object(), *mention;
     bool ok = true;
     for (size_t i = 0; i < options_count(options, "log") && ok; i++)
         ok = vllm_log_read(options_at(options, "log", i), logged, error);
     if (ok)
-        vllm_confirm_loaded(reports, logged);
+        vllm_confirm_loaded(lint->files, lint->count, logged);
     const char *file;
     json_object_foreach (logged, file, mention)
         if (ok && !json_get_bool(mention, "loaded"))
@@ -55,76 +52,93 @@ static bool check_logs(const struct options *options, json_t *reports, struct er
     return ok;
 }
 
-static struct totals count(const json_t *reports) {
-    struct totals totals = {0};
-    size_t index, position;
-    json_t *report, *finding;
-    json_array_foreach (reports, index, report) {
-        totals.loaded += json_get_bool(report, "loaded");
-        json_array_foreach (json_object_get(report, "findings"), position, finding) {
-            bool is_error = text_equal(json_get_string(finding, "severity", NULL), "error");
-            ++*(is_error ? &totals.errors : &totals.warnings);
-        }
-    }
-    return totals;
-}
-
 static void print_line(struct text *line) {
     text_scrub(line->data, false);
     puts(line->data);
     text_free(line);
 }
 
-static void print_report(const json_t *report) {
-    const char *path = json_get_string(report, "path", "");
+static void print_file(const struct checked_file *checked) {
     struct text line = {0};
-    size_t index;
-    json_t *finding;
-    json_array_foreach (json_object_get(report, "findings"), index, finding) {
-        const json_t *batches = json_object_get(finding, "batches");
-        text_printf(&line, "%s: %s: %s", path, json_get_string(finding, "severity", ""),
-                    json_get_string(finding, "message", ""));
-        for (size_t i = 0; i < json_array_size(batches); i++)
-            text_printf(&line, "%s%" JSON_INTEGER_FORMAT,
-                        i ? "," : " (M=", json_integer_value(json_array_get(batches, i)));
-        text_printf(&line, "%s [%s]", batches ? ")" : "", json_get_string(finding, "code", ""));
+    for (size_t i = 0; i < checked->file.finding_count; i++) {
+        const struct lint_finding *finding = &checked->file.findings[i];
+        text_printf(&line, "%s: %s: %s", checked->path, severities[finding->severity],
+                    finding->message);
+        for (size_t j = 0; j < finding->batch_count; j++)
+            text_printf(&line, "%s%" PRId64, j ? "," : " (M=", finding->batches[j]);
+        text_printf(&line, "%s [%s]", finding->batch_count ? ")" : "", finding->code);
         print_line(&line);
     }
-    if (json_get_bool(report, "loaded")) {
-        text_printf(&line, "%s: loaded from %s", path, json_get_string(report, "loaded_from", ""));
+    if (checked->loaded_from) {
+        text_printf(&line, "%s: loaded from %s", checked->path, checked->loaded_from);
         print_line(&line);
     }
 }
 
-static void print_reports(const json_t *reports, struct totals totals, bool with_log) {
-    size_t files = json_array_size(reports);
-    for (size_t i = 0; i < files; i++)
-        print_report(json_array_get(reports, i));
-    printf("%zu file%s, %zu error%s, %zu warning%s", files, text_plural(files), totals.errors,
-           text_plural(totals.errors), totals.warnings, text_plural(totals.warnings));
-    if (with_log)
-        printf(", %zu loaded", totals.loaded);
+static void print_text(const struct lint *lint) {
+    for (size_t i = 0; i < lint->count; i++)
+        print_file(&lint->files[i]);
+    printf("%zu file%s, %zu error%s, %zu warning%s", lint->count, text_plural(lint->count),
+           lint->errors, text_plural(lint->errors), lint->warnings, text_plural(lint->warnings));
+    if (lint->with_log)
+        printf(", %zu loaded", lint->loaded);
     printf("\n");
 }
 
-static bool run(const struct options *options, struct error *error) {
-    bool with_log = options_given(options, "log");
-    json_t *reports = check_files(options, error);
-    if (!reports || (with_log && !check_logs(options, reports, error))) {
-        json_decref(reports);
-        return false;
+static json_t *finding_json(const struct lint_finding *finding) {
+    json_t *batches = finding->batch_count ? json_array() : NULL;
+    for (size_t i = 0; i < finding->batch_count; i++)
+        json_array_append_new(batches, json_integer(finding->batches[i]));
+    return json_pack("{ss ss so so*}", "severity", severities[finding->severity], "code",
+                     finding->code, "message", json_text(finding->message), "batches", batches);
+}
+
+static void print_json(const struct lint *lint) {
+    json_t *files = json_array();
+    for (size_t i = 0; i < lint->count; i++) {
+        const struct checked_file *checked = &lint->files[i];
+        json_t *findings = json_array();
+        for (size_t j = 0; j < checked->file.finding_count; j++)
+            json_array_append_new(findings, finding_json(&checked->file.findings[j]));
+        json_array_append_new(
+            files,
+            json_pack("{so so so* so*}", "path", json_text(checked->path), "findings", findings,
+                      "loaded", lint->with_log ? json_boolean(checked->loaded_from) : NULL,
+                      "loaded_from",
+                      checked->loaded_from ? json_text(checked->loaded_from) : NULL));
     }
-    struct totals totals = count(reports);
-    json_t *output = json_pack("{sIsIso}", "errors", (json_int_t)totals.errors, "warnings",
-                               (json_int_t)totals.warnings, "files", reports);
-    if (options_given(options, "json"))
-        json_print(output);
-    else
-        print_reports(reports, totals, with_log);
+    json_t *output = json_pack("{sI sI so}", "errors", (json_int_t)lint->errors, "warnings",
+                               (json_int_t)lint->warnings, "files", files);
+    json_print(output);
     json_decref(output);
-    if (with_log && !totals.loaded)
+}
+
+static bool report(struct lint *lint, const struct options *options, struct error *error) {
+    for (size_t i = 0; i < lint->count; i++) {
+        lint->errors += lint->files[i].file.errors;
+        lint->warnings += lint->files[i].file.warnings;
+        lint->loaded += lint->files[i].loaded_from != NULL;
+    }
+    (options_given(options, "json") ? print_json : print_text)(lint);
+    if (lint->with_log && !lint->loaded)
         return error_set(error, ERROR_FAILED, "the log shows none of these files as loaded");
-    return !totals.errors || error_set(error, ERROR_FAILED, "%s", "");
+    return !lint->errors || error_set(error, ERROR_FAILED, "%s", "");
+}
+
+static bool run(const struct options *options, struct error *error) {
+    struct lint lint = {options_given(options, "log")};
+    bool ok = true;
+    for (size_t i = 0; i < options_count(options, NULL) && ok; i++)
+        ok = check_argument(&lint, options_at(options, NULL, i), error);
+    ok = ok && (!lint.with_log || check_logs(options, &lint, error)) &&
+         report(&lint, options, error);
+    for (size_t i = 0; i < lint.count; i++) {
+        free(lint.files[i].path);
+        free(lint.files[i].loaded_from);
+        config_file_free(&lint.files[i].file);
+    }
+    free(lint.files);
+    return ok;
 }
 
 const struct command command_lint = {

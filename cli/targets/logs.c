@@ -1,11 +1,17 @@
 /* --from-log: the problems behind the files that vLLM did not find. */
 #include "cli/targets/plan.h"
+#include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
-#include "engine/vllm/name.h"
+#include "engine/layout.h"
 #include "engine/vllm/serving_log.h"
 
 #include <inttypes.h>
+
+/* What the name of an MoE file shows. */
+struct logged_experts {
+    int64_t experts, n, block_n, block_k;
+};
 
 static json_t *add_row(struct plan *plan, const char *operation, const json_t *problem) {
     json_t *row = plan_add_row(plan, "--from-log", problem);
@@ -24,7 +30,7 @@ static bool offer(struct plan *plan, const char *operation, const json_t *proble
 
 /* The split under which a rank holds the experts that the name shows; tp is 0 if there is none. */
 static struct serving split_shown(const struct plan *plan, const struct model_layer *layer,
-                                  const struct vllm_name *name) {
+                                  const struct logged_experts *name) {
     struct serving serving = plan->serving;
     int64_t width = layer->outputs[0].units;
     serving.ep = layer->experts != name->experts;
@@ -36,7 +42,7 @@ static struct serving split_shown(const struct plan *plan, const struct model_la
 }
 
 static const struct model_layer *find_experts(const struct plan *plan, const struct model *model,
-                                              const struct vllm_name *name, enum quant quant) {
+                                              const struct logged_experts *name, enum quant quant) {
     const struct model_layer *found = NULL;
     for (size_t i = 0; i < model->layer_count; i++)
         if (split_shown(plan, &model->layers[i], name).tp &&
@@ -46,7 +52,7 @@ static const struct model_layer *find_experts(const struct plan *plan, const str
 }
 
 static bool add_model_experts(struct plan *plan, struct plan_model *given,
-                              const struct model_layer *source, const struct vllm_name *name,
+                              const struct model_layer *source, const struct logged_experts *name,
                               enum quant quant, struct error *error) {
     given->logged = split_shown(plan, source, name);
     struct rank_layer layer = {source,
@@ -88,7 +94,7 @@ static bool is_unmet(const struct plan *plan, const json_t *shown) {
     return false;
 }
 
-static bool add_experts(struct plan *plan, const struct vllm_name *name, const json_t *shown,
+static bool add_experts(struct plan *plan, const struct logged_experts *name, const json_t *shown,
                         struct error *error) {
     enum quant quant;
     bool completed = false, ok = quant_parse(json_get_string(shown, "quant", NULL), &quant);
@@ -116,11 +122,11 @@ static bool add_experts(struct plan *plan, const struct vllm_name *name, const j
 }
 
 static bool add_file(struct plan *plan, const char *file, struct error *error) {
-    struct vllm_name name;
-    if (!vllm_name_parse(file, &name, error))
+    struct file_name name;
+    if (!layout_parse_name(file, &name, error))
         return false;
     struct error fault = {.message = "the name is SGLang's, whose kernels are not vLLM's"};
-    json_t *shown = name.spaced_block ? NULL : vllm_name_problem(&name, &fault);
+    json_t *shown = name.other_engine ? NULL : layout_name_problem(&name, &fault);
     if (!shown) {
         plan_warn(plan, "left out %s: %s", file, fault.message);
         return true;
@@ -128,10 +134,13 @@ static bool add_file(struct plan *plan, const char *file, struct error *error) {
     if (*name.device)
         plan_note(plan, "device_names", json_text(name.device));
     if (!plan->serving.backend)
-        plan->serving.backend = vllm_device_backend(name.device);
+        plan->serving.backend = card_backend(name.device);
     const char *dtype = plan->model_count ? plan->models[0].model->dtype : NULL;
-    bool ok = name.kind == VLLM_FILE_MOE
-                  ? add_experts(plan, &name, shown, error)
+    struct logged_experts experts = {json_get_int(shown, "E", 0), json_get_int(shown, "N", 0),
+                                     json_get_int(shown, "block_n", 0),
+                                     json_get_int(shown, "block_k", 0)};
+    bool ok = experts.experts
+                  ? add_experts(plan, &experts, shown, error)
                   : offer(plan, "fp8-gemm", shown, dtype, add_row(plan, "fp8-gemm", shown), error);
     json_decref(shown);
     return ok;

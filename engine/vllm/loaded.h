@@ -1,8 +1,14 @@
 /* Whether a server loaded the files that were exported for it. */
 #pragma once
 
-#include <jansson.h>
+#include "engine/config_file.h"
 
-/* `reports` is [{"path", "findings", ...}] and `logged` comes from `vllm_log_read`. Gives each
- * report "loaded" and, if that is true, "loaded_from"; otherwise a finding that says why not. */
-void vllm_confirm_loaded(json_t *reports, const json_t *logged);
+struct checked_file {
+    char *path;
+    struct config_file file;
+    char *loaded_from; /* the server's path for it, or NULL */
+};
+
+/* `logged` comes from `vllm_log_read`. Gives each file its `loaded_from`, or else a finding that
+ * says why it has none. */
+void vllm_confirm_loaded(struct checked_file *files, size_t count, const json_t *logged);

@@ -1,42 +1,62 @@
-/* The names of config files. */
+/* The grammar of vLLM's file names: sizes and words, as NAME=VALUE between commas. */
 #pragma once
 
+#include "common/base/text.h"
+#include "engine/config_file.h"
 #include "engine/vllm/device.h"
 
-#include <stdint.h>
+/* Each takes what is at the cursor and moves past it, or returns false. */
+bool name_take(const char **cursor, const char *literal);
+bool name_take_size(const char **cursor, const char *prefix, int64_t *size);
+/* `word` has room for a whole file name. */
+bool name_take_word(const char **cursor, const char *prefix, char *word);
+/* Copies a name of at most LAYOUT_MAX_FILE_NAME bytes without its ".json". */
+void name_stem(const struct file_name *name, char stem[LAYOUT_MAX_FILE_NAME + 1]);
 
-enum {
-    VLLM_MAX_FILE_NAME = 255
+/* The problem's size under `key`. Fails if it has none. */
+MUST_CHECK bool name_add_size(struct text *name, const char *prefix, const json_t *problem,
+                              const char *key, struct error *error);
+MUST_CHECK bool name_add_block(struct text *name, const json_t *problem, struct error *error);
+/* Hands over the name with ".json" added, or NULL unless `ok`. */
+char *name_finish(struct text *name, bool ok);
+
+/* What dense and MoE names have in common. Text that the name lacks is empty, and a number is 0. */
+struct gemm_name {
+    int64_t sizes[2]; /* N and K, or E and N */
+    int64_t block_n, block_k;
+    char device[LAYOUT_MAX_FILE_NAME + 1];
+    char dtype[LAYOUT_MAX_FILE_NAME + 1];
+    char backend[LAYOUT_MAX_FILE_NAME + 1]; /* "flydsl": not a Triton kernel's file */
+    bool spaced_block;                      /* SGLang's "[128, 128]" */
+    bool per_channel;                       /* SGLang's ",per_channel_quant=True" */
 };
 
-/* The file that holds `problem` (docs/runners.md) under a manifest's export rule: "vllm-dense",
- * "vllm-moe", or "tunefleet", which gives "kernel=KERNEL," and every field of the problem. vLLM's
- * names omit some fields, so problems can share one. The result has no '/'. The caller frees. */
-char *vllm_file_name(const char *rule, const char *kernel, const json_t *problem,
-                     const char *reported_device, struct error *error);
+/* `first` and `second` stand before the sizes. Returns what was expected where the stem goes
+ * astray, or NULL. */
+const char *gemm_name_parse(const char *stem, const char *first, const char *second,
+                            struct gemm_name *name);
+/* Reports SGLang's spellings. */
+void gemm_name_lint(struct config_file *file, const struct gemm_name *name);
+/* Fails, and says why, if the name is of another kernel or of a type that is not `known`. */
+MUST_CHECK bool gemm_name_tunable(const struct gemm_name *name, bool known, struct error *error);
+
+enum {
+    VLLM_MAX_FILE_NAME = LAYOUT_MAX_FILE_NAME
+};
 
 enum vllm_file_kind {
     VLLM_FILE_DENSE,
     VLLM_FILE_MOE,
-    VLLM_FILE_TUNEFLEET, /* of its fields, only `kernel` and `device` are read */
+    VLLM_FILE_TUNEFLEET,
 };
 
-/* Text that the name lacks is empty, and a number is 0. */
 struct vllm_name {
     enum vllm_file_kind kind;
-    int64_t experts, n, k;
-    int64_t block_n, block_k;
-    char device[VLLM_MAX_FILE_NAME + 1];
-    char dtype[VLLM_MAX_FILE_NAME + 1];
-    char kernel[VLLM_MAX_FILE_NAME + 1];
-    char backend[VLLM_MAX_FILE_NAME + 1]; /* "flydsl": not a Triton kernel's file */
-    bool down;                            /* tunes only the second GEMM of an MoE layer */
-    bool spaced_block;                    /* SGLang's "[128, 128]" */
-    bool per_channel;                     /* SGLang's ",per_channel_quant=True" */
+    struct file_name name;
+    char device[LAYOUT_MAX_FILE_NAME + 1];
 };
 
-/* Parses a name without folders. */
+char *vllm_file_name(const char *rule, const char *kernel, const json_t *problem,
+                     const char *reported_device, struct error *error);
 MUST_CHECK bool vllm_name_parse(const char *file_name, struct vllm_name *name, struct error *error);
-/* A new object with the problem fields that a dense or MoE name shows: N, K, block_n and block_k;
- * or E, N, quant, block_n and block_k. Fails if no kernel of ours reads such a file. */
 json_t *vllm_name_problem(const struct vllm_name *name, struct error *error);

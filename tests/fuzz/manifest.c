@@ -5,7 +5,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/kernel/expr.h"
-#include "engine/vllm/name.h"
+#include "engine/layout.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -126,7 +126,8 @@ bool fuzz_manifest(struct rng *rng) {
     if (problem) {
         check_rules(rng, kernel, problem);
         kernel_cost(kernel, "flops", problem, MAX_DIMENSION);
-        char *file = vllm_file_name(kernel->export, kernel->name, problem, "card", &error);
+        char *file = layout_file_name(layout_of_kernel(kernel->manifest, false), kernel->name,
+                                      problem, "card", &error);
         assert(!file || !strchr(file, '/'));
         free(file);
     }

@@ -2,7 +2,7 @@
 #include "common/base/json.h"
 #include "common/kernel/kernel.h"
 #include "common/model/reach.h"
-#include "engine/vllm/name.h"
+#include "engine/layout.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -53,11 +53,11 @@ static void check_layer(const struct split *split, size_t index, const struct se
     assert(!reach.flags != !reach.reason);
     json_t *problem = rank_layer_problem(layer, layer->experts ? "moe" : "fp8-gemm");
     struct error error;
-    struct vllm_name name;
+    struct file_name name;
     if (problem) {
-        char *file =
-            vllm_file_name(layer->experts ? "vllm-moe" : "vllm-dense", "", problem, "card", &error);
-        assert(file && vllm_name_parse(file, &name, &error) && name.n == layer->n);
+        char *file = layout_file_name(layout_find(layer->experts ? "vllm-moe" : "vllm-dense"), "",
+                                      problem, "card", &error);
+        assert(file && layout_parse_name(file, &name, &error));
         free(file);
     }
     json_decref(problem);

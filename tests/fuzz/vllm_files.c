@@ -2,7 +2,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/kernel/kernel.h"
-#include "engine/vllm/config.h"
+#include "engine/config_file.h"
 #include "engine/vllm/serving_log.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -27,22 +27,21 @@ static const char name_words[] =
 static void check_device(const char *reported) {
     struct error error = {0};
     json_t *problem = json_pack("{sisi}", "E", 8, "N", 64);
-    char *file = vllm_file_name("vllm-moe", "", problem, reported, &error);
-    struct vllm_name name;
+    char *file = layout_file_name(layout_find("vllm-moe"), "", problem, reported, &error);
+    struct file_name name;
     assert(file || !fuzz_refused(&error));
-    assert(!file || (!strchr(file, '/') && vllm_name_parse(file, &name, &error)));
+    assert(!file || (!strchr(file, '/') && layout_parse_name(file, &name, &error)));
     free(file);
     json_decref(problem);
 }
 
 /* A name that shows a problem is the name that this problem gets. */
-static void check_round_trip(const char *file, const struct vllm_name *name) {
+static void check_round_trip(const char *file, const struct file_name *name) {
     struct error error;
-    bool moe = name->kind == VLLM_FILE_MOE;
-    json_t *problem = vllm_name_problem(name, &error);
-    char *device = vllm_device_name(name->device, moe, &error);
-    if (problem && text_equal(device, name->device) && !name->spaced_block) {
-        char *again = vllm_file_name(moe ? "vllm-moe" : "vllm-dense", "", problem, device, &error);
+    json_t *problem = layout_name_problem(name, &error);
+    char *device = layout_device_name(name->layout, name->device, &error);
+    if (problem && text_equal(device, name->device) && !name->other_engine) {
+        char *again = layout_file_name(name->layout, "", problem, device, &error);
         assert(text_equal(again, file));
         free(again);
     }
@@ -57,9 +56,9 @@ bool fuzz_name(struct rng *rng) {
     check_device(device.data);
     text_printf(&file, "%s", PICK(rng, names));
     mutate_bytes(rng, &file, name_words);
-    struct vllm_name name;
+    struct file_name name;
     struct error error = {0};
-    bool taken = vllm_name_parse(file.data, &name, &error) || fuzz_refused(&error);
+    bool taken = layout_parse_name(file.data, &name, &error) || fuzz_refused(&error);
     if (taken)
         check_round_trip(file.data, &name);
     text_free(&device);
@@ -67,17 +66,16 @@ bool fuzz_name(struct rng *rng) {
     return taken;
 }
 
-static void check_entries(const struct vllm_config *config) {
-    const struct vllm_name *name = &config->name;
-    int64_t previous = -1;
-    for (size_t i = 0; i < json_array_size(config->entries); i++) {
-        const json_t *entry = json_array_get(config->entries, i);
-        int64_t batch = json_get_int(entry, "batch", -1);
-        int64_t tile = json_get_int(json_object_get(entry, "config"), "BLOCK_SIZE_K", 0);
-        assert(batch > previous && batch <= MAX_DIMENSION);
-        bool one_block = name->kind == VLLM_FILE_DENSE && name->k <= name->block_k;
-        assert(!tile || one_block || name->block_k % tile == 0);
-        previous = batch;
+static void check_entries(const struct config_file *file) {
+    for (size_t i = 0; i < file->entry_count; i++) {
+        const struct file_entry *entry = &file->entries[i];
+        int64_t tile = json_get_int(entry->config, "BLOCK_SIZE_K", 0);
+        int64_t block = json_get_int(entry->problem, "block_k", 0);
+        assert(entry->batch <= MAX_DIMENSION);
+        assert(layout_look_up(file->name.layout, file->entries, file->entry_count, entry->problem,
+                              entry->batch) == entry);
+        bool one_block = json_get_int(entry->problem, "K", INT64_MAX) <= block;
+        assert(!tile || one_block || block % tile == 0);
     }
 }
 
@@ -97,12 +95,12 @@ bool fuzz_config(struct rng *rng) {
     text_printf(&file, "%s", PICK(rng, names));
     if (!rng_below(rng, 4))
         mutate_bytes(rng, &file, name_words);
-    struct vllm_config config;
-    vllm_config_parse(file.data, content.data, content.length, &config);
-    assert(config.errors + config.warnings == json_array_size(config.findings));
+    struct config_file config;
+    config_file_parse(file.data, content.data, content.length, &config);
+    assert(config.errors + config.warnings == config.finding_count);
     check_entries(&config);
     bool taken = !config.errors;
-    vllm_config_free(&config);
+    config_file_free(&config);
     text_free(&file);
     text_free(&content);
     json_decref(seed);
@@ -168,9 +166,9 @@ bool fuzz_log(struct rng *rng) {
     /* No damage hides a later line. */
     assert(!plain || (taken && json_get_bool(json_object_get(files, planted), "missed")));
     const char *file;
-    struct vllm_name name;
+    struct file_name name;
     json_object_foreach (files, file, mention)
-        assert(vllm_name_parse(file, &name, &error) && json_get_string(mention, "path", NULL));
+        assert(layout_parse_name(file, &name, &error) && json_get_string(mention, "path", NULL));
     json_decref(files);
     text_free(&log);
     return taken;

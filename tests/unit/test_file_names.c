@@ -1,14 +1,15 @@
 #include "tests/unit/unit.h"
 
+#include "common/base/card.h"
 #include "common/base/memory.h"
-#include "engine/vllm/name.h"
+#include "engine/layout.h"
 
 #include <stdlib.h>
 
 static char *name_for(const char *rule, const char *fields, const char *device,
                       struct error *error) {
     json_t *problem = json_loads(fields, 0, NULL);
-    char *name = vllm_file_name(rule, "mine", problem, device, error);
+    char *name = layout_file_name(layout_find(rule), "mine", problem, device, error);
     json_decref(problem);
     return name;
 }
@@ -62,7 +63,7 @@ static void a_device_name_cannot_lead_out_of_a_folder(void **state) {
 
 static void unusable_device_names_are_refused(void **state) {
     (void)state;
-    char *overlong = xasprintf("%0*d", VLLM_MAX_DEVICE_NAME + 1, 0);
+    char *overlong = xasprintf("%0*d", CARD_MAX_NAME + 1, 0);
     const char *const cases[][2] = {{" / ", "is empty"},
                                     {"a,dtype=b", "has a comma"},
                                     {"a\x1b[0m", "control character"},
@@ -70,7 +71,7 @@ static void unusable_device_names_are_refused(void **state) {
                                     {overlong, "longer than 128"}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct error error;
-        assert_null(vllm_device_name(cases[i][0], false, &error));
+        assert_false(card_check_name(cases[i][0], &error));
         assert_contains(error.message, cases[i][1]);
     }
     free(overlong);

@@ -1,9 +1,9 @@
 /* Gathers every vendor's cards, and applies --devices. */
+#include "common/base/card.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/sysfs.h"
 #include "common/base/text.h"
-#include "engine/vllm/device.h"
 #include "worker/device/vendor.h"
 
 #include <stdio.h>
@@ -126,12 +126,12 @@ static void choose_default(const struct device_list *list, bool *chosen) {
 /* Intel's driver names a card that it does not know by its PCI id. Looking that name up as well
  * keeps a card's model when a later driver renames it. */
 static void set_model(struct device *device) {
-    const char *model = vllm_device_model(device->name);
+    const char *model = card_model(device->name);
     char by_id[64];
     if (text_starts_with(device->pci_id, "8086:")) {
         snprintf(by_id, sizeof by_id, "Intel(R) Graphics [0x%s]", device->pci_id + strlen("8086:"));
-        if (!text_equal(vllm_device_model(by_id), by_id))
-            model = vllm_device_model(by_id);
+        if (!text_equal(card_model(by_id), by_id))
+            model = card_model(by_id);
     }
     memmove(device->model, model, strlen(model) + 1);
 }

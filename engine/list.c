@@ -1,22 +1,21 @@
 /* Finds the config files below a folder. */
 #include "common/base/files.h"
 #include "common/base/memory.h"
-#include "engine/vllm/config.h"
+#include "engine/config_file.h"
 
 #include <dirent.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 /* A folder may hold other JSON files, such as an export's manifest or a model's config.json. A
- * misspelt config file must still be found, so the test is looser than `vllm_name_parse`. */
+ * misspelt config file must still be found, so the test is looser than `layout_parse_name`. */
 static bool looks_like_config(const char *name) {
-    return text_ends_with(name, ".json") &&
-           (text_starts_with(name, "N=") || text_starts_with(name, "E=") ||
-            text_starts_with(name, "kernel="));
+    return layout_of_name(name);
 }
 
-static bool list_folder(const char *folder, json_t *paths, struct error *error) {
+static bool list_folder(const char *folder, GPtrArray *paths, struct error *error) {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
     bool ok = count >= 0 || error_errno(error, ERROR_INPUT, "cannot read %s", folder);
@@ -27,7 +26,7 @@ static bool list_folder(const char *folder, json_t *paths, struct error *error) 
         if (ok && *name != '.' && lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
             ok = list_folder(path, paths, error);
         else if (looks_like_config(name) && file_exists(path))
-            json_array_append_new(paths, json_string_nocheck(path));
+            g_ptr_array_add(paths, g_strdup(path));
         free(path);
         free(entries[i]);
     }
@@ -35,15 +34,23 @@ static bool list_folder(const char *folder, json_t *paths, struct error *error) 
     return ok;
 }
 
-bool vllm_config_list(const char *path, json_t *paths, struct error *error) {
-    size_t before = json_array_size(paths);
+static bool list_path(const char *path, GPtrArray *paths, struct error *error) {
     /* A pattern for all of an export's JSON files names it too. */
     if (text_ends_with(path, MANIFEST_NAME) && file_exists(path))
         return true;
-    if (!folder_exists(path))
-        return json_array_append_new(paths, json_string_nocheck(path)) == 0;
+    if (!folder_exists(path)) {
+        g_ptr_array_add(paths, g_strdup(path));
+        return true;
+    }
     return list_folder(path, paths, error) &&
-           (json_array_size(paths) > before ||
+           (paths->len ||
             error_set(error, ERROR_INPUT,
                       "%s holds no config file: their names start with N=, E= or kernel=", path));
+}
+
+char **config_file_list(const char *path, struct error *error) {
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    bool ok = list_path(path, paths, error);
+    g_ptr_array_add(paths, NULL);
+    return (char **)g_ptr_array_free(paths, !ok);
 }

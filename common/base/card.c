@@ -1,0 +1,92 @@
+#include "common/base/card.h"
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A driver that predates a card reports its PCI id instead of its name. */
+static const char *const renamed_cards[][3] = {
+    {"Intel(R) Arc(TM) Pro B70 Graphics", "Intel(R) Graphics [0xe223]"},
+};
+
+static size_t separator_length(const char *text) {
+    static const char no_break_space[] = "\xc2\xa0";
+    if (strchr(" \t\n\v\f\r/", *text))
+        return 1;
+    return text_starts_with(text, no_break_space) ? strlen(no_break_space) : 0;
+}
+
+char *card_word(const char *name) {
+    struct text word = {0};
+    bool in_run = false;
+    while (*name) {
+        size_t separator = separator_length(name);
+        if (!separator || !in_run)
+            text_add(&word, separator ? "_" : name, 1);
+        in_run = separator > 0;
+        name += separator ? separator : 1;
+    }
+    return text_take(&word);
+}
+
+static const char *spelling_fault(const char *name) {
+    if (!name[strspn(name, "_")])
+        return "is empty";
+    if (strlen(name) > CARD_MAX_NAME)
+        return "is longer than 128 bytes";
+    if (!text_is_utf8(name, strlen(name)))
+        return "is not UTF-8";
+    if (strchr(name, ','))
+        return "has a comma, which separates the fields of a file name";
+    for (; *name; name++)
+        if ((unsigned char)*name < ' ' || *name == 0x7f)
+            return "has a control character";
+    return NULL;
+}
+
+bool card_check_name(const char *name, struct error *error) {
+    char *word = card_word(name);
+    const char *fault = spelling_fault(word);
+    text_scrub(word, false);
+    if (fault)
+        error_set(error, ERROR_INPUT, "the device name \"%.60s\" %s", word, fault);
+    free(word);
+    return !fault;
+}
+
+static bool spelt_alike(const char *left, const char *right) {
+    char *first = card_word(left), *second = card_word(right);
+    bool alike = text_equal(first, second);
+    free(first);
+    free(second);
+    return alike;
+}
+
+const char *const *card_aliases(const char *name) {
+    for (size_t i = 0; i < ARRAY_LENGTH(renamed_cards); i++)
+        for (const char *const *alias = renamed_cards[i]; *alias; alias++)
+            if (spelt_alike(name, *alias))
+                return renamed_cards[i];
+    return NULL;
+}
+
+const char *card_model(const char *name) {
+    const char *const *aliases = card_aliases(name);
+    return aliases ? aliases[0] : name;
+}
+
+bool card_same(const char *left, const char *right) {
+    return spelt_alike(card_model(left), card_model(right));
+}
+
+const char *card_backend(const char *name) {
+    if (text_starts_with(name, "Intel"))
+        return "xpu";
+    if (text_starts_with(name, "NVIDIA") || text_starts_with(name, "Tesla"))
+        return "cuda";
+    if (text_starts_with(name, "AMD") || text_starts_with(name, "Radeon"))
+        return "rocm";
+    return NULL;
+}
