@@ -24,7 +24,7 @@ struct option_spec {
     double min, max;      /* of a number; both 0: any that is not negative */
     bool repeats;
     bool from_environment; /* also read from TUNEFLEET_NAME */
-    const char *yields_to; /* a flag which, when typed, makes that variable count for nothing */
+    const char *yields_to; /* if this other flag is typed, the variable is not read */
     const char *known_as;  /* "a|b": what other tools call it, for the message that says so */
 };
 

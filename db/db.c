@@ -14,7 +14,7 @@
 /* Of silence during a statement: before the server is pinged, and before SIGINT ends the wait. */
 static const double PING_AFTER_SECONDS = 5, INTERRUPT_AFTER_SECONDS = 3;
 
-/* The address comes after the defaults, so it can change them. A dead host shows in 30 s. */
+/* The address comes after these defaults, so it overrides them. They find a dead host in 30 s. */
 static const char *const SETTING_NAMES[] = {
     "connect_timeout",  "keepalives_idle",  "keepalives_interval",
     "keepalives_count", "tcp_user_timeout", "fallback_application_name",

@@ -13,7 +13,8 @@ static int64_t version_of(const struct resource *migration) {
 
 /* A new array of the applied versions, ascending. */
 static json_t *applied_versions(struct db *db, struct error *error) {
-    /* A scan sees a table that was made while we waited for the lock; the name cache may not. */
+    /* Another process may have made the table while we waited for the lock. A scan of pg_class sees
+     * it, where a look-up by name may use a stale cache. */
     int64_t exists;
     if (!db_int(db,
                 SQL("SELECT count(*) FROM pg_class WHERE relname = 'tunefleet_migrations' "
@@ -67,7 +68,8 @@ static bool apply(struct db *db, const struct resource *migration, struct error 
            error_prefix(error, "migration %s", migration->name);
 }
 
-/* In another encoding, one quotation mark in a compiler's message would fail every commit. */
+/* Compilers' messages hold characters such as curly quotes. An encoding that lacks them would
+ * refuse every commit with such a message. */
 static bool check_server(struct db *db, struct error *error) {
     PGconn *connection = db_connection(db, error);
     if (!connection)

@@ -51,7 +51,7 @@ static void announce(const struct options *options, const char *url) {
     fflush(stdout);
 }
 
-/* Nobody else would restart an embedded server that has died. */
+/* Runs until a stop signal, and restarts the embedded server if it dies. */
 static void watch(const struct options *options, struct dashboard *dashboard,
                   struct embedded **held) {
     for (double next_try = 0; !stop_signals_seen(); clock_sleep(POLL_SECONDS)) {

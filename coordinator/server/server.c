@@ -5,7 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "coordinator/server/term.h"
+#include "coordinator/server/scheduler.h"
 #include "coordinator/service/service.h"
 #include "db/queue.h"
 
@@ -13,11 +13,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* All that arrives in this time, at most, shares one commit. */
+/* Waiting messages are read for at most this long, and share one commit. */
 static const double BATCH_SECONDS = 0.05;
 static const double RETRY_SECONDS = 0.25, MAX_RETRY_SECONDS = 4;
-/* A term this long shows that the trouble before it has passed. */
-static const double SOUND_TERM_SECONDS = 10;
+/* After serving for this long, the next failure counts as a first one again. */
+static const double RECOVERED_SECONDS = 10;
 /* The last coordinator may take a moment to notice that it has lost the lock, and the port. */
 static const double BIND_PATIENCE_SECONDS = 3;
 static const double DRAIN_SECONDS = 20;
@@ -25,14 +25,14 @@ static const double DRAIN_SECONDS = 20;
 struct server {
     const struct server_settings *settings;
     struct db *db;
-    struct listener *listener; /* open unless another coordinator has the lock */
-    struct term *term;         /* NULL while standing by, and during an outage */
-    struct error trouble;      /* why there is no term */
+    struct listener *listener;   /* open unless another coordinator has the lock */
+    struct scheduler *scheduler; /* NULL while standing by, and during an outage */
+    struct error trouble;        /* why there is no scheduler */
 };
 
 static json_t *run_request(struct server *server, const Wire__Request *request,
                            struct error *error) {
-    if (!server->term) {
+    if (!server->scheduler) {
         error_set(error, ERROR_UNAVAILABLE, "the coordinator is waiting: %s",
                   server->trouble.message);
         return NULL;
@@ -72,15 +72,15 @@ static void answer_request(struct server *server, const struct message *message)
     json_decref(answer);
 }
 
-/* Without a term, workers get no answer, so they keep their results and send them again. */
+/* Without a scheduler, workers get no answer, so they keep their results and send them again. */
 static void receive_batch(struct server *server) {
     struct message message;
     for (double end = clock_now() + BATCH_SECONDS;
          clock_now() < end && listener_receive(server->listener, &message);) {
         if (message.envelope->body_case == WIRE__ENVELOPE__BODY_REQUEST)
             answer_request(server, &message);
-        else if (server->term)
-            term_receive(server->term, &message);
+        else if (server->scheduler)
+            scheduler_receive(server->scheduler, &message);
         message_free(&message);
     }
 }
@@ -114,7 +114,7 @@ static void note_trouble(struct server *server, enum log_level level, const stru
     server->trouble = *error;
 }
 
-/* Whether this process now holds the lock. Connecting anew lets go of any that it held. */
+/* Whether this process now holds the lock. Closing the connection releases it. */
 static bool take_lock(struct server *server) {
     struct error error;
     bool taken = false;
@@ -137,7 +137,7 @@ static bool take_lock(struct server *server) {
 static bool may_stop(struct server *server, double *deadline) {
     if (!stop_signals_seen())
         return false;
-    size_t leases = term_drain(server->term);
+    size_t leases = scheduler_drain(server->scheduler);
     if (isinf(*deadline) && !stop_signals_urgent()) {
         log_info("draining: waiting for %zu task%s", leases, text_plural(leases));
         *deadline = clock_now() + DRAIN_SECONDS;
@@ -146,20 +146,22 @@ static bool may_stop(struct server *server, double *deadline) {
 }
 
 static bool serve(struct server *server, struct error *error) {
-    server->term = term_begin(server->db, server->listener, server->settings->lease_seconds, error);
-    if (!server->term)
+    server->scheduler =
+        scheduler_start(server->db, server->listener, server->settings->lease_seconds, error);
+    if (!server->scheduler)
         return false;
     log_info("listening on %s", listener_endpoint(server->listener));
     server->trouble = (struct error){0};
     double deadline = INFINITY;
     bool ok;
-    while ((ok = term_advance(server->term, error)) && !may_stop(server, &deadline)) {
-        listener_wait(server->listener, db_socket(server->db), term_patience(server->term));
+    while ((ok = scheduler_advance(server->scheduler, error)) && !may_stop(server, &deadline)) {
+        listener_wait(server->listener, db_socket(server->db),
+                      scheduler_idle_seconds(server->scheduler));
         receive_batch(server);
     }
-    ok = ok && term_resign(server->term, error);
-    term_end(server->term);
-    server->term = NULL;
+    ok = ok && scheduler_stop(server->scheduler, error);
+    scheduler_free(server->scheduler);
+    server->scheduler = NULL;
     return ok;
 }
 
@@ -176,8 +178,8 @@ bool server_run(const struct server_settings *settings, struct error *error) {
                 break;
             db_close(server.db);
             server.db = NULL;
-            pause = clock_now() - began > SOUND_TERM_SECONDS ? RETRY_SECONDS : pause;
-            /* Waiting mends only an outage. */
+            pause = clock_now() - began > RECOVERED_SECONDS ? RETRY_SECONDS : pause;
+            /* An outage is retried for ever. Any other fault ends us once it has repeated. */
             if (!(ok = fault.kind == ERROR_UNAVAILABLE || pause < MAX_RETRY_SECONDS)) {
                 error_set(error, ERROR_FAILED, "%s", fault.message);
                 break;

@@ -45,7 +45,8 @@ bool account_reaches(const struct account *account, const char *path) {
     return status == 0;
 }
 
-/* The top comes last, so that an interrupted change is taken up again. */
+/* The top folder changes last, so the next command sees that an interrupted change is unfinished.
+ */
 static bool change_owner(const struct account *account, const char *path) {
     char *roots[] = {(char *)path, NULL};
     FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL);

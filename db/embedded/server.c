@@ -151,8 +151,8 @@ static bool launch_prepare(struct launch *launch, const struct server *server,
         return error_errno(error, ERROR_FAILED, "cannot lock %s/locks", server->home);
     if (!account_give_folder(&server->account, launch->data, error))
         return false;
-    /* An open folder needs no right to its parents, which root often keeps to itself. The same
-     * name hides characters that initdb's shell commands do not quote. */
+    /* Through an open descriptor, the account reaches the folder even if it may not enter the
+     * parents. That path also avoids characters which initdb's shell commands do not quote. */
     if (!account_reaches(&server->account, launch->data) || strpbrk(launch->data, "\"$`\\\n\r")) {
         free(launch->data);
         launch->data = xasprintf("/proc/self/fd/%d/%s", FD_HOME, data);
@@ -264,7 +264,7 @@ _Noreturn static void keep(const struct launch *launch, const struct server *ser
     pid_t postgres = fork();
     if (postgres == 0)
         launch_exec(launch, server, argv);
-    /* Signals meant for the command, whose arguments this process still shows. */
+    /* This process still shows the command's arguments, so a kill by name would reach it too. */
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
