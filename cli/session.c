@@ -47,10 +47,13 @@ struct session *session_open_database(const struct options *options, struct erro
         session->uri = session->embedded ? embedded_uri(session->embedded) : NULL;
         free(state);
     }
-    if (session->uri && (session->db = db_open(session->uri, error)))
-        return session;
-    session_close(session);
-    return NULL;
+    if (!session->uri || !(session->db = db_open(session->uri, error))) {
+        session_close(session);
+        return NULL;
+    }
+    if (db_is_standby(session->db))
+        log_warning("The database is a standby: it takes no changes, and may lack the latest.");
+    return session;
 }
 
 static struct session *open_any(const struct options *options, struct error *error) {

@@ -1,8 +1,8 @@
+#include "db/address.h"
 #include "db/connection.h"
 #include "db/query.h"
 
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/process.h"
 
@@ -11,41 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of silence during a statement: before the server is pinged, and before SIGINT ends the wait. */
+/* How long a statement may be silent before the server is pinged, and before SIGINT ends the wait.
+ */
 static const double PING_AFTER_SECONDS = 5, INTERRUPT_AFTER_SECONDS = 3;
-
-/* The address comes after these defaults, so it overrides them. They find a dead host in 30 s. */
-static const char *const SETTING_NAMES[] = {
-    "connect_timeout",  "keepalives_idle",  "keepalives_interval",
-    "keepalives_count", "tcp_user_timeout", "fallback_application_name",
-    "dbname",           "client_encoding",  NULL};
-#define SETTING_VALUES(uri)                                                                        \
-    ((const char *const[]){stop_signals_seen() ? "3" : "20", "15", "5", "3", "30000", "tunefleet", \
-                           (uri), "UTF8", NULL})
-
-struct db {
-    char *uri;
-    bool read_only;
-    PGconn *connection;
-    uint64_t generation;
-    int depth;   /* of transactions */
-    bool doomed; /* an inner transaction failed */
-};
-
-/* libpq's messages span lines; ours are one. */
-static void join_lines(char *message) {
-    char *out = message;
-    for (const char *in = message; *in; in++) {
-        bool blank = *in == '\n' || *in == '\t' || *in == ' ';
-        if (!blank)
-            *out++ = *in;
-        else if (out > message && out[-1] != ' ')
-            *out++ = ' ';
-    }
-    if (out > message && out[-1] == ' ')
-        out--;
-    *out = '\0';
-}
 
 static enum error_kind kind_of_state(const char *state) {
     /* Connection, rollback, resources, shutdown, lock timeout, and a standby after a failover. */
@@ -67,35 +35,8 @@ static bool fail(struct db *db, const PGresult *result, struct error *error) {
     else
         error_set(error, ERROR_UNAVAILABLE, "lost the database: %s",
                   PQerrorMessage(db->connection));
-    join_lines(error->message);
+    address_join_lines(error->message);
     return false;
-}
-
-/* libpq quotes what it cannot parse, and takes the rest of a password with a bare '@' or '/' for
- * a host or a database. Both would put a password in a message. */
-static bool check_uri(const char *uri, struct error *error) {
-    PQconninfoOption *options = PQconninfoParse(uri, NULL);
-    if (!options)
-        return error_set(error, ERROR_INPUT,
-                         "the database address is neither postgresql://USER@HOST/NAME nor "
-                         "\"host=HOST dbname=NAME\"");
-    bool split = false;
-    for (const PQconninfoOption *option = options; option->keyword; option++) {
-        bool place = text_equal(option->keyword, "host") || text_equal(option->keyword, "port") ||
-                     text_equal(option->keyword, "dbname");
-        split |= place && option->val && option->val[0] != '/' && strchr(option->val, '@');
-    }
-    PQconninfoFree(options);
-    if (split && strstr(uri, "://"))
-        return error_set(error, ERROR_INPUT,
-                         "the database address has a stray '@': in a password, write '@' as %%40 "
-                         "and '/' as %%2F");
-    return true;
-}
-
-static void log_notice(void *unused, const char *message) {
-    (void)unused;
-    log_debug("database: %.*s", (int)strcspn(message, "\n"), message);
 }
 
 static void disconnect(struct db *db) {
@@ -103,28 +44,50 @@ static void disconnect(struct db *db) {
     db->connection = NULL;
 }
 
+/* Asks which kind of server the connection leads to. A pooler announces a process id of its own. */
+static bool inspect_server(struct db *db, struct error *error) {
+    int64_t process = 0, standby = 0;
+    bool ok = db_int(db, SQL("SELECT pg_backend_pid()"), &process, error) &&
+              db_int(db, SQL("SELECT pg_is_in_recovery()"), &standby, error);
+    db->may_be_shared = process != PQbackendPID(db->connection);
+    db->standby = standby;
+    return ok;
+}
+
+/* A writer that has met a standby looks for the primary. If there is none it stays, and can read.
+ */
+static bool prefer_primary(struct db *db, struct error *error) {
+    struct error ignored;
+    PGconn *primary =
+        db->standby && !db->read_only ? address_connect(db->uri, true, &ignored) : NULL;
+    if (!primary)
+        return true;
+    disconnect(db);
+    db->connection = primary;
+    return inspect_server(db, error);
+}
+
+bool db_configure_session(struct db *db, struct error *error) {
+    /* PgBouncer keeps these two apart for each client. It would pass any other on to strangers. */
+    if (!db_script(db, "SET timezone = 'UTC'; SET datestyle = 'ISO'", error))
+        return false;
+    return db->may_be_shared ||
+           (db_script(db,
+                      "SET jit = off; SET extra_float_digits = 1;"
+                      "SET default_transaction_isolation = 'read committed'",
+                      error) &&
+            (!db->read_only || db_script(db, "SET default_transaction_read_only = on", error)));
+}
+
 static bool connect_to_server(struct db *db, struct error *error) {
     disconnect(db);
-    db->connection = PQconnectdbParams(SETTING_NAMES, SETTING_VALUES(db->uri), 1);
-    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, 1) != 0) {
-        error_set(error, ERROR_UNAVAILABLE, "cannot reach the database: %s",
-                  PQerrorMessage(db->connection));
-        join_lines(error->message);
-        disconnect(db);
-        return false;
-    }
-    PQsetNoticeProcessor(db->connection, log_notice, NULL);
-    char *settings = xasprintf("SET timezone = 'UTC'; SET datestyle = 'ISO'; SET jit = off;"
-                               "SET extra_float_digits = 1;"
-                               "SET default_transaction_isolation = 'read committed';%s",
-                               db->read_only ? "SET default_transaction_read_only = on" : "");
-    bool ok = db_script(db, settings, error);
-    free(settings);
-    if (ok)
+    if ((db->connection = address_connect(db->uri, false, error)) && inspect_server(db, error) &&
+        prefer_primary(db, error) && db_configure_session(db, error)) {
         db->generation++;
-    else
-        disconnect(db);
-    return ok;
+        return true;
+    }
+    disconnect(db);
+    return false;
 }
 
 PGconn *db_connection(struct db *db, struct error *error) {
@@ -137,24 +100,24 @@ PGconn *db_connection(struct db *db, struct error *error) {
     return connect_to_server(db, error) ? db->connection : NULL;
 }
 
-PGPing db_ping(const char *uri) {
-    return PQpingParams(SETTING_NAMES, SETTING_VALUES(uri), 1);
-}
-
 /* libpq's own waits outlast signals, and a paused server's kernel still answers keepalives. A
  * statement may rightly take long, so only a server that ignores a ping is given up. */
 static bool await_result(struct db *db, struct error *error) {
     double heard_at = clock_now();
+    bool heard = false;
     for (int unsent; (unsent = PQflush(db->connection)) || PQisBusy(db->connection);) {
         struct pollfd server = {PQsocket(db->connection), POLLIN | (unsent ? POLLOUT : 0)};
-        if (unsent < 0 || poll(&server, 1, 250) > 0) {
-            if (unsent < 0 || !PQconsumeInput(db->connection))
-                return fail(db, NULL, error);
+        /* A read may leave the rest of a TLS record in OpenSSL's buffer, which poll cannot see. So
+         * we read after every poll, and do not sleep in the one that follows new data. */
+        heard = unsent >= 0 && poll(&server, 1, heard ? 0 : 250) > 0;
+        if (unsent < 0 || !PQconsumeInput(db->connection))
+            return fail(db, NULL, error);
+        if (heard) {
             heard_at = clock_now();
         } else if (stop_signals_urgent() && clock_now() > heard_at + INTERRUPT_AFTER_SECONDS) {
             return error_set(error, ERROR_UNAVAILABLE, "interrupted while the database was silent");
         } else if (clock_now() > heard_at + PING_AFTER_SECONDS) {
-            if (db_ping(db->uri) == PQPING_NO_RESPONSE)
+            if (address_ping(db->uri, db->connection) == PQPING_NO_RESPONSE)
                 return error_set(error, ERROR_UNAVAILABLE, "lost the database: it does not answer");
             heard_at = clock_now();
         }
@@ -177,17 +140,23 @@ PGresult *db_result(struct db *db, bool sent, struct error *error) {
         return last;
     else
         fail(db, last, error);
+    /* A write was refused, so the next statement looks for the primary again. */
+    if (db->standby && !db->read_only &&
+        text_equal(PQresultErrorField(last, PG_DIAG_SQLSTATE), "25006"))
+        disconnect(db);
     PQclear(last);
     return NULL;
 }
 
 static struct db *open_with(const char *uri, bool read_only,
                             bool (*prepare)(struct db *, struct error *), struct error *error) {
-    if (!check_uri(uri, error))
+    if (!address_check(uri, error))
         return NULL;
     struct db *db = xcalloc(1, sizeof *db);
     db->uri = xstrdup(uri);
     db->read_only = read_only;
+    db_set_transaction_start(db, read_only ? "BEGIN READ ONLY"
+                                           : "BEGIN ISOLATION LEVEL READ COMMITTED");
     if (connect_to_server(db, error) && (!prepare || prepare(db, error)))
         return db;
     db_close(db);
@@ -211,13 +180,22 @@ void db_close(struct db *db) {
         return;
     disconnect(db);
     free(db->uri);
+    free(db->begin);
     free(db);
+}
+
+void db_set_transaction_start(struct db *db, const char *script) {
+    free(db->begin);
+    db->begin = xasprintf("%s; SET LOCAL jit = off; SET LOCAL extra_float_digits = 1", script);
 }
 
 bool db_begin(struct db *db, struct error *error) {
     if (db->depth == 0) {
-        if (!db_script(db, "BEGIN", error))
+        if (!db_script(db, db->begin, error)) {
+            /* A setting that failed after BEGIN would leave the transaction open. */
+            disconnect(db);
             return false;
+        }
         db->doomed = false;
     }
     db->depth++;
@@ -245,6 +223,10 @@ bool db_end(struct db *db, bool ok, struct error *error) {
 
 uint64_t db_generation(const struct db *db) {
     return db->generation;
+}
+
+bool db_is_standby(const struct db *db) {
+    return db->standby;
 }
 
 int db_socket(const struct db *db) {

@@ -23,6 +23,9 @@ MUST_CHECK bool db_end(struct db *db, bool ok, struct error *error);
 
 /* Grows with each reconnection, which loses session locks and subscriptions. */
 uint64_t db_generation(const struct db *db);
+/* Whether the last connection led to a standby. A writer settles for one only if the address names
+ * no primary that answers. */
+bool db_is_standby(const struct db *db);
 /* Readable when a notification arrives or the server goes away; -1 while disconnected. */
 int db_socket(const struct db *db);
 /* Subscribes this connection to a channel of `pg_notify`. */

@@ -6,7 +6,8 @@
 
 #include <jansson.h>
 
-/* Takes the lock that only one coordinator holds, until its connection ends. */
+/* Takes the lock that only one coordinator holds, until its connection ends. A standby is
+ * ERROR_UNAVAILABLE, and transaction pooling is ERROR_INPUT. */
 MUST_CHECK bool db_queue_try_lock(struct db *db, bool *taken, struct error *error);
 MUST_CHECK bool db_queue_is_locked(struct db *db, bool *locked, struct error *error);
 /* Tells the lock's holder, on commit, that the roster has changed. */

@@ -27,6 +27,11 @@ static bool run(const struct options *options, struct error *error) {
     /* A database of its own that is down at the start is an outage like any other. */
     if (!session && !(options_given(options, "db") && error->kind == ERROR_UNAVAILABLE))
         return false;
+    /* Only an embedded server needs holding. Elsewhere an idle session only uses up a pool. */
+    if (options_given(options, "db")) {
+        session_close(session);
+        session = NULL;
+    }
     settings.database = session ? session_database(session) : options_text(options, "db");
     bool ok = server_run(&settings, error);
     session_close(session);

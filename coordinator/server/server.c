@@ -114,23 +114,25 @@ static void note_trouble(struct server *server, enum log_level level, const stru
     server->trouble = *error;
 }
 
-/* Whether this process now holds the lock. Closing the connection releases it. */
-static bool take_lock(struct server *server) {
-    struct error error;
-    bool taken = false;
-    if ((!server->db && !(server->db = db_open(server->settings->database, &error))) ||
-        !db_queue_try_lock(server->db, &taken, &error)) {
-        note_trouble(server, LOG_LEVEL_WARNING, &error);
+/* Tries once. Fails only for a database that waiting will not make usable. Closing the connection
+ * releases the lock. */
+static bool take_lock(struct server *server, bool *taken, struct error *error) {
+    *taken = false;
+    if ((!server->db && !(server->db = db_open(server->settings->database, error))) ||
+        !db_queue_try_lock(server->db, taken, error)) {
         db_close(server->db);
         server->db = NULL;
-    } else if (!taken) {
-        error_set(&error, ERROR_UNAVAILABLE,
+        if (error->kind == ERROR_INPUT)
+            return false;
+        note_trouble(server, LOG_LEVEL_WARNING, error);
+    } else if (!*taken) {
+        error_set(error, ERROR_UNAVAILABLE,
                   "another coordinator has this database; waiting for it to end");
-        note_trouble(server, LOG_LEVEL_INFO, &error);
+        note_trouble(server, LOG_LEVEL_INFO, error);
         listener_close(server->listener);
         server->listener = NULL;
     }
-    return taken;
+    return true;
 }
 
 /* True after a stop signal, once the leases are back or there is no more time for them. */
@@ -169,7 +171,10 @@ bool server_run(const struct server_settings *settings, struct error *error) {
     struct server server = {settings};
     bool ok = true;
     for (double pause = RETRY_SECONDS; ok && !stop_signals_seen();) {
-        if (!take_lock(&server)) {
+        bool taken;
+        if (!(ok = take_lock(&server, &taken, error)))
+            break;
+        if (!taken) {
             wait_out(&server, RETRY_SECONDS);
         } else if ((ok = server.listener || open_listener(&server, error))) {
             struct error fault;

@@ -1,6 +1,7 @@
 #include "db/dashboard/reader.h"
 
 #include "common/base/memory.h"
+#include "db/connection.h"
 #include "db/query.h"
 
 /* Reading comes from PostgreSQL's own role: a GRANT would enter dumps, and stop their restoring on
@@ -16,7 +17,19 @@ char *db_reader_create(const char *embedded_uri, struct error *error) {
     return ok ? xasprintf("%s&user=tunefleet_dashboard", embedded_uri) : NULL;
 }
 
-static bool give_up_writing(struct db *db, bool *could_write, struct error *error) {
+/* The queries of one request see one snapshot, and leave the cores to the coordinator. Every
+ * setting ends with its transaction, since a pooler may then give the session to a writer. */
+#define BEGIN_REQUEST                                                                              \
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"                                             \
+    "SET LOCAL statement_timeout = '20s'; SET LOCAL max_parallel_workers_per_gather = 0;"          \
+    "SET LOCAL work_mem = '32MB'; SET LOCAL random_page_cost = 1.5"
+/* The search path is fixed first, since "$user" in it would change its meaning with the role. */
+#define GIVE_UP_WRITING                                                                            \
+    "SELECT set_config('search_path', relnamespace::regnamespace::text, true)"                     \
+    "  FROM pg_class WHERE oid = 'trials'::regclass;"                                              \
+    "SET LOCAL ROLE pg_read_all_data"
+
+static bool prepare_requests(struct db *db, bool *could_write, struct error *error) {
     int64_t writes = 0, member = 0;
     bool ok = db_int(db,
                      SQL("SELECT bool_or(has_table_privilege(oid, 'INSERT, UPDATE, DELETE')) "
@@ -28,24 +41,14 @@ static bool give_up_writing(struct db *db, bool *could_write, struct error *erro
                          "WHERE rolname = 'pg_read_all_data'"),
                      &member, error);
     *could_write = writes && !member;
-    /* "$user" in the search path would change its meaning with the role. */
-    return ok && (!writes || !member ||
-                  db_script(db,
-                            "SELECT set_config('search_path', relnamespace::regnamespace::text,"
-                            "  false) FROM pg_class WHERE oid = 'trials'::regclass;"
-                            "SET ROLE pg_read_all_data",
-                            error));
+    db_set_transaction_start(db,
+                             writes && member ? BEGIN_REQUEST ";" GIVE_UP_WRITING : BEGIN_REQUEST);
+    return ok;
 }
 
 struct db *db_reader_open(const char *uri, bool *could_write, struct error *error) {
     struct db *db = db_open_read_only(uri, error);
-    /* The queries of one request see one snapshot, and leave the cores to the coordinator. */
-    if (db && give_up_writing(db, could_write, error) &&
-        db_script(db,
-                  "SET default_transaction_isolation = 'repeatable read';"
-                  "SET statement_timeout = '20s'; SET max_parallel_workers_per_gather = 0;"
-                  "SET work_mem = '32MB'; SET random_page_cost = 1.5",
-                  error))
+    if (db && prepare_requests(db, could_write, error))
         return db;
     db_close(db);
     return NULL;

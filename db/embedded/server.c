@@ -5,7 +5,7 @@
 #include "common/base/memory.h"
 #include "common/base/process.h"
 #include "common/base/sysfs.h"
-#include "db/connection.h"
+#include "db/address.h"
 #include "db/embedded/hold.h"
 
 #include <errno.h>
@@ -316,7 +316,7 @@ bool server_start(struct server *server, const struct programs *programs, const 
 
 bool server_await(const struct server *server, struct error *error) {
     double start = clock_now();
-    while (db_ping(server->uri) != PQPING_OK) {
+    while (address_ping(server->uri, NULL) != PQPING_OK) {
         double waited = clock_now() - start;
         if (!hold_server_runs(server->locks))
             return fail_with_log(server, "PostgreSQL did not start", error);
