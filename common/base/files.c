@@ -1,12 +1,12 @@
 #include "common/base/files.h"
 
+#include "common/base/decoder.h"
 #include "common/base/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <iconv.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,69 +41,14 @@ bool file_read(const char *path, size_t limit, struct text *content, struct erro
     return ok;
 }
 
-const char *file_detect_encoding(const void *start, size_t length, size_t *bom_length) {
-    static const struct {
-        const char *bom;
-        size_t length;
-        const char *name;
-    } marks[] = {
-        {"\xff\xfe\0\0", 4, "UTF-32LE"}, {"\0\0\xfe\xff", 4, "UTF-32BE"},
-        {"\xff\xfe", 2, "UTF-16LE"},     {"\xfe\xff", 2, "UTF-16BE"},
-        {"\xef\xbb\xbf", 3, "UTF-8"},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(marks); i++) {
-        if (length >= marks[i].length && memcmp(start, marks[i].bom, marks[i].length) == 0) {
-            *bom_length = marks[i].length;
-            return marks[i].name;
-        }
-    }
-    /* Without a mark: our files start with ASCII, so the zero bytes tell. */
-    *bom_length = 0;
-    unsigned zeros = 0;
-    for (size_t i = 0; length >= 4 && i < 4; i++)
-        zeros = zeros << 1 | (((const char *)start)[i] == 0);
-    switch (zeros) {
-    case 0x7:
-        return "UTF-32LE";
-    case 0xe:
-        return "UTF-32BE";
-    case 0x5:
-        return "UTF-16LE";
-    case 0xa:
-        return "UTF-16BE";
-    default:
-        return "UTF-8";
-    }
-}
-
-static bool add_as_utf8(struct text *content, char *bytes, size_t length, const char *encoding) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    size_t room = 2 * length;
-    char *converted = xcalloc(room, 1), *end = converted;
-    bool ok = iconv(converter, &bytes, &length, &end, &room) != (size_t)-1;
-    text_add(content, converted, (size_t)(end - converted));
-    free(converted);
-    iconv_close(converter);
-    return ok;
-}
-
 bool file_decode_text(struct text *content, struct error *error) {
-    size_t bom;
-    text_add(content, "", 0);
-    const char *encoding = file_detect_encoding(content->data, content->length, &bom);
-    if (text_equal(encoding, "UTF-8")) {
-        content->length -= bom;
-        memmove(content->data, content->data + bom, content->length + 1);
-        return true;
-    }
-    struct text raw = *content;
-    *content = (struct text){0};
-    bool ok = add_as_utf8(content, raw.data + bom, raw.length - bom, encoding);
-    text_free(&raw);
-    return ok || error_set(error, ERROR_INPUT,
-                           "starts as %s but cannot be read as that; save it as UTF-8", encoding);
+    struct decoder decoder = {0};
+    size_t length = content->length;
+    g_autofree char *bytes = text_take(content);
+    decoder_add(&decoder, bytes, length, content);
+    return decoder_finish(&decoder) ||
+           error_set(error, ERROR_INPUT,
+                     "starts as %s but cannot be read as that; save it as UTF-8", decoder.encoding);
 }
 
 bool file_read_text(const char *path, size_t limit, struct text *content, struct error *error) {

@@ -1,6 +1,6 @@
 #include "engine/vllm/serving_log.h"
 
-#include "common/base/files.h"
+#include "common/base/decoder.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
@@ -9,7 +9,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -184,61 +183,24 @@ static void scan_pending(struct text *pending, bool last, struct scan *scan) {
     memmove(data, data + done, pending->length);
 }
 
-struct source {
-    gzFile file;
-    bool started;
-    iconv_t converter; /* NULL for UTF-8 */
-    char raw[CHUNK_BYTES];
-    size_t raw_length; /* the start of a character that the last chunk cut */
-    char decoded[2 * CHUNK_BYTES];
-};
-
-static void decode(struct source *source, struct text *pending) {
-    char *input = source->raw;
-    size_t left = source->raw_length;
-    if (!source->started) {
-        size_t mark = 0;
-        const char *encoding = file_detect_encoding(input, left, &mark);
-        iconv_t converter = text_equal(encoding, "UTF-8") ? NULL : iconv_open("UTF-8", encoding);
-        source->converter = (intptr_t)converter == -1 ? NULL : converter;
-        source->started = true;
-        input += mark;
-        left -= mark;
-    }
-    if (!source->converter) {
-        text_add(pending, input, left);
-        source->raw_length = 0;
-        return;
-    }
-    char *output = source->decoded;
-    size_t room = sizeof source->decoded;
-    /* Skipping four bytes of a broken character keeps UTF-16 and UTF-32 in step. */
-    while (iconv(source->converter, &input, &left, &output, &room) == (size_t)-1 && left >= 4 &&
-           errno == EILSEQ) {
-        input += 4;
-        left -= 4;
-    }
-    text_add(pending, source->decoded, (size_t)(output - source->decoded));
-    memmove(source->raw, input, left);
-    source->raw_length = left;
-}
-
-static bool scan_source(struct source *source, struct scan *scan, struct error *error) {
+static bool scan_file(gzFile file, struct scan *scan, struct error *error) {
+    g_autofree char *chunk = xcalloc(CHUNK_BYTES, 1);
+    struct decoder decoder = {0};
     struct text pending = {0};
     int count;
     do {
-        count = gzread(source->file, source->raw + source->raw_length,
-                       (unsigned)(CHUNK_BYTES - source->raw_length));
-        source->raw_length += count > 0 ? (size_t)count : 0;
-        decode(source, &pending);
+        count = gzread(file, chunk, CHUNK_BYTES);
+        decoder_add(&decoder, chunk, count > 0 ? (size_t)count : 0, &pending);
         scan_pending(&pending, count <= 0, scan);
     } while (count > 0 && json_object_size(scan->files) <= MAX_CAMPAIGN_CELLS);
+    /* A log is often cut in the middle of a character, and the rest of it still counts. */
+    decoder_finish(&decoder);
     text_free(&pending);
     if (json_object_size(scan->files) > MAX_CAMPAIGN_CELLS)
         return error_set(error, ERROR_INPUT, "it names more than %d config files",
                          MAX_CAMPAIGN_CELLS);
     int fault;
-    const char *message = gzerror(source->file, &fault);
+    const char *message = gzerror(file, &fault);
     const char *cause = strrchr(message, ':');
     return fault == Z_OK || error_set(error, ERROR_INPUT, "%s", cause ? cause + 2 : message);
 }
@@ -247,18 +209,12 @@ bool vllm_log_read(const char *path, json_t *files, struct error *error) {
     gzFile file = text_equal(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
     if (!file)
         return error_errno(error, ERROR_INPUT, "cannot read the log %s", path);
-    struct source *source = xcalloc(1, sizeof *source);
-    source->file = file;
     struct scan scan = {files};
-    bool ok =
-        scan_source(source, &scan, error) || error_prefix(error, "cannot read the log %s", path);
+    bool ok = scan_file(file, &scan, error) || error_prefix(error, "cannot read the log %s", path);
     if (ok && scan.broken)
         log_warning("%s: left out %zu config file name%s without a whole message from vLLM on the "
                     "same line; was the log wrapped or cut?",
                     path, scan.broken, scan.broken == 1 ? "" : "s");
-    if (source->converter)
-        iconv_close(source->converter);
     gzclose(file);
-    free(source);
     return ok;
 }

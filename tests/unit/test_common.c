@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "common/base/decoder.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
@@ -46,6 +47,20 @@ static void every_encoding_gives_the_same_text(void **state) {
         text_add(&text, saved[i].bytes, saved[i].length);
         assert_true(file_decode_text(&text, &error));
         assert_string_equal(text.data, "{}");
+        text_free(&text);
+    }
+}
+
+static void a_character_may_span_pieces_and_a_broken_one_is_skipped(void **state) {
+    (void)state;
+    static const char saved[] = "\xff\xfe<\0\x3d\xd8\0\xde\0\xdc!\0>\0";
+    for (size_t cut = 4; cut < sizeof saved; cut++) {
+        struct decoder decoder = {0};
+        struct text text = {0};
+        decoder_add(&decoder, saved, cut, &text);
+        decoder_add(&decoder, saved + cut, sizeof saved - 1 - cut, &text);
+        assert_false(decoder_finish(&decoder));
+        assert_string_equal(text.data, "<\xf0\x9f\x98\x80>");
         text_free(&text);
     }
 }
@@ -116,11 +131,13 @@ static void a_child_reports_how_it_ended(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(users_text_stays_text),
-                                       cmocka_unit_test(every_encoding_gives_the_same_text),
-                                       cmocka_unit_test(input_past_a_limit_is_refused),
-                                       cmocka_unit_test(an_output_passes_only_within_every_bound),
-                                       cmocka_unit_test(an_outlier_hardly_moves_the_interval),
-                                       cmocka_unit_test(a_child_reports_how_it_ended)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(users_text_stays_text),
+        cmocka_unit_test(every_encoding_gives_the_same_text),
+        cmocka_unit_test(a_character_may_span_pieces_and_a_broken_one_is_skipped),
+        cmocka_unit_test(input_past_a_limit_is_refused),
+        cmocka_unit_test(an_output_passes_only_within_every_bound),
+        cmocka_unit_test(an_outlier_hardly_moves_the_interval),
+        cmocka_unit_test(a_child_reports_how_it_ended)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
