@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,9 +68,9 @@ static bool write_all(int fd, const char *bytes, size_t length) {
 
 bool file_write_atomic(const char *path, const void *bytes, size_t length, int mode,
                        struct error *error) {
-    char *copy = xstrdup(path);
-    const char *folder = dirname(copy);
-    char *temporary = xasprintf("%s/.tunefleet-XXXXXX", folder);
+    /* GLib's own way would show its temporary file to those who list the folder. */
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *temporary = xasprintf("%s/.tunefleet-XXXXXX", folder);
     int fd = mkostemp(temporary, O_CLOEXEC);
     bool ok = fd >= 0 && write_all(fd, bytes, length) && fchmod(fd, (mode_t)mode) == 0 &&
               fsync(fd) == 0 && rename(temporary, path) == 0;
@@ -87,8 +86,6 @@ bool file_write_atomic(const char *path, const void *bytes, size_t length, int m
         fsync(folder_fd);
         close(folder_fd);
     }
-    free(temporary);
-    free(copy);
     return ok;
 }
 
@@ -98,8 +95,7 @@ bool file_exists(const char *path) {
 }
 
 bool folder_exists(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
 static int is_listed(const struct dirent *entry) {
@@ -121,21 +117,11 @@ json_t *folder_list(const char *path) {
 bool folder_create(const char *path, int mode, struct error *error) {
     if (!*path)
         return error_set(error, ERROR_INPUT, "a folder's name cannot be empty");
-    char *parent = xstrdup(path);
-    for (char *slash = strchr(parent + 1, '/'); slash && slash[1]; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        /* A failure that matters shows again below. */
-        mkdir(parent, 0755);
-        *slash = '/';
-    }
-    free(parent);
-    if (mkdir(path, (mode_t)mode) == 0)
-        return true;
-    int cause = errno;
-    if (folder_exists(path))
-        return true;
-    errno = cause == EEXIST ? ENOTDIR : cause;
-    return error_errno(error, ERROR_INPUT, "cannot create the folder %s", path);
+    /* Only the last folder gets `mode`. The dot makes a final slash harmless. */
+    g_autofree char *whole = g_build_filename(path, ".", NULL);
+    g_autofree char *folder = g_path_get_dirname(whole), *parent = g_path_get_dirname(folder);
+    return (g_mkdir_with_parents(parent, 0755) == 0 && g_mkdir_with_parents(folder, mode) == 0) ||
+           error_errno(error, ERROR_INPUT, "cannot create the folder %s", path);
 }
 
 bool folder_require_writable(const char *path, struct error *error) {

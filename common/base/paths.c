@@ -3,7 +3,7 @@
 #include "common/base/files.h"
 #include "common/base/memory.h"
 
-#include <pwd.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,14 +47,10 @@ char *paths_helper(const char *name) {
 }
 
 char *paths_default_state(void) {
-    const char *base = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    const char *base = getenv("XDG_STATE_HOME");
     if (base && *base == '/')
         return xasprintf("%s/tunefleet", base);
     if (geteuid() == 0)
         return xstrdup("/var/lib/tunefleet");
-    if (!home || !*home) {
-        const struct passwd *user = getpwuid(geteuid());
-        home = user ? user->pw_dir : ".";
-    }
-    return xasprintf("%s/.local/state/tunefleet", home);
+    return xasprintf("%s/.local/state/tunefleet", g_get_home_dir());
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -17,28 +18,15 @@
 
 static const double UNKILLABLE_AFTER_SECONDS = 10;
 
-static bool is_changed(const char *variable, const char *const *changes) {
-    size_t length = strcspn(variable, "=");
-    for (; changes && *changes; changes++) {
-        if (strcspn(*changes, "=") == length && strncmp(*changes, variable, length) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Built before the fork: the child of a threaded process must not allocate. */
-static const char **child_environment(const char *const *changes) {
-    const char **variables = NULL;
-    size_t count = 0;
-    for (char **variable = environ; *variable; variable++) {
-        if (!is_changed(*variable, changes))
-            *ARRAY_APPEND(variables, count) = *variable;
-    }
+static char **child_environment(const char *const *changes) {
+    char **variables = g_get_environ();
     for (; changes && *changes; changes++) {
-        if (strchr(*changes, '=') && !is_changed(*changes, changes + 1))
-            *ARRAY_APPEND(variables, count) = *changes;
+        g_auto(GStrv) parts = g_strsplit(*changes, "=", 2);
+        variables = g_environ_unsetenv(variables, parts[0]);
+        if (parts[1])
+            variables = g_environ_setenv(variables, parts[0], parts[1], true);
     }
-    *ARRAY_APPEND(variables, count) = NULL;
     return variables;
 }
 
@@ -77,7 +65,7 @@ static bool open_streams(struct process *process, const struct process_options *
     return child[0] >= 0;
 }
 
-static _Noreturn void become_child(const struct process_options *options, const char **environment,
+static _Noreturn void become_child(const struct process_options *options, char **environment,
                                    const int streams[3], pid_t parent, int report) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, options->death_signal ? options->death_signal : SIGKILL);
@@ -94,7 +82,7 @@ static _Noreturn void become_child(const struct process_options *options, const 
         dup2(streams[2], STDERR_FILENO);
     dup2(streams[1] >= 0 ? streams[1] : STDERR_FILENO, STDOUT_FILENO);
     close_range(3, ~0u, CLOSE_RANGE_CLOEXEC);
-    execvpe(options->argv[0], (char *const *)options->argv, (char *const *)environment);
+    execvpe(options->argv[0], (char *const *)options->argv, environment);
     int cause = errno;
     _exit(write(report, &cause, sizeof cause) < 0 ? 126 : 127);
 }
@@ -102,7 +90,7 @@ static _Noreturn void become_child(const struct process_options *options, const 
 bool process_start(struct process *process, const struct process_options *options,
                    struct error *error) {
     *process = (struct process){.input = -1, .output = -1, .errors = -1};
-    const char **environment = child_environment(options->environment);
+    char **environment = child_environment(options->environment);
     int streams[3] = {-1, -1, -1}, report[2] = {-1, -1};
     pid_t parent = getpid(), pid = -1;
     if (open_streams(process, options, streams) && open_pipe(&report[0], &report[1]))
@@ -111,7 +99,7 @@ bool process_start(struct process *process, const struct process_options *option
         become_child(options, environment, streams, parent, report[1]);
 
     int cause = pid < 0 ? errno : 0;
-    free(environment);
+    g_strfreev(environment);
     for (size_t i = 0; i < ARRAY_LENGTH(streams); i++)
         close_fd(&streams[i]);
     close_fd(&report[1]);
@@ -222,17 +210,7 @@ bool process_run(const struct process_options *options, double seconds, char **o
 }
 
 char *process_find(const char *name) {
-    if (strchr(name, '/'))
-        return file_exists(name) && access(name, X_OK) == 0 ? xstrdup(name) : NULL;
-    for (const char *folders = getenv("PATH"); folders && *folders;) {
-        size_t length = strcspn(folders, ":");
-        char *path = xasprintf("%.*s/%s", (int)length, folders, name);
-        if (length && file_exists(path) && access(path, X_OK) == 0)
-            return path;
-        free(path);
-        folders += length + (folders[length] == ':');
-    }
-    return NULL;
+    return g_find_program_in_path(name);
 }
 
 static volatile sig_atomic_t stop_signals, interrupted;

@@ -2,7 +2,7 @@
 
 #include "common/base/files.h"
 
-#include <ctype.h>
+#include <glib.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,9 +26,7 @@ char *sysfs_read(const char *format, ...) {
         text_free(&content);
         return NULL;
     }
-    while (content.length && isspace((unsigned char)content.data[content.length - 1]))
-        content.data[--content.length] = '\0';
-    return text_take(&content);
+    return g_strchomp(text_take(&content));
 }
 
 const char *sysfs_field(const char *content, const char *key) {

@@ -4,7 +4,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <errno.h>
+#include <glib.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -42,34 +42,27 @@ void text_printf(struct text *text, const char *format, ...) {
     }
 }
 
-static void add_quoted(struct text *text, const char *open, const char *word, const char *escape) {
-    text_add(text, open, strlen(open));
-    for (; *word; word++) {
-        if (*word == open[0])
-            text_add(text, escape, strlen(escape));
-        else
-            text_add(text, word, 1);
-    }
-    text_add(text, open, 1);
-}
-
 void text_add_shell_word(struct text *text, const char *word) {
     bool plain = *word;
     for (const char *at = word; *at; at++)
         plain = plain && (isalnum((unsigned char)*at) || strchr("_-+=.,:/@%", *at));
-    if (plain)
-        text_add(text, word, strlen(word));
-    else
-        add_quoted(text, "'", word, "'\\''");
+    g_autofree char *quoted = plain ? NULL : g_shell_quote(word);
+    text_printf(text, "%s", plain ? word : quoted);
+}
+
+static void add_quoted(struct text *text, const char *guard, const char *field) {
+    g_autoptr(GString) doubled = g_string_new(field);
+    g_string_replace(doubled, "\"", "\"\"", 0);
+    text_printf(text, "\"%s%s\"", guard, doubled->str);
 }
 
 void text_add_csv_field(struct text *text, const char *field) {
     double number;
     const char *start = field + strspn(field, " ");
     if (*start && strchr("=+-@\t\r\n", *start) && !text_to_real(field, &number))
-        add_quoted(text, "\"'", field, "\"\"");
+        add_quoted(text, "'", field);
     else if (strpbrk(field, ",;\"\t\r\n"))
-        add_quoted(text, "\"", field, "\"\"");
+        add_quoted(text, "", field);
     else
         text_add(text, field, strlen(field));
 }
@@ -86,11 +79,11 @@ void text_free(struct text *text) {
 }
 
 bool text_equal(const char *left, const char *right) {
-    return left && right ? strcmp(left, right) == 0 : left == right;
+    return g_strcmp0(left, right) == 0;
 }
 
 bool text_starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return g_str_has_prefix(text, prefix);
 }
 
 size_t text_shared_prefix(const char *left, const char *right) {
@@ -101,8 +94,7 @@ size_t text_shared_prefix(const char *left, const char *right) {
 }
 
 bool text_ends_with(const char *text, const char *suffix) {
-    size_t length = strlen(text), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+    return g_str_has_suffix(text, suffix);
 }
 
 bool text_is_word(const char *text, const char *extra) {
@@ -131,55 +123,27 @@ bool text_is_loopback(const char *host) {
             ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
-/* The length of the UTF-8 character at `bytes`, or 0 if it is invalid. */
-static size_t character_length(const unsigned char *bytes, size_t available, uint32_t *code) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    *code = bytes[0];
-    if (*code < 0x80)
-        return 1;
-    size_t length = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
-    if (*code < 0xc0 || *code > 0xf4 || length > available)
-        return 0;
-    *code &= 0x7fu >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3f);
-    }
-    bool surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
-}
-
 bool text_is_utf8(const char *bytes, size_t length) {
-    uint32_t code;
-    for (size_t at = 0, step; at < length; at += step) {
-        step = character_length((const unsigned char *)bytes + at, length - at, &code);
-        if (!step)
-            return false;
-    }
-    return true;
+    return g_utf8_validate_len(bytes, length, NULL);
 }
 
 void text_scrub(char *text, bool keep_newlines) {
-    uint32_t code;
-    for (size_t at = 0, length = strlen(text), step; at < length; at += step) {
-        step = character_length((unsigned char *)text + at, length - at, &code);
-        if (!step)
+    for (size_t at = 0, step; text[at]; at += step) {
+        gunichar code = g_utf8_get_char_validated(text + at, -1);
+        step = (size_t)(g_utf8_skip[(guchar)text[at]]);
+        if (!g_unichar_validate(code))
             text[at] = '?', step = 1;
         else if (code == '\n' && keep_newlines)
             continue;
         else if (code == '\n' || code == '\t' || code == '\r')
             text[at] = ' ';
-        else if (code < 0x20 || (code >= 0x7f && code < 0xa0))
+        else if (g_unichar_iscntrl(code))
             memset(text + at, '?', step);
     }
 }
 
 bool text_to_int(const char *text, int64_t *value) {
-    char *end;
-    errno = 0;
-    *value = strtoll(text, &end, 10);
-    return !errno && end != text && !*end && !isspace((unsigned char)*text);
+    return g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, value, NULL);
 }
 
 bool text_to_real(const char *text, double *value) {
