@@ -3,8 +3,8 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "common/model/reach.h"
 #include "engine/vllm/install.h"
+#include "engine/vllm/reach.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

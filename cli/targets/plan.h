@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "common/kernel/kernel.h"
-#include "common/model/split.h"
+#include "engine/vllm/split.h"
 
 struct plan_kernel {
     const char *name;

@@ -40,7 +40,7 @@ static struct extent split(int64_t units, int64_t unit_size, const char *what) {
     return (struct extent){units, unit_size, SHARING_SPLIT, what};
 }
 
-/* vLLM calls the module `parent.module`; where it merges several, the checkpoint calls the first
+/* The server calls the module `parent.module`; where it merges several, the checkpoint calls the first
  * `parent.stored`. */
 static void add(struct builder *builder, const char *parent, const char *module, const char *stored,
                 struct model_layer layer) {

@@ -57,7 +57,7 @@ static const json_t *either_level(const json_t *config, const char *key, const c
     return NULL;
 }
 
-/* vLLM serves a float32 checkpoint in bfloat16. */
+/* A float32 checkpoint is served in bfloat16. */
 static const char *dtype_of(const json_t *config) {
     const char *dtype = json_string_value(either_level(config, "dtype", "torch_dtype"));
     bool half = text_equal(dtype, "float16") || text_equal(dtype, "torch.float16") ||

@@ -1,4 +1,4 @@
-/* A model's matrix multiplications as vLLM builds them, read from its config.json. */
+/* A model's matrix multiplications as a server builds them, read from its config.json. */
 #pragma once
 
 #include "common/model/scheme.h"

@@ -49,7 +49,7 @@ struct quantisation;
 /* `config` is a quantization_config or NULL. For `nested`, see patterns.h. */
 struct quantisation *quantisation_parse(const json_t *config, bool nested, struct error *error);
 void quantisation_free(struct quantisation *quantisation);
-/* The scheme of a module that vLLM and the checkpoint know by these `count` names. `excluded` says
+/* The scheme of a module that a server and the checkpoint know by these `count` names. `excluded` says
  * that the checkpoint is quantised but for this module. */
 MUST_CHECK bool quantisation_scheme(struct quantisation *quantisation, const char *const *names,
                                     size_t count, struct scheme *scheme, bool *excluded,

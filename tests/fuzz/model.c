@@ -1,8 +1,8 @@
 /* A model's config.json, and all that is derived from one that is taken. */
 #include "common/base/json.h"
 #include "common/kernel/kernel.h"
-#include "common/model/reach.h"
 #include "engine/layout.h"
+#include "engine/vllm/reach.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

@@ -3,7 +3,7 @@
  * is given only if it is known to be safe for the one in use. */
 #pragma once
 
-#include "common/model/split.h"
+#include "engine/vllm/split.h"
 
 struct reach {
     const char *flags;  /* words for `vllm serve`; NULL if there are none that reach the kernel */

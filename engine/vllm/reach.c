@@ -1,4 +1,4 @@
-#include "common/model/reach.h"
+#include "engine/vllm/reach.h"
 
 #include "common/base/memory.h"
 #include "common/base/text.h"

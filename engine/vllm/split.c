@@ -1,4 +1,4 @@
-#include "common/model/split.h"
+#include "engine/vllm/split.h"
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
