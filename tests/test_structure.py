@@ -11,9 +11,10 @@ USES = {
     "common/base": "",
     "common/kernel": "",
     "common/model": "common/kernel",
+    "common/release": "common/kernel",
     "engine": "common/kernel common/model",
     "proto": "common/kernel",
-    "db": "common/kernel",
+    "db": "common/kernel common/release",
     "worker/device": "engine",
     "worker/runners": "common/kernel worker/device",
     "worker/child": "common/kernel worker/device",
@@ -26,13 +27,13 @@ USES = {
     "coordinator/search": "common/kernel",
     "coordinator/replay": "common/kernel coordinator/search",
     "coordinator/core": "common/kernel engine proto coordinator/search",
-    "coordinator/release": "common/kernel engine db",
-    "coordinator/service": "common/kernel db coordinator/release",
+    "coordinator/release": "common/kernel common/release engine db",
+    "coordinator/service": "common/kernel common/release db coordinator/release",
     "coordinator/server": "proto db coordinator/core coordinator/release coordinator/service",
-    "coordinator/dashboard": "common/kernel db coordinator/release",
+    "coordinator/dashboard": "common/kernel common/release db coordinator/release",
     "cli": """common/kernel common/model engine proto db worker/device worker/daemon worker/doctor
               coordinator/replay coordinator/release coordinator/service coordinator/server
-              coordinator/dashboard""",
+              coordinator/dashboard common/release""",
 }
 SQL = re.compile(r'"\s*(SELECT|INSERT|UPDATE|DELETE|COPY \w+) |db/query\.h|libpq-fe')
 # All that the core and the search may call beyond each other: computation on memory.

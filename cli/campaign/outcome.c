@@ -6,7 +6,6 @@
 #include "common/base/memory.h"
 #include "common/base/table.h"
 #include "common/kernel/kernel.h"
-#include "coordinator/release/view.h"
 
 #include <stdlib.h>
 
@@ -69,16 +68,15 @@ static void add_regression(struct table *table, const json_t *cell) {
     static const char *const times[] = {"before_us", "after_us", "retuned_us"};
     struct error ignored;
     struct kernel *kernel = kernel_open(json_get_string(cell, "kernel", ""), &ignored);
-    json_t *shape =
-        release_shape(json_object_get(cell, "problem"), kernel ? kernel->manifest : NULL);
+    g_autofree char *label =
+        problem_label(json_object_get(cell, "problem"), kernel ? kernel->manifest : NULL);
     char buffer[FIGURE_SIZE];
     table_cell(table, "%s", json_get_string(cell, "kernel", ""));
-    table_cell(table, "%s", json_string_value(shape));
+    table_cell(table, "%s", label);
     table_cell(table, "%lld", count(cell, "batch"));
     table_cell(table, "%s", json_get_string(cell, "verdict", ""));
     for (size_t i = 0; i < ARRAY_LENGTH(times); i++)
-        table_cell(table, "%s", figure_time(cell, times[i], buffer));
-    json_decref(shape);
+        table_cell(table, "%s", figure_time(json_get_real(cell, times[i], 0), buffer));
     kernel_free(kernel);
 }
 

@@ -41,7 +41,8 @@ static void add_settings(struct table *table, const json_t *before, const json_t
 static void add_time(struct table *table, const json_t *side) {
     char buffer[FIGURE_SIZE];
     bool imported = json_is_object(side) && !json_get_bool(side, "measured");
-    table_cell(table, "%s", imported ? "imported" : figure_time(side, "time_us", buffer));
+    table_cell(table, "%s",
+               imported ? "imported" : figure_time(json_get_real(side, "time_us", 0), buffer));
 }
 
 static void print_diff(const json_t *diff) {

@@ -105,9 +105,9 @@ static bool varies(const json_t *rows, const char *key) {
 static void add_winner(struct table *table, const json_t *row) {
     char buffer[FIGURE_SIZE];
     add_member(table, row, "origin", "-");
-    table_cell(table, "%s", figure_time(row, "time_us", buffer));
-    table_cell(table, "%s", figure_time(row, "default_us", buffer));
-    table_cell(table, "%s", figure_time(row, "vendor_us", buffer));
+    table_cell(table, "%s", figure_time(json_get_real(row, "time_us", 0), buffer));
+    table_cell(table, "%s", figure_time(json_get_real(row, "default_us", 0), buffer));
+    table_cell(table, "%s", figure_time(json_get_real(row, "vendor_us", 0), buffer));
     add_member(table, row, "releases", "-");
     add_member(table, row, "config", "-");
 }
@@ -120,7 +120,7 @@ static void add_trial(struct table *table, const json_t *row) {
                                              : "explore");
     table_cell(table, "%s%s", json_get_string(row, "status", ""),
                json_get_bool(row, "disturbed") ? " (disturbed)" : "");
-    table_cell(table, "%s", figure_time(row, "time_us", buffer));
+    table_cell(table, "%s", figure_time(json_get_real(row, "time_us", 0), buffer));
     table_cell(table, json_is_number(json_object_get(row, "error")) ? "%.1e" : "-",
                json_get_real(row, "error", 0));
     char *config = show(row, "config");

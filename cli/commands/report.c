@@ -4,8 +4,6 @@
 #include "cli/targets/targets.h"
 #include "common/base/json.h"
 
-#include <stdlib.h>
-
 static bool refuse_empty(const struct options *options, struct error *error) {
     struct text command = {0};
     pasting_add_command(&command, options, "tune", true);
@@ -14,21 +12,28 @@ static bool refuse_empty(const struct options *options, struct error *error) {
     return false;
 }
 
+static void print_report(const struct selection *selection, const struct options *options) {
+    struct report report;
+    report_make(&report, selection);
+    if (options_given(options, "json")) {
+        json_t *object = report_json(&report);
+        json_print(object);
+        json_decref(object);
+    } else {
+        g_autofree char *page = report_markdown(&report);
+        fputs(page, stdout);
+    }
+    report_free(&report);
+}
+
 static bool run(const struct options *options, struct error *error) {
     struct selection selection = {0};
     struct session *session = session_open(options, error);
     bool ok = session && selection_from_flags(&selection, session, options, error) &&
-              (json_array_size(selection.files) || refuse_empty(options, error));
+              (selection.shape_count || refuse_empty(options, error));
     session_close(session);
-    json_t *report = ok ? report_new(&selection) : NULL;
-    if (ok && options_given(options, "json")) {
-        json_print(report);
-    } else if (ok) {
-        char *page = report_markdown(report);
-        fputs(page, stdout);
-        free(page);
-    }
-    json_decref(report);
+    if (ok)
+        print_report(&selection, options);
     selection_free(&selection);
     return ok;
 }

@@ -3,9 +3,8 @@
 #include "cli/export/container.h"
 #include "cli/export/naming.h"
 #include "cli/export/pasting.h"
-#include "common/base/json.h"
+#include "common/base/card.h"
 #include "common/base/memory.h"
-#include "engine/vllm/device.h"
 #include "engine/vllm/install.h"
 
 #include <stdarg.h>
@@ -29,15 +28,14 @@ struct kinds {
     bool dense, moe, simulated, wna16, foreign;
 };
 
-static struct kinds kinds_of(const json_t *summary) {
+static struct kinds kinds_of(const struct summary *summary) {
     struct kinds kinds = {0};
-    size_t i;
-    json_t *file;
-    json_array_foreach (json_object_get(summary, "files"), i, file) {
-        const char *name = json_string_value(json_array_get(json_object_get(file, "names"), 0));
-        if (json_get_bool(file, "simulated"))
+    for (size_t i = 0; i < summary->selection->shape_count; i++) {
+        const struct release_shape *shape = summary->selection->shapes[i];
+        const char *name = shape->file->name;
+        if (shape->simulated)
             kinds.simulated = true;
-        else if (text_equal(json_get_string(file, "kernel", NULL), "native-wna16-gemm"))
+        else if (text_equal(shape->kernel, "native-wna16-gemm"))
             kinds.wna16 = true;
         else if (!naming_is_for_vllm(name))
             kinds.foreign = true;
@@ -53,16 +51,17 @@ static void say_command(struct text *command) {
     text_free(command);
 }
 
-static void say_export(const json_t *summary, const struct options *options, const char *flags) {
+static void say_export(const struct summary *summary, const struct options *options,
+                       const char *flags) {
     struct text command = {0};
     pasting_add_command(&command, options, "export", true);
-    text_printf(&command, " --release %lld", (long long)json_get_int(summary, "release", 0));
+    text_printf(&command, " --release %lld",
+                (long long)summary->selection->release->heading.release);
     for (size_t i = 0; i < options_count(options, "device-name"); i++) {
         text_printf(&command, " --device-name ");
         text_add_shell_word(&command, options_at(options, "device-name", i));
     }
-    bool gaps = json_array_size(json_object_get(summary, "missing")) ||
-                json_array_size(json_object_get(summary, "stale"));
+    bool gaps = summary->selection->missing.count || summary->selection->stale.count;
     text_printf(&command, "%s %s", gaps ? " --partial" : "", flags);
     say_command(&command);
 }
@@ -84,9 +83,9 @@ static void print_container_use(const char *out) {
     free(layer);
 }
 
-static void print_placement(const json_t *summary, const struct options *options,
+static void print_placement(const struct summary *summary, const struct options *options,
                             struct kinds kinds) {
-    const char *out = json_get_string(summary, "out", "");
+    const char *out = summary->out ? summary->out : "";
     if (options_given(options, "container")) {
         print_container_use(out);
         return;
@@ -106,31 +105,26 @@ static void print_placement(const json_t *summary, const struct options *options
     say_export(summary, options, "--install");
 }
 
-static void print_serving(const json_t *summary, const struct options *options,
+static void print_serving(const struct summary *summary, const struct options *options,
                           struct kinds kinds) {
-    const json_t *commands = json_object_get(summary, "serve");
-    json_t *aliases = vllm_device_aliases(json_get_string(summary, "device_model", "")), *item;
-    if (json_array_size(aliases) > 1 && !options_given(options, "device-name"))
-        say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.",
-            json_string_value(json_array_get(aliases, 0)),
-            json_string_value(json_array_get(aliases, 1)));
-    json_decref(aliases);
-    size_t i;
-    if (json_array_size(commands))
+    const char *const *aliases = card_aliases(summary->selection->release->heading.device_model);
+    if (aliases && !options_given(options, "device-name"))
+        say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.", aliases[0],
+            aliases[1]);
+    if (summary->serve_count)
         say("vLLM uses them only when it runs its Triton kernels:");
     else
         say("vLLM uses them only when it runs its Triton kernels; `tunefleet shapes --model MODEL` "
             "gives the flags, usually%s%s.",
             kinds.dense ? " --linear-backend triton" : "",
             kinds.moe ? " --moe-backend triton" : "");
-    json_array_foreach (commands, i, item)
-        say("    %s  # %s", json_get_string(item, "command", ""),
-            json_get_string(item, "model", ""));
+    for (size_t i = 0; i < summary->serve_count; i++)
+        say("    %s  # %s", summary->serve[i].command, summary->serve[i].model);
     say("Its log then says \"Using configuration from\" for each file.");
 }
 
-void advice_print(const json_t *summary, const struct options *options) {
-    bool any = json_array_size(json_object_get(summary, "files"));
+void advice_print(const struct summary *summary, const struct options *options) {
+    bool any = summary->selection->shape_count;
     struct kinds kinds = kinds_of(summary);
     if (kinds.simulated)
         say("The simulated times say nothing about a real card, so their files never get a name "
@@ -141,11 +135,11 @@ void advice_print(const json_t *summary, const struct options *options) {
     if (kinds.foreign)
         say("vLLM reads no config file for a kernel that is not its own, so those are named "
             "kernel=NAME,...");
-    bool installed = json_get_int(summary, "installed", 0) > 0;
+    bool installed = summary->installed > 0;
     if (any && !options_given(options, "out") && !options_given(options, "install")) {
         say("The results are stored. To write the files:");
         say_export(summary, options, "--out DIR");
-    } else if ((kinds.dense || kinds.moe) && json_array_size(json_object_get(summary, "changes"))) {
+    } else if ((kinds.dense || kinds.moe) && summary->changes.count) {
         if (!installed || options_given(options, "container"))
             print_placement(summary, options, kinds);
         print_serving(summary, options, kinds);

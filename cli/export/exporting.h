@@ -12,7 +12,7 @@ MUST_CHECK bool export_check(const struct options *options, struct error *error)
 
 /* After a campaign: writes the files that `targets` need (see `targets_resolve`) from `release` or
  * its successor, and the manifest. Unless --json, prints each shape's speed-ups, where the files go
- * and how to make vLLM use them. `*summary` gets the same as JSON, also when false is returned
+ * and how to make vLLM use them. With --json, `*summary` gets the same, also when false is returned
  * because cells are missing. */
 MUST_CHECK bool export_release(struct session *session, const struct options *options,
                                const json_t *targets, int64_t release, json_t **summary,

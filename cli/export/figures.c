@@ -1,20 +1,19 @@
 #include "cli/export/figures.h"
 
 #include "common/base/json.h"
+#include "common/base/memory.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 struct mean {
     double log_sum, least, most;
-    json_int_t count;
+    int64_t count;
 };
 
-struct tally {
-    json_int_t cells, wrong;
+struct means {
     struct mean tuned, standard, vendor, speedup, over_shipped, vendor_lead;
-    double largest_error;
-    json_t *lists;
 };
 
 static void add_value(struct mean *mean, double value) {
@@ -26,154 +25,177 @@ static void add_value(struct mean *mean, double value) {
     mean->count++;
 }
 
-static json_t *if_any(const struct mean *mean, double value) {
-    return mean->count ? json_real(value) : json_null();
+static double mean_of(const struct mean *mean) {
+    return mean->count ? exp(mean->log_sum / (double)mean->count) : 0;
 }
 
-static json_t *mean_of(const struct mean *mean) {
-    return if_any(mean, exp(mean->log_sum / fmax((double)mean->count, 1)));
-}
-
-static void count_text(json_t *counts, const char *text) {
-    if (*text)
-        json_object_set_new(counts, text, json_integer(json_get_int(counts, text, 0) + 1));
-}
-
-static void add_entry(struct tally *tally, const json_t *entry) {
-    tally->cells++;
-    tally->wrong += json_object_get(entry, "wrong_in") != NULL;
-    if (!json_get_bool(entry, "measured"))
+static void count_text(struct text_counts *counts, const char *text) {
+    if (!*text)
         return;
-    double tuned = json_get_real(entry, "time_us", 0),
-           vendor = json_get_real(entry, "vendor_us", 0);
-    add_value(&tally->tuned, tuned);
-    add_value(&tally->standard, json_get_real(entry, "default_us", 0));
-    add_value(&tally->vendor, vendor);
-    add_value(&tally->speedup, json_get_real(entry, "default_us", 0) / tuned);
-    add_value(&tally->over_shipped, json_get_real(entry, "shipped_us", 0) / tuned);
-    add_value(&tally->vendor_lead, vendor > 0 ? tuned / vendor : 0);
-    tally->largest_error = fmax(tally->largest_error, json_get_real(entry, "error", 0));
-    static const char *const flags[] = {"vendor_wins", "launch_hides_gain", NULL};
-    for (const char *const *flag = flags; *flag; flag++)
-        if (json_get_bool(entry, *flag))
-            json_array_append(json_object_get(tally->lists, *flag),
-                              json_object_get(entry, "batch"));
-    if (!(vendor > 0))
-        count_text(json_object_get(tally->lists, "vendor_notes"),
-                   json_get_string(entry, "vendor_note", "it was not timed"));
-    count_text(json_object_get(tally->lists, "caveats"),
-               json_get_string(json_object_get(entry, "notes"), "caveat", ""));
-    count_text(json_object_get(tally->lists, "vllm_versions"),
-               json_get_string(json_object_get(entry, "notes"), "vllm_version", ""));
+    size_t i = 0;
+    while (i < counts->count && !text_equal(counts->items[i].text, text))
+        i++;
+    if (i == counts->count)
+        ARRAY_APPEND(counts->items, counts->count)->text = text;
+    counts->items[i].cells++;
 }
 
-json_t *figures_of_files(const json_t *files) {
-    struct tally tally = {.lists =
-                              json_pack("{s[] s[] s{} s{} s{}}", "vendor_wins", "launch_hides_gain",
-                                        "vendor_notes", "caveats", "vllm_versions")};
-    size_t i, j;
-    json_t *file, *entry;
-    json_array_foreach (files, i, file)
-        json_array_foreach (json_object_get(file, "entries"), j, entry)
-            if (json_get_bool(entry, "in_file"))
-                add_entry(&tally, entry);
-    json_t *figures =
-        json_pack("{sI sI sI sI}", "cells", tally.cells, "measured", tally.tuned.count,
-                  "shipped_cells", tally.over_shipped.count, "vendor_cells", tally.vendor.count);
-    json_object_set_new(figures, "wrong_cells", json_integer(tally.wrong));
-    json_object_set_new(figures, "default_cells", json_integer(tally.standard.count));
-    json_object_set_new(figures, "default_us", mean_of(&tally.standard));
-    json_object_set_new(figures, "time_us", mean_of(&tally.tuned));
-    json_object_set_new(figures, "vendor_us", mean_of(&tally.vendor));
-    json_object_set_new(figures, "speedup", mean_of(&tally.speedup));
-    json_object_set_new(figures, "least_speedup", if_any(&tally.speedup, tally.speedup.least));
-    json_object_set_new(figures, "best_speedup", if_any(&tally.speedup, tally.speedup.most));
-    json_object_set_new(figures, "shipped_speedup", mean_of(&tally.over_shipped));
-    json_object_set_new(figures, "vendor_speedup", mean_of(&tally.vendor_lead));
-    json_object_set_new(figures, "largest_error", if_any(&tally.tuned, tally.largest_error));
-    json_object_update_new(figures, tally.lists);
+static void add_entry(struct figures *figures, struct means *means,
+                      const struct release_entry *entry) {
+    figures->cells++;
+    figures->wrong_cells += entry->wrong_in != 0;
+    if (!entry->measured)
+        return;
+    add_value(&means->tuned, entry->time_us);
+    add_value(&means->standard, entry->default_us);
+    add_value(&means->vendor, entry->vendor_us);
+    add_value(&means->speedup, figure_divide(entry->default_us, entry->time_us));
+    add_value(&means->over_shipped, figure_divide(entry->shipped_us, entry->time_us));
+    add_value(&means->vendor_lead, figure_divide(entry->time_us, entry->vendor_us));
+    figures->largest_error = fmax(figures->largest_error, entry->error);
+    struct batches *wins = &figures->vendor_wins, *hidden = &figures->launch_hides_gain;
+    if (entry->vendor_wins)
+        *ARRAY_APPEND(wins->items, wins->count) = entry->batch;
+    if (entry->launch_hides_gain)
+        *ARRAY_APPEND(hidden->items, hidden->count) = entry->batch;
+    if (!(entry->vendor_us > 0))
+        count_text(&figures->vendor_notes,
+                   entry->vendor_note ? entry->vendor_note : "it was not timed");
+    count_text(&figures->caveats, json_get_string(entry->notes, "caveat", ""));
+    count_text(&figures->vllm_versions, json_get_string(entry->notes, "vllm_version", ""));
+}
+
+struct figures figures_of(const struct release_shape *const *shapes, size_t count,
+                          struct arena *arena) {
+    struct figures figures = {0};
+    struct means means = {0};
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < shapes[i]->entry_count; j++)
+            if (shapes[i]->entries[j].in_file)
+                add_entry(&figures, &means, &shapes[i]->entries[j]);
+    figures.measured = means.tuned.count;
+    figures.default_cells = means.standard.count;
+    figures.shipped_cells = means.over_shipped.count;
+    figures.vendor_cells = means.vendor.count;
+    figures.default_us = mean_of(&means.standard);
+    figures.time_us = mean_of(&means.tuned);
+    figures.vendor_us = mean_of(&means.vendor);
+    figures.speedup = mean_of(&means.speedup);
+    figures.least_speedup = means.speedup.least;
+    figures.best_speedup = means.speedup.most;
+    figures.shipped_speedup = mean_of(&means.over_shipped);
+    figures.vendor_speedup = mean_of(&means.vendor_lead);
+    void *lists[] = {figures.vendor_wins.items, figures.launch_hides_gain.items,
+                     figures.vendor_notes.items, figures.caveats.items,
+                     figures.vllm_versions.items};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        arena_keep(arena, lists[i], free);
     return figures;
 }
 
-json_t *figures_of_file(const json_t *file) {
-    json_t *files = json_pack("[O]", file), *figures = figures_of_files(files);
-    json_decref(files);
-    return figures;
+static json_t *counts_json(const struct text_counts *counts) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < counts->count; i++)
+        json_object_set_new(object, counts->items[i].text, json_integer(counts->items[i].cells));
+    return object;
 }
 
-static void remark_on_vendor(json_t *remarks, const json_t *figures) {
-    size_t wins = json_array_size(json_object_get(figures, "vendor_wins"));
-    long long timed = json_get_int(figures, "vendor_cells", 0);
-    double lead = json_get_real(figures, "vendor_speedup", 1);
-    if (timed)
-        json_array_append_new(
-            remarks, json_sprintf("The vendor's library wins %zu of %lld cell%s, and is %.2fx %s "
-                                  "overall%s.",
-                                  wins, timed, text_plural(timed), lead > 1 ? lead : 1 / lead,
-                                  lead > 1 ? "faster" : "slower",
-                                  lead > 1 && wins ? ": compare both end to end before you serve "
-                                                     "with the tuned kernel"
-                                                   : ""));
-    const char *why;
-    json_t *count;
-    json_object_foreach (json_object_get(figures, "vendor_notes"), why, count)
-        json_array_append_new(remarks, json_sprintf("No vendor time for %lld cell%s: %s%s",
-                                                    json_integer_value(count),
-                                                    text_plural(json_integer_value(count)), why,
-                                                    text_ends_with(why, ".") ? "" : "."));
+#define ROW struct figures
+static const struct row_type FIGURES =
+    ROW_TYPE(COLUMN(cells), COLUMN(measured), COLUMN(wrong_cells), COLUMN(default_cells),
+             COLUMN(shipped_cells), COLUMN(vendor_cells), COLUMN(default_us), COLUMN(time_us),
+             COLUMN(vendor_us), COLUMN(speedup), COLUMN(least_speedup), COLUMN(best_speedup),
+             COLUMN(shipped_speedup), COLUMN(vendor_speedup));
+#undef ROW
+
+json_t *figures_json(const struct figures *figures) {
+    json_t *object = row_json_with_nulls(
+        &FIGURES, figures, "cells|measured|wrong_cells|default_cells|shipped_cells|vendor_cells");
+    json_object_update_new(
+        object,
+        json_pack("{so so so so so so}", "largest_error",
+                  figures->measured ? json_real(figures->largest_error) : json_null(),
+                  "vendor_wins", batches_json(&figures->vendor_wins), "launch_hides_gain",
+                  batches_json(&figures->launch_hides_gain), "vendor_notes",
+                  counts_json(&figures->vendor_notes), "caveats", counts_json(&figures->caveats),
+                  "vllm_versions", counts_json(&figures->vllm_versions)));
+    return object;
 }
 
-json_t *figures_remarks(const json_t *figures) {
-    json_t *remarks = json_array(), *count;
-    long long wrong = json_get_int(figures, "wrong_cells", 0);
-    if (wrong)
-        json_array_append_new(remarks,
-                              json_sprintf("A later campaign found %lld of these entries to give "
-                                           "wrong numbers; `tunefleet recheck` replaces them.",
-                                           wrong));
-    long long shipped = json_get_int(figures, "shipped_cells", 0);
-    if (shipped)
-        json_array_append_new(
-            remarks, json_sprintf("Speed-up over the files that vLLM ships: %.2fx on %lld cell%s.",
-                                  json_get_real(figures, "shipped_speedup", 0), shipped,
-                                  text_plural(shipped)));
-    remark_on_vendor(remarks, figures);
-    size_t hidden = json_array_size(json_object_get(figures, "launch_hides_gain"));
+static void remark_on_texts(GPtrArray *remarks, const char *opening,
+                            const struct text_counts *counts) {
+    for (size_t i = 0; i < counts->count; i++) {
+        const struct text_count *item = &counts->items[i];
+        g_ptr_array_add(remarks,
+                        g_strdup_printf("%s %lld cell%s: %s%s", opening, (long long)item->cells,
+                                        text_plural(item->cells), item->text,
+                                        text_ends_with(item->text, ".") ? "" : "."));
+    }
+}
+
+static char *remark_on_vendor(const struct figures *figures) {
+    size_t wins = figures->vendor_wins.count;
+    double lead = figures->vendor_speedup;
+    return g_strdup_printf(
+        "The vendor's library wins %zu of %lld cell%s, and is %.2fx %s overall%s.", wins,
+        (long long)figures->vendor_cells, text_plural(figures->vendor_cells),
+        lead > 1 ? lead : 1 / lead, lead > 1 ? "faster" : "slower",
+        lead > 1 && wins ? ": compare both end to end before you serve with the tuned kernel" : "");
+}
+
+char **figures_remarks(const struct figures *figures) {
+    GPtrArray *remarks = g_ptr_array_new();
+    if (figures->wrong_cells)
+        g_ptr_array_add(remarks,
+                        g_strdup_printf("A later campaign found %lld of these entries to give "
+                                        "wrong numbers; `tunefleet recheck` replaces them.",
+                                        (long long)figures->wrong_cells));
+    if (figures->shipped_cells)
+        g_ptr_array_add(
+            remarks,
+            g_strdup_printf("Speed-up over the files that vLLM ships: %.2fx on %lld cell%s.",
+                            figures->shipped_speedup, (long long)figures->shipped_cells,
+                            text_plural(figures->shipped_cells)));
+    if (figures->vendor_cells)
+        g_ptr_array_add(remarks, remark_on_vendor(figures));
+    remark_on_texts(remarks, "No vendor time for", &figures->vendor_notes);
+    size_t hidden = figures->launch_hides_gain.count;
     if (hidden)
-        json_array_append_new(remarks,
-                              json_sprintf("In %zu cell%s the launch hides over half of the gain "
-                                           "from a server without graphs, as on XPU by default.",
-                                           hidden, text_plural(hidden)));
-    const char *caveat;
-    json_object_foreach (json_object_get(figures, "caveats"), caveat, count)
-        json_array_append_new(remarks,
-                              json_sprintf("For %lld cell%s: %s%s", json_integer_value(count),
-                                           text_plural(json_integer_value(count)), caveat,
-                                           text_ends_with(caveat, ".") ? "" : "."));
-    return remarks;
+        g_ptr_array_add(remarks, g_strdup_printf("In %zu cell%s the launch hides over half of the "
+                                                 "gain from a server without graphs.",
+                                                 hidden, text_plural(hidden)));
+    remark_on_texts(remarks, "For", &figures->caveats);
+    g_ptr_array_add(remarks, NULL);
+    return (char **)g_ptr_array_free(remarks, false);
 }
 
-const char *figure_time(const json_t *object, const char *key, char buffer[FIGURE_SIZE]) {
-    double time = json_get_real(object, key, 0);
-    snprintf(buffer, FIGURE_SIZE, time <= 0 ? "-" : time < 10 ? "%.2f" : "%.1f", time);
+const char *figure_time(double time_us, char buffer[FIGURE_SIZE]) {
+    snprintf(buffer, FIGURE_SIZE, time_us <= 0 ? "-" : time_us < 10 ? "%.2f" : "%.1f", time_us);
     return buffer;
 }
 
-const char *figure_mean(const json_t *figures, const char *whose, char buffer[FIGURE_SIZE]) {
-    char time[FIGURE_SIZE], cells[FIGURE_SIZE];
-    snprintf(time, sizeof time, "%s_us", whose);
-    snprintf(cells, sizeof cells, "%s_cells", whose);
-    bool whole = json_get_int(figures, cells, 0) == json_get_int(figures, "measured", 0);
-    return figure_time(whole ? figures : NULL, time, buffer);
+const char *figure_mean(const struct figures *figures, double time_us, int64_t cells,
+                        char buffer[FIGURE_SIZE]) {
+    return figure_time(cells == figures->measured ? time_us : 0, buffer);
 }
 
-const char *figure_ratio(const json_t *object, const char *key, char buffer[FIGURE_SIZE]) {
-    double ratio = json_get_real(object, key, 0);
+const char *figure_ratio(double ratio, char buffer[FIGURE_SIZE]) {
     snprintf(buffer, FIGURE_SIZE, ratio > 0 ? "%.2fx" : "-", ratio);
     return buffer;
 }
 
-void figure_add_batches(struct text *text, const json_t *batches) {
-    for (size_t i = 0; i < json_array_size(batches); i++)
-        text_printf(text, "%s%lld", i ? "," : "", json_integer_value(json_array_get(batches, i)));
+double figure_divide(double above, double below) {
+    return above > 0 && below > 0 ? above / below : 0;
+}
+
+void batches_add_text(struct text *text, const struct batches *batches) {
+    for (size_t i = 0; i < batches->count; i++)
+        text_printf(text, "%s%lld", i ? "," : "", (long long)batches->items[i]);
+}
+
+json_t *batches_json(const struct batches *batches) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < batches->count; i++)
+        json_array_append_new(list, json_integer(batches->items[i]));
+    return list;
 }

@@ -1,32 +1,58 @@
-/* What the entries of files add up to, for `export` and `report`. */
+/* What the entries in files add up to, for `export` and `report`. */
 #pragma once
 
 #include "common/base/text.h"
+#include "common/release/release.h"
 
-#include <jansson.h>
+struct batches {
+    int64_t *items;
+    size_t count;
+};
 
-/* A new object over the entries that the files hold. Times and ratios are geometric means over the
- * cells that have them, and null without any:
- *   {"cells", "measured", "default_us", "time_us", "vendor_us", "speedup", "least_speedup",
- *    "best_speedup", "shipped_speedup", "vendor_speedup", "default_cells", "shipped_cells",
- * "vendor_cells", "largest_error", "vendor_wins": [batch], "launch_hides_gain": [batch],
- *    "vendor_notes": {why there is no time: cells}, "caveats": {sentence: cells},
- *    "vllm_versions": {version: cells}}
- * "vendor_speedup" is above 1 where the vendor's library is the faster. */
-json_t *figures_of_files(const json_t *files);
-json_t *figures_of_file(const json_t *file);
+/* How many cells have each of some texts, in the order of their first use. */
+struct text_counts {
+    struct text_count {
+        const char *text;
+        int64_t cells;
+    } * items;
+    size_t count;
+};
 
-/* A new array of the sentences that must go with the figures. */
-json_t *figures_remarks(const json_t *figures);
+/* Times and ratios are geometric means over the cells that have them, and 0 without any. */
+struct figures {
+    int64_t cells, measured, wrong_cells, default_cells, shipped_cells, vendor_cells;
+    double default_us, time_us, vendor_us;
+    double speedup, least_speedup, best_speedup; /* over the default config */
+    double shipped_speedup;
+    double vendor_speedup; /* above 1 where the vendor's library is the faster */
+    double largest_error;
+    struct batches vendor_wins, launch_hides_gain;
+    struct text_counts vendor_notes; /* why there is no vendor time */
+    struct text_counts caveats, vllm_versions;
+};
+
+/* The figures borrow texts from the shapes, and `arena` owns their lists. */
+struct figures figures_of(const struct release_shape *const *shapes, size_t count,
+                          struct arena *arena);
+/* A new object with a key for each member. */
+json_t *figures_json(const struct figures *figures);
+/* The sentences that must go with the figures. The caller frees them with `g_strfreev`. */
+char **figures_remarks(const struct figures *figures);
 
 enum {
     FIGURE_SIZE = 32
 };
-/* "12.3", or "-" if the member is no number. These return `buffer`. */
-const char *figure_time(const json_t *object, const char *key, char buffer[FIGURE_SIZE]);
-/* The mean time of "default" or "vendor"; "-" unless it is over the same cells as the tuned one. */
-const char *figure_mean(const json_t *figures, const char *whose, char buffer[FIGURE_SIZE]);
+/* "12.3", or "-" for 0. These return `buffer`. */
+const char *figure_time(double time_us, char buffer[FIGURE_SIZE]);
+/* A mean over `cells`; "-" unless those are all the measured ones, as for the tuned time. */
+const char *figure_mean(const struct figures *figures, double time_us, int64_t cells,
+                        char buffer[FIGURE_SIZE]);
 /* "1.25x" */
-const char *figure_ratio(const json_t *object, const char *key, char buffer[FIGURE_SIZE]);
+const char *figure_ratio(double ratio, char buffer[FIGURE_SIZE]);
+/* 0 unless both are known. */
+double figure_divide(double above, double below);
+
 /* "1,16,64" */
-void figure_add_batches(struct text *text, const json_t *batches);
+void batches_add_text(struct text *text, const struct batches *batches);
+/* A new array. */
+json_t *batches_json(const struct batches *batches);

@@ -1,13 +1,12 @@
 #include "cli/export/folder.h"
 
+#include "cli/export/fetch.h"
 #include "cli/export/manifest.h"
-#include "cli/export/selection.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "coordinator/release/render.h"
-#include "engine/vllm/config.h"
+#include "coordinator/release/held.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,9 +16,9 @@
 
 struct writer {
     const char *folder;
-    const json_t *view;
+    const struct release *release;
     json_t *records; /* the manifest's "files" */
-    json_t *changes;
+    struct file_changes *changes;
 };
 
 /* What is under a name now. */
@@ -58,12 +57,11 @@ static bool look(const struct writer *writer, const char *name, struct present *
     *present = (struct present){xasprintf("%s/%s", writer->folder, name)};
     if (!file_exists(present->path))
         return true;
-    if (!file_read(present->path, VLLM_MAX_CONFIG_BYTES, &present->content, error))
+    if (!file_read(present->path, config_file_limit(name), &present->content, error))
         return false;
     present->record = json_object_get(writer->records, name);
     present->ours =
-        json_equal(json_object_get(present->record, "database"),
-                   json_object_get(writer->view, "origin")) &&
+        text_equal(json_get_string(present->record, "database", NULL), writer->release->origin) &&
         manifest_describes(present->record, present->content.data, present->content.length);
     return true;
 }
@@ -73,11 +71,29 @@ static void forget(struct present *present) {
     text_free(&present->content);
 }
 
-static json_t *note_change(struct writer *writer, const struct present *present,
-                           const char *action) {
-    json_t *change = json_pack("{so ss}", "path", json_text(present->path), "action", action);
-    json_array_append_new(writer->changes, change);
+static struct file_change *note_change(struct writer *writer, const struct present *present,
+                                       enum file_action action) {
+    struct file_change *change = ARRAY_APPEND(writer->changes->items, writer->changes->count);
+    *change = (struct file_change){xstrdup(present->path), action};
     return change;
+}
+
+size_t file_changes_in_place(const struct file_changes *changes) {
+    size_t count = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        count +=
+            changes->items[i].action == FILE_WRITTEN || changes->items[i].action == FILE_UNCHANGED;
+    return count;
+}
+
+void file_changes_free(struct file_changes *changes) {
+    for (size_t i = 0; i < changes->count; i++) {
+        free(changes->items[i].path);
+        free(changes->items[i].backup);
+        free(changes->items[i].kept.items);
+        free(changes->items[i].reason);
+    }
+    free(changes->items);
 }
 
 /* The copy of the file that ours replaced, or NULL. The caller frees. */
@@ -92,109 +108,113 @@ static char *original_of(const struct present *present) {
     return NULL;
 }
 
-static bool same_work(const json_t *left, const json_t *right) {
-    const json_t *first = json_object_get(left, "problem");
-    const json_t *second = json_object_get(right, "problem");
-    return problem_contains(first, second) || problem_contains(second, first);
+static bool same_work(const json_t *record, const struct release_shape *shape) {
+    const json_t *recorded = json_object_get(record, "problem");
+    return problem_contains(recorded, shape->problem) || problem_contains(shape->problem, recorded);
 }
 
-static json_t *explain_clash(const json_t *holder, const json_t *wanted) {
+static char *explain_clash(const json_t *record, const struct release_shape *wanted) {
     json_t *has = json_object(), *needs = json_object(), *value;
     const char *key;
-    json_object_foreach (json_object_get(wanted, "problem"), key, value) {
-        json_t *other = json_object_get(json_object_get(holder, "problem"), key);
+    json_object_foreach (wanted->problem, key, value) {
+        json_t *other = json_object_get(json_object_get(record, "problem"), key);
         if (other && !json_equal(value, other)) {
             json_object_set(has, key, other);
             json_object_set(needs, key, value);
         }
     }
-    char *old = json_describe(has), *new = json_describe(needs);
-    json_t *reason =
-        json_sprintf("it holds configs for %s, and those for %s have the same name", old, new);
-    free(new);
-    free(old);
+    g_autofree char *old = json_describe(has), *new = json_describe(needs);
     json_decref(needs);
     json_decref(has);
-    return reason;
+    return xasprintf("it holds configs for %s, and those for %s have the same name", old, new);
 }
 
-/* The file's content with the original's other batch sizes, which are appended to `kept`. */
-static char *merge(const json_t *file, const char *original, json_t *kept, struct error *error) {
+/* The file's content with the original's other entries, whose batch sizes are added to `kept`. */
+static char *merge(const struct named_file *named, const char *original, struct batches *kept,
+                   struct error *error) {
     struct text bytes = {0};
-    if (original && !file_read(original, VLLM_MAX_CONFIG_BYTES, &bytes, error)) {
+    if (!file_read(original, config_file_limit(named->name), &bytes, error)) {
         text_free(&bytes);
         return NULL;
     }
-    const char *content = json_get_string(file, "content", "");
-    struct vllm_config other = {0};
-    if (original)
-        vllm_config_parse(json_get_string(file, "name", ""), bytes.data, bytes.length, &other);
+    struct config_file other;
+    config_file_parse(named->name, bytes.data, bytes.length, &other);
     if (other.errors)
         log_warning("the file that was there has errors, and entries that vLLM cannot use are not "
                     "kept; `tunefleet lint` names them. Its copy is %s",
                     original);
-    json_t *own = json_loads(content, 0, NULL);
-    char *merged = render_merged(own, other.entries, kept);
-    json_decref(own);
-    vllm_config_free(&other);
+    size_t count;
+    struct file_entry *entries = held_entries(named->file, &count);
+    for (size_t i = 0, own = count; i < other.entry_count; i++) {
+        size_t j = 0;
+        while (j < own && !layout_same_place(named->layout, &entries[j], &other.entries[i]))
+            j++;
+        if (j == own) {
+            *ARRAY_APPEND(entries, count) = other.entries[i];
+            *ARRAY_APPEND(kept->items, kept->count) = other.entries[i].batch;
+        }
+    }
+    char *content = kept->count ? layout_render(named->layout, entries, count, named->file->notes)
+                                : xstrdup(named->file->content);
+    free(entries);
+    config_file_free(&other);
     text_free(&bytes);
-    if (json_array_size(kept))
-        return merged;
-    free(merged);
-    return xstrdup(content);
+    return content;
 }
 
-static bool replace(struct writer *writer, const json_t *file, const struct present *present,
-                    struct error *error) {
-    const char *own = json_get_string(file, "content", "");
-    char *original = present->ours ? original_of(present) : NULL;
+static bool replace(struct writer *writer, const struct named_file *named,
+                    const struct present *present, struct error *error) {
+    const char *own = named->file->content;
+    g_autofree char *original = present->ours ? original_of(present) : NULL;
     if (!present->ours && present->content.data &&
         !same_bytes(&present->content, own, strlen(own)) &&
         !(original = folder_keep_copy(present->path, &present->content, error)))
         return false;
-    json_t *kept = json_array();
-    char *content = merge(file, original, kept, error);
+    struct batches kept = {0};
+    g_autofree char *content = original ? merge(named, original, &kept, error) : xstrdup(own);
     bool unchanged = content && same_bytes(&present->content, content, strlen(content));
-    bool ok = content && (unchanged ||
-                          file_write_atomic(present->path, content, strlen(content), 0644, error));
-    if (ok) {
-        json_t *record = manifest_record(writer->view, file, content);
-        json_t *change = note_change(writer, present, unchanged ? "unchanged" : "written");
-        if (original) {
-            json_object_set_new(record, "backup", json_text(strrchr(original, '/') + 1));
-            json_object_set(record, "kept_batches", kept);
-            json_object_set_new(change, "backup", json_text(original));
-            json_object_set(change, "kept_batches", kept);
-        }
-        json_object_set_new(writer->records, json_get_string(file, "name", ""), record);
+    if (!content ||
+        (!unchanged && !file_write_atomic(present->path, content, strlen(content), 0644, error))) {
+        free(kept.items);
+        return false;
     }
-    json_decref(kept);
-    free(content);
-    free(original);
-    return ok;
+    json_t *record = manifest_record(writer->release, named->file, content);
+    if (original) {
+        json_object_set_new(record, "backup", json_text(strrchr(original, '/') + 1));
+        json_object_set_new(record, "kept_batches", batches_json(&kept));
+    }
+    json_object_set_new(writer->records, named->name, record);
+    struct file_change *change =
+        note_change(writer, present, unchanged ? FILE_UNCHANGED : FILE_WRITTEN);
+    change->backup = g_steal_pointer(&original);
+    change->kept = kept;
+    return true;
 }
 
-static bool put(struct writer *writer, const json_t *file, struct error *error) {
+static bool put(struct writer *writer, const struct named_file *named, struct error *error) {
+    const struct release_shape *shape = named->file->shapes[0];
     struct present present;
-    bool ok = look(writer, json_get_string(file, "name", ""), &present, error);
-    if (ok && present.record && !same_work(present.record, file))
-        json_object_set_new(note_change(writer, &present, "clash"), "reason",
-                            explain_clash(present.record, file));
+    bool ok = look(writer, named->name, &present, error);
+    if (ok && present.record && !same_work(present.record, shape))
+        note_change(writer, &present, FILE_CLASH)->reason = explain_clash(present.record, shape);
     else
-        ok = ok && replace(writer, file, &present, error);
+        ok = ok && replace(writer, named, &present, error);
     forget(&present);
     return ok;
 }
 
-/* Whether a rollback, say, took the record's file out of its channel. */
-static bool is_withdrawn(const json_t *record, const json_t *view) {
-    size_t i;
-    json_t *file;
-    json_array_foreach (json_object_get(view, "files"), i, file)
-        if (json_agree(record, file, "kernel") && json_agree(record, file, "simulated") &&
-            same_work(record, file))
+/* Whether the record is of the release's channel, and what was read of the release lacks its file.
+ */
+static bool is_absent(const json_t *record, const struct release *release) {
+    const char *kernel = json_get_string(record, "kernel", NULL);
+    for (size_t i = 0; i < release->shape_count; i++) {
+        const struct release_shape *shape = &release->shapes[i];
+        if (text_equal(kernel, shape->kernel) && same_work(record, shape) &&
+            json_get_bool(record, "simulated") == shape->simulated)
             return false;
-    return json_agree(record, view, "device_model") && json_agree(record, view, "channel");
+    }
+    return text_equal(json_get_string(record, "device_model", ""), release->heading.device_model) &&
+           text_equal(json_get_string(record, "channel", ""), release->heading.channel);
 }
 
 static bool withdraw(struct writer *writer, const char *name, struct error *error) {
@@ -205,7 +225,7 @@ static bool withdraw(struct writer *writer, const char *name, struct error *erro
         ok = (original ? rename(original, present.path) : unlink(present.path)) == 0 ||
              error_errno(error, ERROR_FAILED, "cannot remove %s", present.path);
         if (ok)
-            note_change(writer, &present, original ? "restored" : "removed");
+            note_change(writer, &present, original ? FILE_RESTORED : FILE_REMOVED);
         free(original);
     }
     if (ok && (present.ours || !present.content.data))
@@ -214,17 +234,27 @@ static bool withdraw(struct writer *writer, const char *name, struct error *erro
     return ok;
 }
 
-static bool withdraw_all(struct writer *writer, struct error *error) {
-    json_t *records = json_copy(writer->records), *record;
+/* Removes the files that a rollback, say, took out of the channel. Only a part of the release may
+ * have been read, so it is asked for those that seem to be gone. */
+static bool withdraw_all(struct writer *writer, struct session *session, struct error *error) {
+    static const char *const subject[] = {"kernel", "problem", NULL};
+    json_t *doubtful = json_object(), *problems = json_array(), *record;
     const char *name;
-    bool ok = true;
-    json_object_foreach (records, name, record) {
-        struct vllm_name parsed;
-        struct error ignored;
-        if (ok && vllm_name_parse(name, &parsed, &ignored) && is_withdrawn(record, writer->view))
-            ok = withdraw(writer, name, error);
+    json_object_foreach (writer->records, name, record) {
+        if (!strchr(name, '/') && layout_of_name(name) && is_absent(record, writer->release)) {
+            json_object_set(doubtful, name, record);
+            json_array_append_new(problems, json_pick(record, subject));
+        }
     }
-    json_decref(records);
+    struct release_place place = {writer->release->heading.release};
+    struct release *rest = NULL;
+    bool ok = json_array_size(problems) == 0 ||
+              (rest = fetch_release(session, place, json_incref(problems), error));
+    json_object_foreach (doubtful, name, record)
+        ok = ok && (!is_absent(record, rest) || withdraw(writer, name, error));
+    release_free(rest);
+    json_decref(problems);
+    json_decref(doubtful);
     return ok;
 }
 
@@ -242,18 +272,18 @@ void folder_unlock(int *lock) {
     *lock = -1;
 }
 
-bool folder_export(const char *folder, const json_t *view, const json_t *files, bool prune,
-                   json_t *changes, struct error *error) {
+bool folder_export(const char *folder, const struct release *release, const GPtrArray *files,
+                   struct session *pruner, struct file_changes *changes, struct error *error) {
     json_t *manifest = manifest_read(folder, error);
-    struct writer writer = {folder, view, json_object_get(manifest, "files"), changes};
-    size_t before = json_array_size(changes);
-    bool ok = manifest && (!prune || withdraw_all(&writer, error));
-    for (size_t i = 0; ok && i < json_array_size(files); i++)
-        ok = put(&writer, json_array_get(files, i), error);
+    struct writer writer = {folder, release, json_object_get(manifest, "files"), changes};
+    size_t before = changes->count;
+    bool ok = manifest && (!pruner || withdraw_all(&writer, pruner, error));
+    for (size_t i = 0; ok && i < files->len; i++)
+        ok = put(&writer, files->pdata[i], error);
     /* Also after a failure, so that the files written so far are known to be ours. */
     struct error second;
-    if (json_array_size(changes) > before)
-        ok = manifest_write(folder, manifest, view, ok ? error : &second) && ok;
+    if (changes->count > before)
+        ok = manifest_write(folder, manifest, release, ok ? error : &second) && ok;
     json_decref(manifest);
     return ok;
 }

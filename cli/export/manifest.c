@@ -4,7 +4,7 @@
 #include "common/base/hash.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
-#include "coordinator/release/compose.h"
+#include "common/release/release_json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,34 +32,39 @@ json_t *manifest_read(const char *folder, struct error *error) {
     return manifest;
 }
 
-static json_t *describe_entry(const json_t *entry, const json_t *view) {
+static json_t *describe_entry(const struct release *release, const struct release_entry *entry) {
     static const char *const keys[] = {
         "batch",    "measured", "origin",           "campaign",     "task",       "time_us",
         "low_us",   "high_us",  "default_us",       "vendor_us",    "shipped_us", "error",
         "eager_us", "complete", "default_eager_us", "ragged_batch", NULL};
-    json_t *described = json_pick(entry, keys);
-    const json_t *environment = entry_environment(entry, json_object_get(view, "environments"));
+    json_t *whole = release_entry_json(entry), *described = json_pick(whole, keys);
+    json_decref(whole);
+    const struct release_environment *environment = release_environment(release, entry);
     if (environment)
-        json_object_set(described, "environment", json_object_get(environment, "fingerprint"));
+        json_object_set_new(described, "environment", json_text(environment->fingerprint));
     static const char *const notes[] = {"caveat", "vllm_version", NULL};
-    json_object_update_new(described, json_pick(json_object_get(entry, "notes"), notes));
+    json_object_update_new(described, json_pick(entry->notes, notes));
     return described;
 }
 
-json_t *manifest_record(const json_t *view, const json_t *file, const char *content) {
-    static const char *const of_release[] = {"release", "device_model", "channel", NULL};
-    static const char *const of_file[] = {"kernel", "problem", "simulated", NULL};
-    json_t *record = json_pick(view, of_release), *entries = json_array(), *entry;
-    json_object_update_new(record, json_pick(file, of_file));
-    size_t i;
-    json_array_foreach (json_object_get(file, "entries"), i, entry)
-        if (json_get_bool(entry, "in_file"))
-            json_array_append_new(entries, describe_entry(entry, view));
+static json_t *describe_release(const struct release_heading *heading) {
+    return json_pack("{sI ss ss}", "release", (json_int_t)heading->release, "device_model",
+                     heading->device_model, "channel", heading->channel);
+}
+
+json_t *manifest_record(const struct release *release, const struct release_file *file,
+                        const char *content) {
+    const struct release_shape *shape = file->shapes[0];
+    json_t *record = describe_release(&release->heading), *entries = json_array();
+    for (size_t i = 0; i < shape->entry_count; i++)
+        if (shape->entries[i].in_file)
+            json_array_append_new(entries, describe_entry(release, &shape->entries[i]));
     char hash[HASH_TEXT_SIZE];
     hash_bytes(content, strlen(content), hash);
     json_object_update_new(record,
-                           json_pack("{sO ss so}", "database", json_object_get(view, "origin"),
-                                     "blake2b_128", hash, "entries", entries));
+                           json_pack("{ss sO sb ss ss so}", "kernel", shape->kernel, "problem",
+                                     shape->problem, "simulated", shape->simulated, "database",
+                                     release->origin, "blake2b_128", hash, "entries", entries));
     return record;
 }
 
@@ -70,14 +75,13 @@ bool manifest_describes(const json_t *record, const char *bytes, size_t length) 
 }
 
 /* Keeps those that an entry names. */
-static void update_environments(json_t *manifest, const json_t *view) {
+static void update_environments(json_t *manifest, const struct release *release) {
     json_t *known = json_object_get(manifest, "environments"), *used = json_object(), *item, *entry;
     const char *key;
-    json_object_foreach (json_object_get(view, "environments"), key, item) {
-        json_t *lasting = json_copy(item);
-        json_object_del(lasting, "stale");
+    for (size_t i = 0; i < release->environment_count; i++) {
+        json_t *lasting = json_copy(release->environments[i].description);
         json_object_del(lasting, "fingerprint");
-        json_object_set_new(known, json_get_string(item, "fingerprint", ""), lasting);
+        json_object_set_new(known, release->environments[i].fingerprint, lasting);
     }
     size_t i;
     json_object_foreach (json_object_get(manifest, "files"), key, item) {
@@ -90,10 +94,11 @@ static void update_environments(json_t *manifest, const json_t *view) {
     json_object_set_new(manifest, "environments", used);
 }
 
-bool manifest_write(const char *folder, json_t *manifest, const json_t *view, struct error *error) {
-    static const char *const keys[] = {"release", "device_model", "channel", "created_at", NULL};
-    json_object_update_new(manifest, json_pick(view, keys));
-    update_environments(manifest, view);
+bool manifest_write(const char *folder, json_t *manifest, const struct release *release,
+                    struct error *error) {
+    json_object_update_new(manifest, describe_release(&release->heading));
+    json_object_set_new(manifest, "created_at", json_text(release->heading.created_at));
+    update_environments(manifest, release);
     char *path = xasprintf("%s/" MANIFEST_NAME, folder);
     bool ok = true;
     if (json_object_size(json_object_get(manifest, "files"))) {

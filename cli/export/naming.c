@@ -1,9 +1,10 @@
 #include "cli/export/naming.h"
 
+#include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/base/text.h"
-#include "engine/vllm/name.h"
 
 #include <stdlib.h>
 
@@ -19,104 +20,95 @@ bool naming_is_dense(const char *name) {
 
 bool naming_check(const struct options *options, struct error *error) {
     for (size_t i = 0; i < options_count(options, "device-name"); i++) {
-        char *spelt = vllm_device_name(options_at(options, "device-name", i), false, error);
-        if (!spelt)
+        g_autofree char *word = card_word(options_at(options, "device-name", i));
+        if (!card_check_name(word, error))
             return error_prefix(error, "--device-name");
-        free(spelt);
     }
     return true;
 }
 
-static void add_given(json_t *names, const struct options *options, const char *model) {
+static void add_device(GPtrArray *devices, const char *name) {
+    if (!g_ptr_array_find_with_equal_func(devices, name, g_str_equal, NULL))
+        g_ptr_array_add(devices, (char *)name);
+}
+
+static void add_given(GPtrArray *devices, const struct options *options, const char *model) {
     for (size_t i = 0; i < options_count(options, "device-name"); i++) {
         const char *name = options_at(options, "device-name", i);
         if (text_equal(name, EVERY_NAME)) {
-            json_t *aliases = vllm_device_aliases(model);
-            if (json_array_size(aliases) > 1)
-                json_array_extend(names, aliases);
-            json_decref(aliases);
+            for (const char *const *alias = card_aliases(model); alias && *alias; alias++)
+                add_device(devices, *alias);
             continue;
         }
-        if (!vllm_device_same(name, model, true))
+        if (!layout_same_device(NULL, name, model))
             log_warning("the configs are for \"%s\", which \"%s\" is not known to be a name of",
                         model, name);
-        json_array_append_new(names, json_text(name));
+        add_device(devices, name);
     }
 }
 
 /* Drivers may have named the card differently from one campaign to the next, and a server finds
  * only one spelling. So every file gets each name that any has. */
-static void add_stored(json_t *names, const json_t *files) {
-    json_t *seen = json_object(), *file;
-    size_t i;
-    json_array_foreach (files, i, file) {
-        struct vllm_name name;
-        struct error ignored;
-        if (!vllm_name_parse(json_get_string(file, "name", ""), &name, &ignored) ||
-            name.kind == VLLM_FILE_TUNEFLEET || json_object_get(seen, name.device))
-            continue;
-        json_object_set_new(seen, name.device, json_true());
-        json_t *aliases = vllm_device_aliases(name.device);
-        if (json_array_size(aliases) > 1)
-            json_array_append_new(names, json_string(name.device));
-        json_decref(aliases);
+static void add_stored(GPtrArray *devices, const struct selection *selection) {
+    for (size_t i = 0; i < selection->shape_count; i++) {
+        const struct release_file *file = selection->shapes[i]->file;
+        if (layout_is_served(layout_find(file->layout)) && card_aliases(file->device_name))
+            add_device(devices, file->device_name);
     }
-    json_decref(seen);
 }
 
-static bool has_name(const json_t *files, size_t first, const char *name) {
-    for (size_t i = first; i < json_array_size(files); i++)
-        if (text_equal(json_get_string(json_array_get(files, i), "name", NULL), name))
+static bool has_name(const struct named_files *named, size_t first, const char *name) {
+    for (size_t i = first; i < named->count; i++)
+        if (text_equal(named->items[i].name, name))
             return true;
     return false;
 }
 
-static bool add_named(json_t *named, json_t *file, const json_t *devices, struct error *error) {
-    static const char *const rules[] = {[VLLM_FILE_DENSE] = "vllm-dense",
-                                        [VLLM_FILE_MOE] = "vllm-moe",
-                                        [VLLM_FILE_TUNEFLEET] = "tunefleet"};
-    /* Also proves that a name from a coordinator stays inside its folder. */
-    struct vllm_name stored;
-    if (!vllm_name_parse(json_get_string(file, "name", ""), &stored, error))
-        return error_prefix(error, "a file of the release");
-    if (json_array_size(devices) == 0)
-        return json_array_append_new(named, json_copy(file)) == 0;
-    size_t first = json_array_size(named);
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        char *name = vllm_file_name(rules[stored.kind], json_get_string(file, "kernel", ""),
-                                    json_object_get(file, "problem"),
-                                    json_string_value(json_array_get(devices, i)), error);
-        if (!name)
+static bool add_named(struct named_files *named, struct named_file each, const GPtrArray *devices,
+                      struct error *error) {
+    const struct release_shape *shape = each.file->shapes[0];
+    size_t first = named->count;
+    for (size_t i = 0; i < MAX(devices->len, 1); i++) {
+        each.name = devices->len ? layout_file_name(each.layout, shape->kernel, shape->problem,
+                                                    devices->pdata[i], error)
+                                 : xstrdup(each.file->name);
+        if (!each.name)
             return false;
-        if (!has_name(named, first, name)) {
-            json_t *copy = json_copy(file);
-            json_object_set_new(copy, "name", json_string(name));
-            json_array_append_new(named, copy);
-        }
-        free(name);
+        if (has_name(named, first, each.name))
+            free(each.name);
+        else
+            *ARRAY_APPEND(named->items, named->count) = each;
     }
     return true;
 }
 
-json_t *naming_apply(const struct selection *selection, const struct options *options,
-                     struct error *error) {
-    const char *model = json_get_string(selection->view, "device_model", "");
-    json_t *devices = json_array(), *named = json_array(), *item;
+bool naming_apply(const struct selection *selection, const struct options *options,
+                  struct named_files *named, struct error *error) {
+    if (selection->shape_count == 0)
+        return true;
+    const char *model = selection->release->heading.device_model;
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    add_given(devices, options, model);
     size_t i;
-    if (json_array_size(selection->files))
-        add_given(devices, options, model);
-    json_array_foreach (json_object_get(selection->targets, "device_names"), i, item)
-        if (!options_given(options, "device-name") &&
-            vllm_device_same(json_string_value(item), model, false))
-            json_array_append(devices, item);
-    if (json_array_size(devices) == 0)
-        add_stored(devices, selection->files);
-    bool ok = true;
-    json_array_foreach (selection->files, i, item)
-        ok = ok && add_named(named, item, devices, error);
-    json_decref(devices);
-    if (ok)
-        return named;
-    json_decref(named);
-    return NULL;
+    json_t *logged;
+    json_array_foreach (json_object_get(selection->targets, "device_names"), i, logged)
+        if (!options_given(options, "device-name") && card_same(json_string_value(logged), model))
+            add_device(devices, json_string_value(logged));
+    if (devices->len == 0)
+        add_stored(devices, selection);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (i = 0; i < selection->shape_count; i++) {
+        struct release_file *file = selection->shapes[i]->file;
+        struct named_file each = {file, layout_find(file->layout),
+                                  .truncated = g_hash_table_contains(selection->truncated, file)};
+        if (g_hash_table_add(seen, file) && !add_named(named, each, devices, error))
+            return false;
+    }
+    return true;
+}
+
+void named_files_free(struct named_files *named) {
+    for (size_t i = 0; i < named->count; i++)
+        free(named->items[i].name);
+    free(named->items);
 }

@@ -1,13 +1,12 @@
 #include "cli/export/selection.h"
 
+#include "cli/export/fetch.h"
 #include "cli/targets/targets.h"
+#include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "common/base/text.h"
 #include "common/kernel/kernel.h"
-#include "coordinator/release/view.h"
-#include "engine/vllm/device.h"
 
 #include <stdlib.h>
 
@@ -17,129 +16,108 @@ const struct option_spec release_options[] = {
     {0},
 };
 
-bool problem_contains(const json_t *whole, const json_t *part) {
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)part, key, value)
-        if (!json_equal(value, json_object_get(whole, key)))
-            return false;
-    return true;
-}
-
-size_t selection_count(const json_t *gaps) {
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(gaps); i++)
-        count += json_array_size(json_object_get(json_array_get(gaps, i), "batches"));
-    return count;
-}
-
-/* `subject` has "kernel", "problem" and "shape". */
-static void add_gap(json_t *gaps, const json_t *subject, json_t *batch, const char *reason) {
-    json_t *gap = json_array_get(gaps, json_array_size(gaps) - 1);
-    if (!gap || !json_agree(gap, subject, "kernel") || !json_agree(gap, subject, "problem") ||
-        !text_equal(json_get_string(gap, "reason", NULL), reason)) {
-        gap = json_pack("{sO sO sO s[] so}", "kernel", json_object_get(subject, "kernel"),
-                        "problem", json_object_get(subject, "problem"), "shape",
-                        json_object_get(subject, "shape"), "batches", "reason", json_text(reason));
-        json_array_append_new(gaps, gap);
+static void add_gap(struct gaps *gaps, const struct release_shape *subject, int64_t batch,
+                    const char *reason) {
+    struct gap *gap = gaps->count ? &gaps->items[gaps->count - 1] : NULL;
+    if (!gap || !text_equal(gap->kernel, subject->kernel) ||
+        !json_equal(gap->problem, subject->problem) || !text_equal(gap->reason, reason)) {
+        gap = ARRAY_APPEND(gaps->items, gaps->count);
+        *gap = (struct gap){subject->kernel, subject->label, reason, subject->problem};
     }
-    json_array_append(json_object_get(gap, "batches"), batch);
+    *ARRAY_APPEND(gap->batches.items, gap->batches.count) = batch;
+    gaps->cells++;
 }
 
-/* Returns whether the file holds it. */
-static bool judge_cell(struct selection *selection, const json_t *file, const json_t *entry,
-                       json_t *batch) {
-    const char *stale = json_get_string(entry, "stale", NULL);
-    if (!json_get_bool(entry, "in_file"))
-        add_gap(selection->missing, file, batch, stale ? stale : "not tuned");
-    else if (!json_get_bool(entry, "measured"))
-        add_gap(selection->unmeasured, file, batch, "imported");
-    else if (stale)
-        add_gap(selection->stale, file, batch, stale);
-    return json_get_bool(entry, "in_file");
+json_t *gaps_json(const struct gaps *gaps) {
+    json_t *list = json_array();
+    for (const struct gap *gap = gaps->items; gap && gap < gaps->items + gaps->count; gap++)
+        json_array_append_new(list, json_pack("{ss sO so so so}", "kernel", gap->kernel, "problem",
+                                              gap->problem, "shape", json_text(gap->label),
+                                              "batches", batches_json(&gap->batches), "reason",
+                                              json_text(gap->reason)));
+    return list;
 }
 
-static void take_whole(struct selection *selection, json_t *file) {
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_object_get(file, "entries"), i, entry)
-        judge_cell(selection, file, entry, json_object_get(entry, "batch"));
-    json_array_append_new(selection->files, json_copy(file));
+static void free_gaps(struct gaps *gaps) {
+    for (size_t i = 0; i < gaps->count; i++)
+        free(gaps->items[i].batches.items);
+    free(gaps->items);
 }
 
-json_t *selection_find(const json_t *view, const json_t *wanted) {
-    json_t *file, *imported = NULL;
-    size_t i;
-    json_array_foreach (json_object_get(view, "files"), i, file) {
-        if (!json_agree(file, wanted, "kernel"))
+/* Returns whether the file holds the cell. `entry` may be NULL. */
+static bool judge_cell(struct selection *selection, const struct release_shape *subject,
+                       const struct release_entry *entry, int64_t batch) {
+    bool held = entry && entry->in_file;
+    if (!held)
+        add_gap(&selection->missing, subject, batch,
+                entry && entry->stale ? entry->stale : "not tuned");
+    else if (!entry->measured)
+        add_gap(&selection->unmeasured, subject, batch, "imported");
+    else if (entry->stale)
+        add_gap(&selection->stale, subject, batch, entry->stale);
+    return held;
+}
+
+/* Takes every shape of the kernel, or of all kernels if that is NULL. */
+static void take_kernel(struct selection *selection, const char *kernel) {
+    for (size_t i = 0; i < selection->release->shape_count; i++) {
+        const struct release_shape *shape = &selection->release->shapes[i];
+        if (kernel && !text_equal(shape->kernel, kernel))
             continue;
-        if (json_agree(file, wanted, "problem"))
-            return file;
-        if (problem_contains(json_object_get(wanted, "problem"), json_object_get(file, "problem")))
-            imported = file;
+        for (size_t j = 0; j < shape->entry_count; j++)
+            judge_cell(selection, shape, &shape->entries[j], shape->entries[j].batch);
+        *ARRAY_APPEND(selection->shapes, selection->shape_count) = shape;
     }
-    return imported;
 }
 
 /* A shape that was tuned with another flag is the usual cause of a missing one. */
-static char *explain_absence(const json_t *view, const json_t *wanted) {
-    const json_t *sizes = json_object_get(wanted, "problem");
-    json_t *file;
-    size_t i;
-    json_array_foreach (json_object_get(view, "files"), i, file) {
-        const json_t *other = json_object_get(file, "problem");
-        if (json_object_get(sizes, "N") && json_agree(sizes, other, "N") &&
-            json_agree(sizes, other, "K") && json_agree(sizes, other, "E"))
-            return json_agree(file, wanted, "kernel")
-                       ? xasprintf("tuned only as %s", json_get_string(file, "shape", ""))
-                       : xasprintf("tuned only with --kernel %s",
-                                   json_get_string(file, "kernel", ""));
+static char *explain_absence(const struct release *release, const struct release_shape *wanted) {
+    const json_t *sizes = wanted->problem;
+    for (size_t i = 0; json_object_get(sizes, "N") && i < release->shape_count; i++) {
+        const struct release_shape *other = &release->shapes[i];
+        if (json_agree(sizes, other->problem, "N") && json_agree(sizes, other->problem, "K") &&
+            json_agree(sizes, other->problem, "E"))
+            return text_equal(other->kernel, wanted->kernel)
+                       ? xasprintf("tuned only as %s", other->label)
+                       : xasprintf("tuned only with --kernel %s", other->kernel);
     }
     return xstrdup("not tuned");
 }
 
-static void take_problem(struct selection *selection, const json_t *job, const json_t *manifest,
+static void take_problem(struct selection *selection, const char *kernel, const json_t *manifest,
                          const json_t *target) {
-    json_t *problem = json_object_get(target, "problem");
-    json_t *wanted = json_pack("{sO sO so}", "kernel", json_object_get(job, "kernel"), "problem",
-                               problem, "shape", release_shape(problem, manifest));
-    json_t *file = selection_find(selection->view, wanted), *batch;
-    char *absence = file ? NULL : explain_absence(selection->view, wanted);
-    bool truncated = false;
+    struct release *release = selection->release;
+    struct release_shape wanted = {.kernel = kernel, .problem = json_object_get(target, "problem")};
+    wanted.label = arena_keep(&release->arena, problem_label(wanted.problem, manifest), free);
+    const struct release_shape *shape = release_find_shape(release, kernel, wanted.problem);
+    const char *absence =
+        shape ? NULL : arena_keep(&release->arena, explain_absence(release, &wanted), free);
     size_t i;
-    json_array_foreach (json_object_get(target, "batches"), i, batch) {
-        if (file)
-            truncated |= !judge_cell(
-                selection, wanted,
-                json_find_int(json_object_get(file, "entries"), "batch", json_integer_value(batch)),
-                batch);
-        else
-            add_gap(selection->missing, wanted, batch, absence);
+    json_t *size;
+    json_array_foreach (json_object_get(target, "batches"), i, size) {
+        int64_t batch = json_integer_value(size);
+        if (!shape)
+            add_gap(&selection->missing, &wanted, batch, absence);
+        else if (!judge_cell(selection, &wanted, shape_entry(shape, batch), batch))
+            g_hash_table_add(selection->truncated, shape->file);
     }
-    if (file) {
-        json_t *taken = json_copy(file);
-        json_object_set_new(taken, "truncated", json_boolean(truncated));
-        json_array_append_new(selection->files, taken);
-    }
-    free(absence);
-    json_decref(wanted);
+    if (shape)
+        *ARRAY_APPEND(selection->shapes, selection->shape_count) = shape;
 }
 
 /* A job without "problems" stands for all of its kernel's. */
 static void take_job(struct selection *selection, const json_t *job) {
-    const json_t *problems = json_object_get(job, "problems");
-    json_t *item;
-    size_t i;
+    const char *name = json_get_string(job, "kernel", "");
+    json_t *problems = json_object_get(job, "problems"), *target;
     if (!problems) {
-        json_array_foreach (json_object_get(selection->view, "files"), i, item)
-            if (!job || json_agree(item, job, "kernel"))
-                take_whole(selection, item);
+        take_kernel(selection, name);
         return;
     }
     struct error ignored;
     struct kernel *kernel = kernel_open(json_get_string(job, "source", ""), &ignored);
-    json_array_foreach (problems, i, item)
-        take_problem(selection, job, kernel ? kernel->manifest : NULL, item);
+    size_t i;
+    json_array_foreach (problems, i, target)
+        take_problem(selection, name, kernel ? kernel->manifest : NULL, target);
     kernel_free(kernel);
 }
 
@@ -159,57 +137,56 @@ static json_t *layers_of(const json_t *model, const json_t *targets) {
     return layers;
 }
 
-static void start(struct selection *selection, const json_t *view, const json_t *targets) {
-    *selection = (struct selection){
-        .view = json_incref((json_t *)view),
-        .targets = json_incref((json_t *)targets),
-        .models = json_deep_copy(json_object_get(targets ? targets : view, "models")),
-        .files = json_array(),
-        .missing = json_array(),
-        .stale = json_array(),
-        .unmeasured = json_array(),
-    };
-    size_t i;
-    json_t *model;
-    json_array_foreach (targets ? selection->models : NULL, i, model)
-        json_object_set_new(model, "layers", layers_of(model, targets));
-}
-
-void selection_make(struct selection *selection, const json_t *view, const json_t *targets) {
-    start(selection, view, targets);
-    json_t *job;
-    size_t i;
-    json_array_foreach (json_object_get(targets, "jobs"), i, job)
-        take_job(selection, job);
-    if (!targets)
-        take_job(selection, NULL);
-}
-
-static bool take_kernels(struct selection *selection, const struct options *options,
-                         struct error *error) {
-    for (size_t i = 0; i < options_count(options, "kernel"); i++) {
-        const char *given = options_at(options, "kernel", i);
-        struct error ignored;
-        struct kernel *kernel = kernel_open(given, &ignored);
-        json_t *job = json_pack("{so}", "kernel", json_text(kernel ? kernel->name : given));
-        size_t before = json_array_size(selection->files);
-        take_job(selection, job);
-        json_decref(job);
-        kernel_free(kernel);
-        if (json_array_size(selection->files) == before)
-            return error_set(error, ERROR_INPUT, "release %lld has nothing of the kernel %s",
-                             (long long)json_get_int(selection->view, "release", 0), given);
+/* For `fetch_release`. */
+static json_t *problems_of(const json_t *targets) {
+    json_t *wanted = targets ? json_array() : NULL, *job, *target;
+    size_t i, j;
+    json_array_foreach (json_object_get(targets, "jobs"), i, job) {
+        json_t *kernel = json_object_get(job, "kernel");
+        json_t *problems = json_object_get(job, "problems");
+        if (!problems)
+            json_array_append_new(wanted, json_pack("{sO}", "kernel", kernel));
+        json_array_foreach (problems, j, target)
+            json_array_append_new(wanted, json_pack("{sO sO}", "kernel", kernel, "problem",
+                                                    json_object_get(target, "problem")));
     }
+    return wanted;
+}
+
+/* Reads what `selection->targets` need, in place of what was read before, and takes it. */
+static bool read_targets(struct selection *selection, struct session *session,
+                         struct release_place place, struct error *error) {
+    const json_t *targets = selection->targets;
+    struct release *release = fetch_release(session, place, problems_of(targets), error);
+    release_free(selection->release);
+    if (!(selection->release = release))
+        return false;
+    selection->truncated = g_hash_table_new(NULL, NULL);
+    selection->models =
+        json_deep_copy(targets ? json_object_get(targets, "models") : release->models);
+    size_t i;
+    json_t *item;
+    json_array_foreach (targets ? selection->models : NULL, i, item)
+        json_object_set_new(item, "layers", layers_of(item, targets));
+    json_array_foreach (json_object_get(targets, "jobs"), i, item)
+        take_job(selection, item);
     return true;
 }
 
-static json_t *fetch_view(struct session *session, const struct options *options,
+bool selection_of_channel(struct selection *selection, struct session *session, int64_t number,
                           const json_t *targets, struct error *error) {
-    json_t *arguments = json_pack("{sI}", "release", (json_int_t)options_int(options, "release"));
-    const json_t *logged = json_object_get(targets, "device_names");
-    if (json_array_size(logged) && !options_given(options, "device"))
-        json_object_set(arguments, "device", json_array_get(logged, 0));
-    return session_call(session, "release", arguments, error);
+    *selection = (struct selection){
+        .release = fetch_release(session, (struct release_place){number}, json_array(), error),
+        .targets = json_incref((json_t *)targets)};
+    if (!selection->release)
+        return false;
+    const struct release_heading *heading = &selection->release->heading;
+    struct release_place place = {0, heading->device_model, heading->channel};
+    if (!read_targets(selection, session, place, error))
+        return false;
+    if (!targets)
+        take_kernel(selection, NULL);
+    return true;
 }
 
 static void warn_of_idle_flags(const struct options *options) {
@@ -219,45 +196,64 @@ static void warn_of_idle_flags(const struct options *options) {
                         spec->name);
 }
 
+static bool select_untargeted(struct selection *selection, struct session *session,
+                              const struct options *options, struct release_place place,
+                              struct error *error) {
+    warn_of_idle_flags(options);
+    if (!read_targets(selection, session, place, error))
+        return false;
+    if (!selection->release->heading.release)
+        return error_set(error, ERROR_FAILED,
+                         "channel \"%s\" has no release yet; `tunefleet tune` or `tunefleet "
+                         "import` makes one",
+                         options_text(options, "channel"));
+    if (!options_given(options, "kernel"))
+        take_kernel(selection, NULL);
+    for (size_t i = 0; i < options_count(options, "kernel"); i++) {
+        const char *given = options_at(options, "kernel", i);
+        struct error ignored;
+        struct kernel *kernel = kernel_open(given, &ignored);
+        size_t before = selection->shape_count;
+        take_kernel(selection, kernel ? kernel->name : given);
+        kernel_free(kernel);
+        if (selection->shape_count == before)
+            return error_set(error, ERROR_INPUT, "release %lld has nothing of the kernel %s",
+                             (long long)selection->release->heading.release, given);
+    }
+    return true;
+}
+
 bool selection_from_flags(struct selection *selection, struct session *session,
                           const struct options *options, struct error *error) {
     *selection = (struct selection){0};
-    /* A log names the device; otherwise the device says where the models will be served. */
-    bool targets_first = options_given(options, "from-log") || options_given(options, "platform");
-    bool wanted = targets_given(options);
-    if (!wanted)
-        warn_of_idle_flags(options);
-    json_t *targets = NULL, *view = NULL;
-    bool ok = (!wanted || !targets_first || (targets = targets_resolve(options, NULL, error))) &&
-              (view = fetch_view(session, options, targets, error));
-    if (ok && wanted && !targets) {
-        const char *backend = vllm_device_backend(json_get_string(view, "device_model", ""));
-        ok = (targets = targets_resolve(options, backend, error)) != NULL;
+    struct release_place place = {options_int(options, "release")};
+    if (!targets_given(options))
+        return select_untargeted(selection, session, options, place, error);
+    /* A log names the device. Without one, the release's device says where models are served. */
+    const char *backend = NULL;
+    if (!options_given(options, "from-log") && !options_given(options, "platform")) {
+        if (!(selection->release = fetch_release(session, place, json_array(), error)))
+            return false;
+        const char *model = selection->release->heading.device_model;
+        backend = model ? card_backend(model) : NULL;
     }
-    if (ok && !wanted && json_is_null(view))
-        ok = error_set(error, ERROR_FAILED,
-                       "channel \"%s\" has no release yet; `tunefleet tune` or `tunefleet import` "
-                       "makes one",
-                       options_text(options, "channel"));
-    if (ok && !wanted && options_given(options, "kernel")) {
-        start(selection, view, NULL);
-        ok = take_kernels(selection, options, error);
-    } else if (ok) {
-        selection_make(selection, view, targets);
-    }
-    json_decref(targets);
-    json_decref(view);
-    return ok;
+    if (!(selection->targets = targets_resolve(options, backend, error)))
+        return false;
+    const json_t *logged = json_object_get(selection->targets, "device_names");
+    if (!options_given(options, "device"))
+        place.device = json_string_value(json_array_get(logged, 0));
+    return read_targets(selection, session, place, error);
 }
 
 void selection_free(struct selection *selection) {
-    json_decref(selection->view);
+    release_free(selection->release);
     json_decref(selection->targets);
     json_decref(selection->models);
-    json_decref(selection->files);
-    json_decref(selection->missing);
-    json_decref(selection->stale);
-    json_decref(selection->unmeasured);
+    free(selection->shapes);
+    g_clear_pointer(&selection->truncated, g_hash_table_unref);
+    free_gaps(&selection->missing);
+    free_gaps(&selection->stale);
+    free_gaps(&selection->unmeasured);
 }
 
 bool selection_number(const struct options *options, size_t index, int64_t *release,

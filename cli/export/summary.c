@@ -1,12 +1,12 @@
 #include "cli/export/summary.h"
 
 #include "cli/export/advice.h"
-#include "cli/export/figures.h"
 #include "cli/export/manifest.h"
 #include "cli/export/pasting.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
+#include "common/release/release_json.h"
 
 #include <stdlib.h>
 
@@ -14,185 +14,208 @@ enum {
     LISTED_BATCHES = 10
 };
 
-static json_t *take_string(struct text *text) {
-    json_t *string = json_text(text->data ? text->data : "");
-    text_free(text);
-    return string;
-}
-
-static json_t *describe_file(const json_t *file, const json_t *named) {
-    json_t *names = json_array(), *other;
+static void add_serve_commands(struct summary *summary, const json_t *models) {
+    summary->serve = arena_array(&summary->arena, json_array_size(models), sizeof *summary->serve);
     size_t i;
-    json_array_foreach (named, i, other)
-        if (json_equal(json_object_get(other, "problem_id"), json_object_get(file, "problem_id")))
-            json_array_append(names, json_object_get(other, "name"));
-    json_t *described =
-        json_pack("{sO sO sO sO so}", "kernel", json_object_get(file, "kernel"), "problem",
-                  json_object_get(file, "problem"), "shape", json_object_get(file, "shape"),
-                  "simulated", json_object_get(file, "simulated"), "names", names);
-    json_object_update_new(described, figures_of_file(file));
-    return described;
-}
-
-static json_t *serve_commands(const struct selection *selection) {
-    json_t *commands = json_array(), *model;
-    size_t i;
-    json_array_foreach (selection->models, i, model) {
+    json_t *model;
+    json_array_foreach (models, i, model) {
+        if (json_array_size(json_object_get(model, "serve_flags")) == 0)
+            continue;
         struct text command = {0};
         pasting_add_serve(&command, model, true);
-        if (json_array_size(json_object_get(model, "serve_flags")))
-            json_array_append_new(commands,
-                                  json_pack("{sO so}", "model", json_object_get(model, "name"),
-                                            "command", take_string(&command)));
-        text_free(&command);
+        summary->serve[summary->serve_count++] = (struct serve_command){
+            json_get_string(model, "name", ""), arena_keep(&summary->arena, command.data, free)};
     }
-    return commands;
 }
 
-json_t *summary_new(const struct selection *selection, const json_t *named,
-                    const struct options *options) {
-    json_t *files = json_array(), *file;
-    size_t i;
-    json_array_foreach (selection->files, i, file)
-        json_array_append_new(files, describe_file(file, named));
-    json_t *summary = json_pack(
-        "{sO? sO? so so so sO sO sO s[] s[] so}", "release",
-        json_object_get(selection->view, "release"), "device_model",
-        json_object_get(selection->view, "device_model"), "channel",
-        json_text(json_get_string(selection->view, "channel", options_text(options, "channel"))),
-        "files", files, "overall", figures_of_files(selection->files), "missing",
-        selection->missing, "stale", selection->stale, "unmeasured", selection->unmeasured,
-        "changes", "held_back", "serve", serve_commands(selection));
-    struct text command = {0};
-    if (selection->targets
-            ? json_array_size(selection->missing) + json_array_size(selection->stale) +
-                  json_array_size(selection->unmeasured)
-            : json_array_size(selection->stale) + json_array_size(selection->missing))
+void summary_start(struct summary *summary, const struct selection *selection,
+                   const struct named_files *named, const struct options *options) {
+    *summary = (struct summary){selection, named, .held_back = g_ptr_array_new()};
+    struct arena *arena = &summary->arena;
+    summary->figures = arena_array(arena, selection->shape_count, sizeof *summary->figures);
+    for (size_t i = 0; i < selection->shape_count; i++)
+        summary->figures[i] = figures_of(&selection->shapes[i], 1, arena);
+    summary->overall = figures_of(selection->shapes, selection->shape_count, arena);
+    add_serve_commands(summary, selection->models);
+    const char *channel = selection->release->heading.channel;
+    summary->channel = channel ? channel : options_text(options, "channel");
+    if (selection->missing.count || selection->stale.count ||
+        (selection->targets && selection->unmeasured.count)) {
+        struct text command = {0};
         pasting_add_command(&command, options, selection->targets ? "tune" : "recheck",
                             selection->targets);
-    json_object_set_new(summary, "command", command.data ? take_string(&command) : json_null());
-    return summary;
+        summary->command = arena_keep(arena, text_take(&command), free);
+    }
 }
 
-static void add_row(struct table *table, const char *kernel, const char *shape,
-                    const json_t *figures, bool vendor) {
+void summary_free(struct summary *summary) {
+    file_changes_free(&summary->changes);
+    g_clear_pointer(&summary->held_back, g_ptr_array_unref);
+    arena_clear(&summary->arena);
+}
+
+static json_t *shapes_json(const struct summary *summary) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < summary->selection->shape_count; i++) {
+        const struct release_shape *shape = summary->selection->shapes[i];
+        json_t *object = release_shape_json(shape), *names = json_array();
+        for (size_t j = 0; j < summary->named->count; j++)
+            if (summary->named->items[j].file == shape->file)
+                json_array_append_new(names, json_text(summary->named->items[j].name));
+        json_object_set_new(object, "names", names);
+        json_object_update_new(object, figures_json(&summary->figures[i]));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+#define ROW struct serve_command
+static const struct row_type SERVE_COMMAND = ROW_TYPE(COLUMN(model), COLUMN(command));
+#undef ROW
+
+static json_t *changes_json(const struct file_changes *changes) {
+    static const char *const actions[] = {[FILE_WRITTEN] = "written",
+                                          [FILE_UNCHANGED] = "unchanged",
+                                          [FILE_REMOVED] = "removed",
+                                          [FILE_RESTORED] = "restored",
+                                          [FILE_CLASH] = "clash"};
+    json_t *list = json_array();
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct file_change *change = &changes->items[i];
+        json_array_append_new(
+            list, json_pack("{so ss so* so* so*}", "path", json_text(change->path), "action",
+                            actions[change->action], "backup",
+                            change->backup ? json_text(change->backup) : NULL, "kept_batches",
+                            change->backup ? batches_json(&change->kept) : NULL, "reason",
+                            change->reason ? json_text(change->reason) : NULL));
+    }
+    return list;
+}
+
+json_t *summary_json(const struct summary *summary) {
+    const struct selection *selection = summary->selection;
+    const struct release_heading *heading = &selection->release->heading;
+    json_t *held = json_array();
+    for (size_t i = 0; i < summary->held_back->len; i++)
+        json_array_append_new(held, json_text(summary->held_back->pdata[i]));
+    json_t *object = json_pack(
+        "{so? so so so so so so so so so so so}", "release",
+        heading->release ? json_integer(heading->release) : NULL, "device_model",
+        json_text(heading->device_model), "channel", json_text(summary->channel), "files",
+        shapes_json(summary), "overall", figures_json(&summary->overall), "missing",
+        gaps_json(&selection->missing), "stale", gaps_json(&selection->stale), "unmeasured",
+        gaps_json(&selection->unmeasured), "changes", changes_json(&summary->changes), "held_back",
+        held, "serve", rows_json(&SERVE_COMMAND, summary->serve, summary->serve_count), "command",
+        json_text(summary->command));
+    if (summary->out)
+        json_object_set_new(object, "out", json_text(summary->out));
+    if (summary->installed_in)
+        json_object_update_new(object, json_pack("{so sI}", "installed_in",
+                                                 json_text(summary->installed_in), "installed",
+                                                 (json_int_t)summary->installed));
+    return object;
+}
+
+static void add_row(struct table *table, const char *kernel, const char *label,
+                    const struct figures *figures, bool vendor) {
     char buffer[FIGURE_SIZE];
-    long long cells = json_get_int(figures, "cells", 0);
     table_cell(table, "%s", kernel);
-    table_cell(table, "%s", shape);
-    table_cell(table, "%lld/%lld", (long long)json_get_int(figures, "measured", 0), cells);
-    table_cell(table, "%s", figure_mean(figures, "default", buffer));
-    table_cell(table, "%s", figure_time(figures, "time_us", buffer));
-    table_cell(table, "%s", figure_mean(figures, "vendor", buffer));
-    table_cell(table, "%s", figure_ratio(figures, "speedup", buffer));
-    table_cell(table, "%s", figure_ratio(figures, "best_speedup", buffer));
-    if (vendor && json_get_int(figures, "vendor_cells", 0))
-        table_cell(table, "%.2fx, loses %zu/%lld", 1 / json_get_real(figures, "vendor_speedup", 1),
-                   json_array_size(json_object_get(figures, "vendor_wins")),
-                   (long long)json_get_int(figures, "vendor_cells", 0));
+    table_cell(table, "%s", label);
+    table_cell(table, "%lld/%lld", (long long)figures->measured, (long long)figures->cells);
+    table_cell(table, "%s",
+               figure_mean(figures, figures->default_us, figures->default_cells, buffer));
+    table_cell(table, "%s", figure_time(figures->time_us, buffer));
+    table_cell(table, "%s",
+               figure_mean(figures, figures->vendor_us, figures->vendor_cells, buffer));
+    table_cell(table, "%s", figure_ratio(figures->speedup, buffer));
+    table_cell(table, "%s", figure_ratio(figures->best_speedup, buffer));
+    if (vendor && figures->vendor_cells)
+        table_cell(table, "%.2fx, loses %zu/%lld", figure_divide(1, figures->vendor_speedup),
+                   figures->vendor_wins.count, (long long)figures->vendor_cells);
     else if (vendor)
         table_cell(table, "-");
 }
 
-static void print_figures(const json_t *summary) {
-    const json_t *files = json_object_get(summary, "files");
-    const json_t *overall = json_object_get(summary, "overall");
-    bool vendor = json_get_int(overall, "vendor_cells", 0) > 0;
+static void print_figures(const struct summary *summary) {
+    const struct selection *selection = summary->selection;
+    bool vendor = summary->overall.vendor_cells > 0;
     say("Release %lld for %s; times are geometric means over the batch sizes.\n",
-        (long long)json_get_int(summary, "release", 0),
-        json_get_string(summary, "device_model", ""));
+        (long long)selection->release->heading.release, selection->release->heading.device_model);
     char *headings =
         xasprintf("kernel|shape|>validated|>default us|>tuned us|>vendor us|>speed-up|>best%s",
                   vendor ? "|against vendor" : "");
     struct table *table = table_new(headings);
     free(headings);
-    size_t i;
-    json_t *item;
-    json_array_foreach (files, i, item)
-        add_row(table, json_get_string(item, "kernel", ""), json_get_string(item, "shape", ""),
-                item, vendor);
-    if (json_array_size(files) > 1)
-        add_row(table, "all", "", overall, vendor);
+    for (size_t i = 0; i < selection->shape_count; i++)
+        add_row(table, selection->shapes[i]->kernel, selection->shapes[i]->label,
+                &summary->figures[i], vendor);
+    if (selection->shape_count > 1)
+        add_row(table, "all", "", &summary->overall, vendor);
     table_finish(table, stdout);
-    json_t *remarks = figures_remarks(overall);
-    json_array_foreach (remarks, i, item)
-        say("%s%s", i ? "" : "\n", json_string_value(item));
-    json_decref(remarks);
+    g_auto(GStrv) remarks = figures_remarks(&summary->overall);
+    for (size_t i = 0; remarks[i]; i++)
+        say("%s%s", i ? "" : "\n", remarks[i]);
+    putchar('\n');
 }
 
-static void print_changes(const json_t *summary) {
-    size_t i, written = 0;
-    json_t *change;
-    json_array_foreach (json_object_get(summary, "changes"), i, change) {
-        const char *action = json_get_string(change, "action", "");
-        const char *path = json_get_string(change, "path", "");
-        size_t kept = json_array_size(json_object_get(change, "kept_batches"));
-        if (text_equal(action, "removed"))
-            say("Removed %s, which this release does not have.", path);
-        else if (text_equal(action, "restored"))
-            say("Put back the earlier %s, which this release does not have.", path);
-        else if (text_equal(action, "written") && json_object_get(change, "backup"))
-            say("Kept %zu batch size%s of the file that was there, and a copy: %s", kept,
-                text_plural(kept), json_get_string(change, "backup", ""));
-        written += text_is_choice(action, "written|unchanged");
+static void print_changes(const struct summary *summary) {
+    for (size_t i = 0; i < summary->changes.count; i++) {
+        const struct file_change *change = &summary->changes.items[i];
+        if (change->action == FILE_REMOVED)
+            say("Removed %s, which this release does not have.", change->path);
+        else if (change->action == FILE_RESTORED)
+            say("Put back the earlier %s, which this release does not have.", change->path);
+        else if (change->action == FILE_WRITTEN && change->backup)
+            say("Kept %zu batch size%s of the file that was there, and a copy: %s",
+                change->kept.count, text_plural(change->kept.count), change->backup);
     }
-    const char *out = json_get_string(summary, "out", NULL);
-    const char *package = json_get_string(summary, "installed_in", NULL);
-    long long installed = json_get_int(summary, "installed", 0);
-    long long exported = (long long)written - installed;
-    if (out && exported)
-        say("Wrote %lld file%s and " MANIFEST_NAME " to %s.", exported, text_plural(exported), out);
-    size_t held = json_array_size(json_object_get(summary, "held_back"));
+    size_t exported = file_changes_in_place(&summary->changes) - summary->installed;
+    if (summary->out && exported)
+        say("Wrote %zu file%s and " MANIFEST_NAME " to %s.", exported, text_plural(exported),
+            summary->out);
+    size_t held = summary->held_back->len;
     if (held)
         say("Held back %zu file%s with missing batch sizes, which vLLM would serve from the "
-            "nearest "
-            "entry; --partial writes such files.",
+            "nearest entry; --partial writes such files.",
             held, text_plural(held));
-    if (package && installed)
-        say("Installed %lld file%s in %s. A running server must be restarted to see them.",
-            installed, text_plural(installed), package);
+    if (summary->installed)
+        say("Installed %zu file%s in %s. A running server must be restarted to see them.",
+            summary->installed, text_plural(summary->installed), summary->installed_in);
 }
 
-void summary_print(const json_t *summary, const struct options *options) {
-    if (json_array_size(json_object_get(summary, "files"))) {
-        print_figures(summary);
-        putchar('\n');
+static void add_gaps(struct table *table, const char *state, const struct gaps *gaps) {
+    for (size_t i = 0; i < gaps->count; i++) {
+        const struct batches *batches = &gaps->items[i].batches;
+        struct text sizes = {0};
+        if (batches->count <= LISTED_BATCHES)
+            batches_add_text(&sizes, batches);
+        else
+            text_printf(&sizes, "%zu from %lld to %lld", batches->count,
+                        (long long)batches->items[0],
+                        (long long)batches->items[batches->count - 1]);
+        table_cell(table, "%s", state);
+        table_cell(table, "%s", gaps->items[i].kernel);
+        table_cell(table, "%s", gaps->items[i].label);
+        table_cell(table, "%s", gaps->items[i].reason);
+        table_cell(table, "%s", sizes.data);
+        text_free(&sizes);
     }
+}
+
+void summary_print(const struct summary *summary, const struct options *options) {
+    const struct selection *selection = summary->selection;
+    if (selection->shape_count)
+        print_figures(summary);
     print_changes(summary);
     advice_print(summary, options);
-}
-
-static void add_sizes(struct text *text, const json_t *batches) {
-    size_t count = json_array_size(batches);
-    if (count <= LISTED_BATCHES)
-        figure_add_batches(text, batches);
-    else
-        text_printf(text, "%zu from %lld to %lld", count,
-                    json_integer_value(json_array_get(batches, 0)),
-                    json_integer_value(json_array_get(batches, count - 1)));
-}
-
-void summary_print_gaps(const json_t *summary) {
-    static const char *const states[] = {"missing", "stale", "unmeasured"};
-    if (!json_is_string(json_object_get(summary, "command")))
+    if (!summary->command)
         return;
     struct table *table = table_new("cells|kernel|shape|why|batch sizes");
-    for (size_t state = 0; state < ARRAY_LENGTH(states); state++) {
-        size_t i;
-        json_t *gap;
-        json_array_foreach (json_object_get(summary, states[state]), i, gap) {
-            struct text batches = {0};
-            add_sizes(&batches, json_object_get(gap, "batches"));
-            table_cell(table, "%s", states[state]);
-            table_cell(table, "%s", json_get_string(gap, "kernel", ""));
-            table_cell(table, "%s", json_get_string(gap, "shape", ""));
-            table_cell(table, "%s", json_get_string(gap, "reason", ""));
-            table_cell(table, "%s", batches.data);
-            text_free(&batches);
-        }
-    }
-    if (json_array_size(json_object_get(summary, "files")))
+    add_gaps(table, "missing", &selection->missing);
+    add_gaps(table, "stale", &selection->stale);
+    add_gaps(table, "unmeasured", &selection->unmeasured);
+    if (selection->shape_count)
         putchar('\n');
     table_finish(table, stdout);
-    say("To tune them:\n    %s", json_get_string(summary, "command", ""));
+    say("To tune them:\n    %s", summary->command);
 }

@@ -1,13 +1,40 @@
-/* What an export tells the user. */
+/* What an export did, and how it tells the user. */
 #pragma once
 
-#include "cli/export/selection.h"
+#include "cli/export/folder.h"
 
-/* A new object (docs/database.md), whose "changes" and "held_back" the caller fills. `named` is of
- * `naming_apply`. */
-json_t *summary_new(const struct selection *selection, const json_t *named,
-                    const struct options *options);
-/* The speed-ups, what happened to the files, and how to make vLLM use them, on stdout. */
-void summary_print(const json_t *summary, const struct options *options);
-/* The cells that are missing, stale or unmeasured, and the command that tunes them. */
-void summary_print_gaps(const json_t *summary);
+struct serve_command {
+    const char *model, *command;
+};
+
+struct summary {
+    const struct selection *selection;
+    const struct named_files *named;
+    struct figures *figures; /* of each of the selection's shapes */
+    struct figures overall;
+    const char *channel;
+    const char
+        *command; /* tunes the cells that are missing, stale or unmeasured; NULL if none is */
+    struct serve_command *serve; /* for the models that some flag brings to the tuned kernels */
+    size_t serve_count;
+
+    /* The export fills these as it goes. */
+    struct file_changes changes;
+    GPtrArray *held_back; /* names */
+    const char *out;
+    const char *installed_in;
+    size_t installed;
+
+    struct arena arena;
+};
+
+/* Borrows the selection and the files. */
+void summary_start(struct summary *summary, const struct selection *selection,
+                   const struct named_files *named, const struct options *options);
+/* Accepts a zeroed one. */
+void summary_free(struct summary *summary);
+/* A new object, which docs/database.md describes. */
+json_t *summary_json(const struct summary *summary);
+/* On stdout: the speed-ups, what happened to the files, how to make vLLM use them, and the cells
+ * that remain to be tuned. */
+void summary_print(const struct summary *summary, const struct options *options);

@@ -1,207 +1,159 @@
 #include "cli/report/report.h"
 
-#include "cli/export/figures.h"
-#include "cli/export/naming.h"
 #include "cli/export/pasting.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
-#include "coordinator/release/compose.h"
+#include "engine/layout.h"
 
 #include <stdlib.h>
 
-static const char *const TIMES[] = {"default_us", "time_us", "vendor_us", "default_eager_us",
-                                    "eager_us"};
-
-static void add_ratio(json_t *object, const char *key, double above, double below) {
-    json_object_set_new(object, key,
-                        above > 0 && below > 0 ? json_real(above / below) : json_null());
+struct entry_ratios report_ratios(const struct release_entry *entry) {
+    return (struct entry_ratios){
+        .speedup = figure_divide(entry->default_us, entry->time_us),
+        .eager_speedup = figure_divide(entry->default_eager_us, entry->eager_us),
+        .shipped_speedup = figure_divide(entry->shipped_us, entry->time_us),
+        .tflops = figure_divide((double)entry->flops / 1e6, entry->time_us),
+        .gb_per_s = figure_divide((double)entry->bytes / 1e3, entry->time_us),
+    };
 }
 
-static void add_speedup(json_t *row) {
-    add_ratio(row, "speedup", json_get_real(row, "default_us", 0),
-              json_get_real(row, "time_us", 0));
-    add_ratio(row, "eager_speedup", json_get_real(row, "default_eager_us", 0),
-              json_get_real(row, "eager_us", 0));
-}
-
-static json_t *describe_entry(const json_t *entry) {
-    static const char *const keys[] = {
-        "batch",    "config",           "measured",  "origin",           "time_us",    "low_us",
-        "high_us",  "default_us",       "vendor_us", "vendor_wins",      "shipped_us", "error",
-        "eager_us", "default_eager_us", "stale",     "launch_hides_gain"};
-    json_t *row = json_object();
-    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
-        if (json_object_get(entry, keys[i]))
-            json_object_set(row, keys[i], json_object_get(entry, keys[i]));
-    double time_us = json_get_real(entry, "time_us", 0);
-    add_speedup(row);
-    add_ratio(row, "shipped_speedup", json_get_real(entry, "shipped_us", 0), time_us);
-    add_ratio(row, "tflops", json_get_real(entry, "flops", 0) / 1e6, time_us);
-    add_ratio(row, "gb_per_s", json_get_real(entry, "bytes", 0) / 1e3, time_us);
-    return row;
-}
-
-static json_t *describe_file(const json_t *file, const json_t *view, json_t *environments) {
-    json_t *rows = json_array(), *entry;
-    size_t i;
-    json_array_foreach (json_object_get(file, "entries"), i, entry) {
-        if (!json_get_bool(entry, "in_file"))
-            continue;
-        json_array_append_new(rows, describe_entry(entry));
-        json_t *environment = entry_environment(entry, json_object_get(view, "environments"));
-        if (environment)
-            json_object_set(environments, json_get_string(environment, "fingerprint", ""),
-                            environment);
-    }
-    json_t *described =
-        json_pack("{sO sO sO sO sO}", "kernel", json_object_get(file, "kernel"), "problem",
-                  json_object_get(file, "problem"), "shape", json_object_get(file, "shape"), "name",
-                  json_object_get(file, "name"), "simulated", json_object_get(file, "simulated"));
-    json_object_update_new(described, figures_of_file(file));
-    json_object_set_new(described, "entries", rows);
-    return described;
-}
-
-/* Cells share a binary where kernel, config and specialisation are the same. */
-static json_int_t count_binaries(const json_t *files, const char *which_config) {
-    json_t *seen = json_object(), *file, *entry;
-    json_int_t count = 0;
-    size_t i, j;
-    json_array_foreach (files, i, file) {
-        json_array_foreach (json_object_get(file, "entries"), j, entry) {
-            if (!json_get_bool(entry, "in_file") || !json_get_bool(entry, "measured"))
-                continue;
-            json_t *identity = json_pack("[O O? O?]", json_object_get(file, "kernel"),
-                                         json_object_get(entry, which_config),
-                                         json_object_get(entry, "specialisation"));
-            char *key = json_canonical(identity);
-            if (json_object_get(entry, which_config) && !json_object_get(seen, key))
-                count += json_get_int(entry, "binaries", 1);
-            json_object_set_new(seen, key, json_true());
-            free(key);
-            json_decref(identity);
+/* Cells share a binary where kernel, config and specialisation are the same. A shape may be NULL.
+ */
+static int64_t count_binaries(const struct release_shape *const *shapes, size_t count,
+                              bool of_default) {
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    int64_t binaries = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; shapes[i] && j < shapes[i]->entry_count; j++) {
+            const struct release_entry *entry = &shapes[i]->entries[j];
+            const struct config *config = of_default ? entry->default_config : entry->config;
+            if (entry->in_file && entry->measured && config &&
+                g_hash_table_add(seen, xasprintf("%s %s %s", shapes[i]->kernel, config->text,
+                                                 entry->specialisation)))
+                binaries += entry->binaries;
         }
     }
-    json_decref(seen);
-    return count;
+    return binaries;
 }
 
-static const json_t *measured_at(const json_t *file, const json_t *batch) {
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_object_get(file, "entries"), i, entry)
-        if (json_equal(json_object_get(entry, "batch"), batch) &&
-            json_get_bool(entry, "measured") && json_get_bool(entry, "in_file"))
-            return entry;
-    return NULL;
+/* Once a layer lacks a time, its sum stays 0. */
+static void add_time(double *sum, double time_us, int64_t layers, bool first) {
+    *sum = time_us > 0 && (first || *sum > 0) ? *sum + time_us * (double)layers : 0;
 }
 
-/* A time is null unless every layer has it. */
-static json_t *sum_layers(const json_t *layers, const json_t *files, json_t *batch) {
-    json_t *total = json_pack("{sO}", "batch", batch);
-    for (size_t time = 0; time < ARRAY_LENGTH(TIMES); time++) {
-        double sum = 0;
-        bool whole = true;
-        for (size_t i = 0; i < json_array_size(layers); i++) {
-            double one =
-                json_get_real(measured_at(json_array_get(files, i), batch), TIMES[time], 0);
-            whole &= one > 0;
-            sum += one * (double)json_get_int(json_array_get(layers, i), "count", 1);
-        }
-        json_object_set_new(total, TIMES[time], whole ? json_real(sum) : json_null());
+static struct release_entry sum_layers(const json_t *layers,
+                                       const struct release_shape *const *shapes, int64_t batch) {
+    struct release_entry total = {.batch = batch};
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const struct release_entry *entry = shape_entry(shapes[i], batch);
+        if (!entry || !entry->measured || !entry->in_file)
+            return (struct release_entry){0};
+        int64_t count = json_get_int(json_array_get(layers, i), "count", 1);
+        add_time(&total.default_us, entry->default_us, count, i == 0);
+        add_time(&total.time_us, entry->time_us, count, i == 0);
+        add_time(&total.vendor_us, entry->vendor_us, count, i == 0);
+        add_time(&total.default_eager_us, entry->default_eager_us, count, i == 0);
+        add_time(&total.eager_us, entry->eager_us, count, i == 0);
     }
-    add_speedup(total);
     return total;
+}
+
+static bool is_engine_kernel(const char *kernel) {
+    for (const struct layout *const *layout = layouts; *layout; layout++)
+        if ((*layout)->kernel && text_equal((*layout)->kernel, kernel))
+            return true;
+    return false;
 }
 
 /* A layer may have been tuned with vLLM's kernel and with another, which must not add up. */
 static json_t *layers_to_sum(const json_t *model) {
-    json_t *of_vllm = json_array(), *others = json_array(), *layer;
+    json_t *all = json_object_get(model, "layers"), *chosen = json_array(), *layer;
     size_t i;
-    json_array_foreach (json_object_get(model, "layers"), i, layer)
-        json_array_append(text_starts_with(json_get_string(layer, "kernel", ""), "vllm-") ? of_vllm
-                                                                                          : others,
-                          layer);
-    if (json_array_size(of_vllm) == 0)
-        json_array_extend(of_vllm, others);
-    json_decref(others);
-    return of_vllm;
+    json_array_foreach (all, i, layer)
+        if (is_engine_kernel(json_get_string(layer, "kernel", "")))
+            json_array_append(chosen, layer);
+    if (json_array_size(chosen) == 0)
+        json_array_extend(chosen, all);
+    return chosen;
 }
 
-static json_t *forward_pass(const json_t *layers, const json_t *files) {
-    json_t *totals = json_array(), *entry;
-    size_t i;
-    json_array_foreach (json_object_get(json_array_get(files, 0), "entries"), i, entry) {
-        json_t *total = sum_layers(layers, files, json_object_get(entry, "batch"));
-        if (json_is_number(json_object_get(total, "time_us")))
-            json_array_append(totals, total);
-        json_decref(total);
-    }
-    return totals;
-}
-
-static json_t *serve_command(const json_t *model, bool tuned) {
+static const char *serve_command(const json_t *model, bool tuned, struct arena *arena) {
     struct text command = {0};
     pasting_add_serve(&command, model, tuned);
-    json_t *string = json_text(command.data);
-    text_free(&command);
-    return string;
+    return arena_keep(arena, text_take(&command), free);
 }
 
-static json_t *benchmark_command(const json_t *model) {
+static const char *benchmark_command(const json_t *model, struct arena *arena) {
     struct text command = {0};
     text_printf(&command, "vllm bench serve --model ");
     pasting_add_model(&command, model);
     text_printf(&command, " --dataset-name random --random-input-len 1024 --random-output-len 256 "
                           "--num-prompts 200 --max-concurrency 16 --ignore-eos");
-    json_t *string = json_text(command.data);
-    text_free(&command);
-    return string;
+    return arena_keep(arena, text_take(&command), free);
 }
 
-static json_t *describe_model(const json_t *model, const json_t *view) {
-    json_t *layers = layers_to_sum(model), *files = json_array(), *layer;
-    size_t i;
-    json_array_foreach (layers, i, layer) {
-        json_t *file = selection_find(view, layer);
-        json_array_append(files, file ? file : json_null());
-    }
-    json_t *described =
-        json_pack("{sO sI sb sO so sI}", "name", json_object_get(model, "name"), "tp",
-                  (json_int_t)json_get_int(model, "tp", 1), "ep", json_get_bool(model, "ep"),
-                  "layers", layers, "forward_pass", forward_pass(layers, files), "binaries",
-                  count_binaries(files, "config"));
+static struct report_model describe_model(const json_t *model, const struct release *release,
+                                          struct arena *arena) {
     bool reaches = json_array_size(json_object_get(model, "serve_flags"));
-    json_object_set_new(described, "serve_stock", serve_command(model, false));
-    json_object_set_new(described, "serve_tuned",
-                        reaches ? serve_command(model, true) : json_null());
-    json_object_set_new(described, "benchmark", benchmark_command(model));
-    json_decref(files);
-    json_decref(layers);
+    struct report_model described = {
+        .name = json_get_string(model, "name", ""),
+        .tp = json_get_int(model, "tp", 1),
+        .ep = json_get_bool(model, "ep"),
+        .layers = arena_json(arena, layers_to_sum(model)),
+        .serve_stock = serve_command(model, false, arena),
+        .serve_tuned = reaches ? serve_command(model, true, arena) : NULL,
+        .benchmark = benchmark_command(model, arena),
+    };
+    size_t i, count = json_array_size(described.layers);
+    const struct release_shape **shapes = arena_array(arena, count, sizeof *shapes);
+    json_t *layer;
+    json_array_foreach (described.layers, i, layer)
+        shapes[i] = release_find_shape(release, json_get_string(layer, "kernel", ""),
+                                       json_object_get(layer, "problem"));
+    described.binaries = count_binaries(shapes, count, false);
+    for (i = 0; count && shapes[0] && i < shapes[0]->entry_count; i++) {
+        struct release_entry total =
+            sum_layers(described.layers, shapes, shapes[0]->entries[i].batch);
+        if (total.time_us > 0)
+            *ARRAY_APPEND(described.forward_pass, described.batch_count) = total;
+    }
+    arena_keep(arena, described.forward_pass, free);
     return described;
 }
 
-json_t *report_new(const struct selection *selection) {
-    const json_t *view = selection->view;
-    json_t *files = json_array(), *models = json_array(), *environments = json_object(), *item;
-    bool simulated = false, for_vllm = false;
-    size_t i;
-    json_array_foreach (selection->files, i, item) {
-        json_array_append_new(files, describe_file(item, view, environments));
-        simulated |= json_get_bool(item, "simulated");
-        for_vllm |= naming_is_for_vllm(json_get_string(item, "name", ""));
+static void add_environments(struct report *report, const struct release_shape *shape) {
+    for (size_t i = 0; i < shape->entry_count; i++) {
+        const void *environment =
+            release_environment(report->selection->release, &shape->entries[i]);
+        if (environment && shape->entries[i].in_file &&
+            !g_ptr_array_find(report->environments, environment, NULL))
+            g_ptr_array_add(report->environments, (void *)environment);
     }
-    json_array_foreach (selection->models, i, item)
-        json_array_append_new(models, describe_model(item, view));
-    json_t *report = json_pack(
-        "{sO sO sO sO sb sb so sI sI}", "release", json_object_get(view, "release"), "device_model",
-        json_object_get(view, "device_model"), "channel", json_object_get(view, "channel"),
-        "created_at", json_object_get(view, "created_at"), "simulated", simulated, "for_vllm",
-        for_vllm, "overall", figures_of_files(selection->files), "binaries",
-        count_binaries(selection->files, "config"), "default_binaries",
-        count_binaries(selection->files, "default_config"));
-    json_object_update_new(report, json_pack("{so so so sO sO}", "models", models, "files", files,
-                                             "environments", environments, "missing",
-                                             selection->missing, "stale", selection->stale));
-    return report;
+}
+
+void report_make(struct report *report, const struct selection *selection) {
+    *report = (struct report){selection, .environments = g_ptr_array_new()};
+    struct arena *arena = &report->arena;
+    const struct release_shape **shapes = selection->shapes;
+    size_t count = selection->shape_count;
+    report->figures = arena_array(arena, count, sizeof *report->figures);
+    for (size_t i = 0; i < count; i++) {
+        report->figures[i] = figures_of(&shapes[i], 1, arena);
+        report->simulated |= shapes[i]->simulated;
+        report->for_vllm |= layout_is_served(layout_find(shapes[i]->file->layout));
+        add_environments(report, shapes[i]);
+    }
+    report->overall = figures_of(shapes, count, arena);
+    report->binaries = count_binaries(shapes, count, false);
+    report->default_binaries = count_binaries(shapes, count, true);
+    report->model_count = json_array_size(selection->models);
+    report->models = arena_array(arena, report->model_count, sizeof *report->models);
+    for (size_t i = 0; i < report->model_count; i++)
+        report->models[i] =
+            describe_model(json_array_get(selection->models, i), selection->release, arena);
+}
+
+void report_free(struct report *report) {
+    g_ptr_array_unref(report->environments);
+    arena_clear(&report->arena);
 }

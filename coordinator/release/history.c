@@ -7,7 +7,7 @@ static void complete_rows(json_t *rows) {
     size_t i;
     json_t *row;
     json_array_foreach (rows, i, row) {
-        json_object_set_new(row, "shape", release_shape(json_object_get(row, "problem"), NULL));
+        json_object_set_new(row, "shape", old_shape(json_object_get(row, "problem"), NULL));
         if (json_is_object(json_object_get(row, "config")))
             json_object_set_new(row, "config", render_config(json_object_get(row, "config")));
     }

@@ -132,7 +132,7 @@ static void add_verdicts(json_t *entry) {
                                      default_eager - eager < saved / 2));
 }
 
-json_t *release_shape(const json_t *problem, const json_t *manifest) {
+json_t *old_shape(const json_t *problem, const json_t *manifest) {
     static const char *const sizes[] = {"E", "N", "K", "hidden", "top_k"};
     const json_t *defaults = json_object_get(manifest, "problem");
     json_t *shown = json_object();
@@ -181,7 +181,7 @@ static bool complete_file(struct db *db, json_t *file, const json_t *environment
         simulated |= json_get_bool(entry, "in_file") && json_get_bool(environment, "simulated");
     }
     json_object_set_new(file, "simulated", json_boolean(simulated));
-    json_object_set_new(file, "shape", release_shape(problem, manifest));
+    json_object_set_new(file, "shape", old_shape(problem, manifest));
     return true;
 }
 

@@ -25,7 +25,7 @@ json_t *release_environments(struct db *db, int64_t release, struct error *error
  * that it holds. */
 json_t *release_view(struct db *db, int64_t release, struct error *error);
 /* A new string: the problem's sizes, then what differs from the manifest's (if any) defaults. */
-json_t *release_shape(const json_t *problem, const json_t *manifest);
+json_t *old_shape(const json_t *problem, const json_t *manifest);
 
 /* {"from", "to", "unchanged": count, "changes": [{"kernel", "problem", "shape", "batch",
  *  "change": "added", "removed", "changed", "remeasured", "left out" (of its file) or "restored",
