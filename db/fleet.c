@@ -1,21 +1,32 @@
 #include "db/fleet.h"
 
-#include "db/query.h"
+#include "db/rows.h"
 
-bool db_fleet_store(struct db *db, const json_t *worker, struct error *error) {
-    return db_run(
+#define ROW struct card_record
+static const struct row_type CARD =
+    ROW_TYPE(COLUMN(uuid), COLUMN(backend), COLUMN(device_model), COLUMN(device_name),
+             COLUMN(driver), COLUMN(simulated), COLUMN(state), COLUMN(reason), COLUMN(throttle),
+             COLUMN(clock_mhz), COLUMN(temperature_c), COLUMN(power_w), COLUMN(trials_per_second));
+#undef ROW
+#define ROW struct task_record
+static const struct row_type TASK = ROW_TYPE(COLUMN(id), COLUMN(job), COLUMN(host), COLUMN(uuid),
+                                             COLUMN(state), COLUMN(final), COLUMN(calibration));
+#undef ROW
+
+bool db_fleet_store(struct db *db, const struct worker_record *worker, struct error *error) {
+    json_t *cards = rows_json(&CARD, worker->cards, worker->card_count);
+    bool ok = db_run(
         db,
         SQL("WITH w AS (INSERT INTO workers (id, host, pool, key_name, software, compile_slots,"
-            "    state) SELECT id, host, pool, key_name, software, compile_slots, state"
-            "  FROM jsonb_populate_record(NULL::workers, $1)"
+            "    state) VALUES ($1, $2, $3, $4, $5, $6, $7)"
             "  ON CONFLICT (id) DO UPDATE SET state = excluded.state, seen_at = now()"
             "  RETURNING id) "
             "INSERT INTO cards (host, uuid, worker_id, backend, device_model, device_name, driver,"
             "  simulated, state, reason, clock_mhz, temperature_c, power_w, throttle,"
             "  trials_per_second) "
-            "SELECT $1->>'host', uuid, w.id, backend, device_model, device_name, driver, simulated,"
-            "  state, reason, clock_mhz, temperature_c, power_w, throttle, trials_per_second "
-            "FROM w, jsonb_populate_recordset(NULL::cards, $1->'cards') "
+            "SELECT $2, uuid, w.id, backend, device_model, device_name, driver, simulated,"
+            "  state, reason, clock_mhz, temperature_c, power_w, throttle,"
+            "  coalesce(trials_per_second, 0) FROM w, jsonb_populate_recordset(NULL::cards, $8) "
             "ON CONFLICT (host, uuid) DO UPDATE SET (worker_id, backend, device_model, device_name,"
             "  driver, simulated, state, reason, clock_mhz, temperature_c, power_w, throttle,"
             "  trials_per_second, seen_at) = (excluded.worker_id, excluded.backend,"
@@ -25,8 +36,51 @@ bool db_fleet_store(struct db *db, const json_t *worker, struct error *error) {
             /* Of two workers that see one card, the row is that of the one which holds it. */
             "WHERE cards.worker_id = excluded.worker_id OR cards.state = 'offline'"
             "  OR excluded.state NOT IN ('waiting', 'offline')",
-            sql_json(worker)),
+            sql_text(worker->id), sql_text(worker->host), sql_text(worker->pool),
+            sql_text(worker->key_name), sql_text(worker->software), sql_int(worker->compile_slots),
+            sql_text(worker->state), sql_json(cards)),
         error);
+    json_decref(cards);
+    return ok;
+}
+
+static bool change_each(struct db *db, const char *statement, const struct task_record *tasks,
+                        size_t count, struct error *error) {
+    int64_t changed = 0;
+    json_t *rows = rows_json(&TASK, tasks, count);
+    bool ok = count == 0 || db_change(db, SQL(statement, sql_json(rows)), &changed, error);
+    json_decref(rows);
+    return ok &&
+           ((size_t)changed == count ||
+            error_set(error, ERROR_FAILED, "the leases in the database were changed by others"));
+}
+
+bool db_tasks_grant(struct db *db, const struct task_record *tasks, size_t count,
+                    struct error *error) {
+    return change_each(db,
+                       "INSERT INTO tasks (id, job_id, card_id, final, calibration, state) "
+                       "SELECT r.id, job, c.id, final, calibration, r.state "
+                       "FROM jsonb_to_recordset($1) AS r (id bigint, job integer, host text,"
+                       "  uuid text, state text, final boolean, calibration boolean)"
+                       "  JOIN cards c USING (host, uuid)",
+                       tasks, count, error);
+}
+
+bool db_tasks_end(struct db *db, const struct task_record *tasks, size_t count,
+                  struct error *error) {
+    return change_each(db,
+                       "UPDATE tasks t SET state = r.state, finished_at = now() "
+                       "FROM jsonb_to_recordset($1) AS r (id bigint, state text) "
+                       "WHERE t.id = r.id AND t.state = 'leased'",
+                       tasks, count, error);
+}
+
+bool db_task_is_done(struct db *db, int64_t task, bool *done, struct error *error) {
+    int64_t result = 0;
+    bool ok = db_int(db, SQL("SELECT state = 'done' FROM tasks WHERE id = $1", sql_int(task)),
+                     &result, error);
+    *done = result;
+    return ok;
 }
 
 json_t *db_fleet_workers(struct db *db, struct error *error) {

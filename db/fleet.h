@@ -1,13 +1,20 @@
-/* Workers and their cards, as the coordinator last saw them. */
+/* Workers, their cards and their tasks, as the coordinator last saw them. */
 #pragma once
 
+#include "common/records/fleet.h"
 #include "db/db.h"
 
 #include <jansson.h>
 
-/* {"id", "host", "pool", "key_name", "software", "compile_slots", "state",
- *  "cards": [{the columns of `cards`}]} */
-MUST_CHECK bool db_fleet_store(struct db *db, const json_t *worker, struct error *error);
+MUST_CHECK bool db_fleet_store(struct db *db, const struct worker_record *worker,
+                               struct error *error);
+MUST_CHECK bool db_tasks_grant(struct db *db, const struct task_record *tasks, size_t count,
+                               struct error *error);
+/* Fails unless each was still leased. */
+MUST_CHECK bool db_tasks_end(struct db *db, const struct task_record *tasks, size_t count,
+                             struct error *error);
+MUST_CHECK bool db_task_is_done(struct db *db, int64_t task, bool *done, struct error *error);
+
 /* A new array of the connected workers, by host; docs/cluster.md gives the keys. */
 json_t *db_fleet_workers(struct db *db, struct error *error);
 /* Asks the connected workers with this id or host to drain. Gives a new [{"worker", "host"}]. */

@@ -1,7 +1,30 @@
 #include "db/jobs.h"
 
-#include "common/base/json.h"
-#include "db/query.h"
+#include "db/rows.h"
+#include "db/trials.h"
+
+#define ROW struct cell_outcome
+static const struct row_type OUTCOME = ROW_TYPE(
+    COLUMN(job_id), COLUMN(environment_id), COLUMN(cell_id), COLUMN(failure), COLUMN(verdict),
+    COLUMN(before_us), COLUMN(after_us), COLUMN(config), COLUMN(default_config), COLUMN(task_id),
+    COLUMN(ragged_batch), COLUMN(binaries), COLUMN(origin), COLUMN(specialisation),
+    COLUMN(vendor_note), COLUMN(time_us), COLUMN(low_us), COLUMN(high_us), COLUMN(error),
+    COLUMN(eager_us), COLUMN(default_us), COLUMN(default_eager_us), COLUMN(shipped_us),
+    COLUMN(current_us), COLUMN(vendor_us), COLUMN(notes), COLUMN(complete), COLUMN(reused));
+#undef ROW
+#define ROW struct released_entry
+static const struct row_type ENTRY = ROW_TYPE(COLUMN(problem_id), COLUMN(batch), COLUMN(cell_id),
+                                              COLUMN(config), COLUMN(time_us), COLUMN(high_us));
+#undef ROW
+#define ROW struct earlier_winner
+static const struct row_type WINNER = ROW_TYPE(COLUMN(problem), COLUMN(batch), COLUMN(config));
+#undef ROW
+#define ROW struct status_count
+static const struct row_type COUNT = ROW_TYPE(COLUMN(status), COLUMN(trials), COLUMN(of_configs));
+#undef ROW
+#define ROW struct barred_config
+static const struct row_type BARRED_CONFIG = ROW_TYPE(COLUMN(config));
+#undef ROW
 
 /* All that a final measured, as columns of `decisions`. */
 #define FINDINGS                                                                                   \
@@ -9,7 +32,7 @@
     "default_us, default_eager_us, shipped_us, current_us, vendor_us, vendor_note, ragged_batch,"  \
     "specialisation, binaries, notes, complete"
 
-static bool store_environment(struct db *db, const json_t *record, int64_t *id,
+static bool store_environment(struct db *db, const struct job_binding *binding, int64_t *id,
                               struct error *error) {
     return db_int(
         db,
@@ -19,9 +42,7 @@ static bool store_environment(struct db *db, const json_t *record, int64_t *id,
             "  coalesce($3->>'source_hash', kernel_hash),"
             "  coalesce($3->'simulated' = 'true', false), $3 FROM jobs WHERE id = $1 "
             "ON CONFLICT (fingerprint) DO UPDATE SET seen_at = now() RETURNING id",
-            sql_int(json_get_int(record, "job", 0)),
-            sql_text(json_get_string(record, "fingerprint", NULL)),
-            sql_json(json_object_get(record, "environment"))),
+            sql_int(binding->job), sql_text(binding->fingerprint), sql_json(binding->environment)),
         id, error);
 }
 
@@ -38,7 +59,7 @@ static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
             "  JOIN decisions d ON d.cell_id = u.cell_id AND d.environment_id = ours.environment_id"
             "  JOIN jobs o ON o.id = d.job_id AND o.settings_hash = ours.settings_hash"
             "  WHERE d.complete AND NOT d.reused AND d.config_id NOT IN (TABLE wrong)"
-            /* What a later recheck threw out must not come back on its old time. */
+            /* An entry that a later recheck rejected is not reused. */
             "    AND NOT EXISTS (SELECT FROM job_cells r JOIN jobs later ON later.id = r.job_id"
             "      WHERE r.cell_id = d.cell_id AND later.id > d.job_id"
             "        AND later.environment_id = d.environment_id"
@@ -51,10 +72,10 @@ static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
         error);
 }
 
-bool db_job_bind(struct db *db, const json_t *record, struct error *error) {
-    int64_t job = json_get_int(record, "job", 0), environment, moved;
+bool db_job_bind(struct db *db, const struct job_binding *binding, struct error *error) {
+    int64_t job = binding->job, environment, moved;
     /* A job that starts over in another environment keeps no verdict of the last. */
-    return store_environment(db, record, &environment, error) &&
+    return store_environment(db, binding, &environment, error) &&
            db_int(db,
                   SQL("WITH moved AS (SELECT id FROM jobs"
                       "  WHERE id = $1 AND environment_id IS DISTINCT FROM $2),"
@@ -78,11 +99,12 @@ bool db_job_bind(struct db *db, const json_t *record, struct error *error) {
     "    WHERE device_model = c.device_model AND channel = c.channel)) AS release"                 \
     "  FROM jobs j JOIN campaigns c ON c.id = j.campaign_id WHERE j.id = $1) "
 
-/* An import's problem has only the fields of a file name, and stands for each that has those. */
+/* An imported problem has only the fields of its file's name, so it matches every problem of the
+ * job that has those values. The job's own problem comes first. */
 static const char ENTRIES[] =
     JOB ", ours AS (SELECT DISTINCT c.problem_id FROM job_cells u"
         "  JOIN cells c ON c.id = u.cell_id WHERE u.job_id = $1) "
-        "SELECT DISTINCT ON (whole.id, c.batch) whole.id AS problem, own.id AS cell, c.batch,"
+        "SELECT DISTINCT ON (whole.id, c.batch) whole.id AS problem_id, own.id AS cell_id, c.batch,"
         "  g.config, d.time_us, d.high_us "
         "FROM job JOIN release_files f ON f.release = job.release"
         "  JOIN problems part ON part.id = f.problem_id AND part.kernel = job.kernel"
@@ -94,13 +116,12 @@ static const char ENTRIES[] =
         "ORDER BY whole.id, c.batch, part.id <> whole.id";
 
 static const char OUTCOMES[] =
-    JOB "SELECT u.cell_id AS cell, u.failure, u.recheck, CASE WHEN d.id IS NOT NULL THEN"
-        "  json_build_object('config', g.config, 'time_us', d.time_us, 'default_us', d.default_us,"
-        "    'reused', d.reused, 'complete', d.complete) END AS decision "
-        "FROM job JOIN job_cells u ON u.job_id = job.id"
-        "  LEFT JOIN decisions d ON d.job_id = job.id AND d.cell_id = u.cell_id"
-        "  LEFT JOIN configs g ON g.id = d.config_id "
-        "WHERE num_nonnulls(d.id, u.failure, u.recheck) > 0";
+    "SELECT u.cell_id, u.failure, u.recheck->>'verdict' AS verdict,"
+    "  u.recheck->'before_us' AS before_us, u.recheck->'after_us' AS after_us, g.config,"
+    "  d.time_us, d.default_us, d.reused, d.complete "
+    "FROM job_cells u LEFT JOIN decisions d USING (job_id, cell_id)"
+    "  LEFT JOIN configs g ON g.id = d.config_id "
+    "WHERE u.job_id = $1 AND num_nonnulls(d.id, u.failure, u.recheck) > 0";
 
 static const char WINNERS[] =
     JOB ", current AS (SELECT DISTINCT ON (c.id) p.problem, c.batch, g.config"
@@ -109,58 +130,68 @@ static const char WINNERS[] =
         "    JOIN problems p ON p.id = c.problem_id AND p.kernel = job.kernel"
         "    JOIN configs g ON g.id = e.config_id"
         "  ORDER BY c.id, h.channel <> job.channel, h.release DESC) "
-        "SELECT problem, json_agg(json_build_object('batch', batch, 'config', config)"
-        "  ORDER BY batch) AS cells FROM current GROUP BY problem ORDER BY problem";
+        "SELECT CASE batch WHEN min(batch) OVER (PARTITION BY problem) THEN problem END AS problem,"
+        "  batch, config FROM current ORDER BY current.problem, batch";
 
-static const char COUNTS[] = JOB
-    ", failed AS (SELECT t.* FROM job JOIN trials t ON t.job_id = job.id"
-    "  WHERE t.status NOT IN ('ok', 'skipped') AND t.config_id IS NOT NULL"
-    "    AND t.environment_id = job.environment_id) "
-    "SELECT id AS job, environment_id AS environment,"
-    "  (SELECT count(*) FROM tasks k JOIN trials t ON t.task_id = k.id"
-    "    WHERE k.job_id = $1 AND t.environment_id = job.environment_id) AS trials,"
-    "  (SELECT json_object_agg(status, count) FROM (SELECT status, count(*) FROM failed"
-    "    GROUP BY status) s) AS failures,"
-    "  (SELECT json_agg(config) FROM configs WHERE id IN (SELECT config_id FROM failed f"
-    "    WHERE final AND status = 'wrong' AND EXISTS (SELECT FROM trials"
-    "      WHERE task_id = f.task_id AND status = 'ok' AND config_id <> f.config_id))) AS wrong "
-    "FROM job";
+static const char COUNTS[] =
+    "SELECT t.status, count(*) AS trials, count(t.config_id) AS of_configs "
+    "FROM jobs j JOIN tasks k ON k.job_id = j.id JOIN trials t ON t.task_id = k.id "
+    "WHERE j.id = $1 AND t.environment_id = j.environment_id GROUP BY t.status";
 
-json_t *db_job_history(struct db *db, int64_t job, struct error *error) {
-    static const char *const lists[][2] = {
-        {"entries", ENTRIES}, {"outcomes", OUTCOMES}, {"winners", WINNERS}};
-    json_t *history = db_row(db, SQL(COUNTS, sql_int(job)), error);
-    for (size_t i = 0; history && i < sizeof lists / sizeof *lists; i++) {
-        json_t *rows = db_rows(db, SQL(lists[i][1], sql_int(job)), error);
-        if (!rows) {
-            json_decref(history);
-            return NULL;
-        }
-        json_object_set_new(history, lists[i][0], rows);
-    }
-    return history;
+static const char BARRED[] =
+    "SELECT config FROM configs WHERE id IN (SELECT f.config_id FROM jobs j"
+    "  JOIN trials f ON f.job_id = j.id AND f.environment_id = j.environment_id"
+    "  WHERE j.id = $1 AND f.final AND f.status = 'wrong' AND EXISTS (SELECT FROM trials"
+    "    WHERE task_id = f.task_id AND status = 'ok' AND config_id <> f.config_id))";
+
+bool db_job_history(struct db *db, int64_t job, struct arena *arena, struct job_history *history,
+                    struct error *error) {
+    struct sql_value id = sql_int(job);
+    *history = (struct job_history){job};
+    return db_int(db, SQL("SELECT environment_id FROM jobs WHERE id = $1", id),
+                  &history->environment, error) &&
+           (history->counts =
+                db_structs(db, SQL(COUNTS, id), &COUNT, arena, &history->status_count, error)) &&
+           (history->entries =
+                db_structs(db, SQL(ENTRIES, id), &ENTRY, arena, &history->entry_count, error)) &&
+           (history->outcomes = db_structs(db, SQL(OUTCOMES, id), &OUTCOME, arena,
+                                           &history->outcome_count, error)) &&
+           (history->winners =
+                db_structs(db, SQL(WINNERS, id), &WINNER, arena, &history->winner_count, error)) &&
+           (history->barred = db_structs(db, SQL(BARRED, id), &BARRED_CONFIG, arena,
+                                         &history->barred_count, error)) &&
+           db_trials_read(db, arena, history, error);
 }
 
-#define RECORDS                                                                                    \
-    "jsonb_to_recordset($1) AS r (job integer, environment integer, cell integer, failure text,"   \
-    "  recheck jsonb, decision jsonb)"
+/* The last outcome of each cell among $1. */
+#define LATEST                                                                                     \
+    "WITH latest AS (SELECT DISTINCT ON (1, 2) (r->'job_id')::integer AS job,"                     \
+    "  (r->'cell_id')::integer AS cell, r"                                                         \
+    "  FROM jsonb_array_elements($1) WITH ORDINALITY AS given (r, place) ORDER BY 1, 2, place "    \
+    "DESC)"
 
-bool db_job_outcomes(struct db *db, const json_t *records, struct error *error) {
-    return json_array_size(records) == 0 ||
-           (db_run(db,
-                   SQL("WITH r AS (SELECT * FROM " RECORDS "),"
-                       "noted AS (UPDATE job_cells u SET failure = r.failure, recheck = r.recheck"
-                       "  FROM r WHERE u.job_id = r.job AND u.cell_id = r.cell"
-                       "    AND (u.failure, u.recheck) IS DISTINCT FROM (r.failure, r.recheck)) "
-                       "DELETE FROM decisions d USING r "
-                       "WHERE d.job_id = r.job AND d.cell_id = r.cell",
-                       sql_json(records)),
-                   error) &&
-            db_run(db,
-                   SQL("INSERT INTO decisions (job_id, cell_id, environment_id, " FINDINGS ") "
-                       "SELECT r.job, r.cell, r.environment, " FINDINGS " FROM " RECORDS ","
-                       "  jsonb_populate_record(NULL::decisions, '{\"notes\": {}}' || r.decision) "
-                       "WHERE r.decision IS NOT NULL",
-                       sql_json(records)),
-                   error));
+static const char CLEAR_OUTCOMES[] =
+    LATEST ", notes AS (SELECT job, cell, r->>'failure' AS failure, CASE WHEN r ? 'verdict' THEN"
+           "  jsonb_build_object('verdict', r->'verdict', 'before_us', r->'before_us',"
+           "    'after_us', r->'after_us') END AS recheck FROM latest),"
+           "noted AS (UPDATE job_cells u SET failure = n.failure, recheck = n.recheck"
+           "  FROM notes n WHERE u.job_id = n.job AND u.cell_id = n.cell"
+           "    AND (u.failure, u.recheck) IS DISTINCT FROM (n.failure, n.recheck)) "
+           "DELETE FROM decisions USING latest WHERE job_id = job AND cell_id = cell";
+
+static const char ADD_DECISIONS[] = LATEST
+    "INSERT INTO decisions (job_id, cell_id, environment_id, " FINDINGS ") "
+    "SELECT job_id, cell_id, environment_id, " FINDINGS " FROM latest,"
+    "  jsonb_populate_record(NULL::decisions, jsonb_build_object('notes', '{}'::jsonb, 'error', 0,"
+    "    'config_id', (SELECT id FROM configs WHERE config = r->'config'),"
+    "    'default_config_id', (SELECT id FROM configs WHERE config = r->'default_config')) || r) "
+    "WHERE r ? 'config'";
+
+bool db_job_outcomes(struct db *db, const struct cell_outcome *outcomes, size_t count,
+                     struct error *error) {
+    json_t *rows = rows_json(&OUTCOME, outcomes, count);
+    bool ok = count == 0 || (db_run(db, SQL(CLEAR_OUTCOMES, sql_json(rows)), error) &&
+                             db_run(db, SQL(ADD_DECISIONS, sql_json(rows)), error));
+    json_decref(rows);
+    return ok;
 }

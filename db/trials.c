@@ -1,9 +1,8 @@
 #include "db/trials.h"
 
-#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/stats.h"
-#include "db/query.h"
+#include "db/rows.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -38,25 +37,37 @@ bool db_trials_write(struct db *db, const struct text *rows, struct error *error
                    rows, error);
 }
 
-/* `text` is "CELL SAMPLES TIME COMPILE SPILLED STATUS;" for each trial. */
-static void unpack_trials(struct past_trials *past, int64_t config, const char *text) {
-    char *copy = xstrdup(text), *rest = copy;
+struct packed_trials {
+    struct config *config;
+    const char *trials; /* "CELL SAMPLES TIME COMPILE SPILLED STATUS;" for each */
+};
+
+#define ROW struct packed_trials
+static const struct row_type PACKED = ROW_TYPE(COLUMN(config), COLUMN(trials));
+#undef ROW
+
+static struct past_config unpack_trials(const struct packed_trials *packed, struct arena *arena) {
+    struct past_config past = {packed->config};
+    char *copy = xstrdup(packed->trials), *rest = copy;
     for (char *at; (at = strsep(&rest, ";")) && *at;) {
-        struct past_trial trial = {.config = config};
+        struct past_trial trial = {0};
         trial.cell = strtoll(at, &at, 10);
         trial.sample_count = strtoul(at, &at, 10);
         trial.time_us = strtof(at, &at);
         trial.compile_seconds = strtof(at, &at);
         trial.spilled = strtol(at, &at, 10);
         if (trial_status_parse(at + 1, &trial.status))
-            *ARRAY_APPEND(past->items, past->count) = trial;
+            *ARRAY_APPEND(past.trials, past.trial_count) = trial;
     }
     free(copy);
+    arena_keep(arena, past.trials, free);
+    return past;
 }
 
-bool db_trials_read(struct db *db, int64_t job, struct past_trials *past, struct error *error) {
+bool db_trials_read(struct db *db, struct arena *arena, struct job_history *history,
+                    struct error *error) {
     /* One text for each config: a JSON object for each trial would take ten times the memory. */
-    json_t *rows = db_rows(
+    const struct packed_trials *packed = db_structs(
         db,
         SQL("WITH kin AS (SELECT o.id, j.environment_id FROM jobs j"
             "  JOIN campaigns c ON c.id = j.campaign_id"
@@ -67,7 +78,7 @@ bool db_trials_read(struct db *db, int64_t job, struct past_trials *past, struct
             "    AND EXISTS (SELECT FROM job_cells u WHERE u.job_id = j.id AND NOT EXISTS ("
             "      SELECT FROM decisions d WHERE d.job_id = j.id AND d.cell_id = u.cell_id"
             "        AND d.environment_id = j.environment_id AND d.reused))"
-            /* What left cells without a winner may have passed, so that work is done again. */
+            /* A job that left cells without a winner may have met a passing fault: start afresh. */
             "    AND (o.id = j.id OR NOT EXISTS (SELECT FROM job_cells WHERE job_id = o.id"
             "      AND failure IS NOT NULL))),"
             "packed AS (SELECT t.config_id, min(t.task_id) AS first, string_agg(concat_ws(' ',"
@@ -77,25 +88,14 @@ bool db_trials_read(struct db *db, int64_t job, struct past_trials *past, struct
             "  FROM kin JOIN tasks k ON k.job_id = kin.id JOIN trials t ON t.task_id = k.id"
             "  WHERE NOT k.final AND NOT k.calibration AND t.environment_id = kin.environment_id"
             "  GROUP BY t.config_id) "
-            "SELECT g.id, g.config, trials FROM packed JOIN configs g ON g.id = config_id "
+            "SELECT g.config, trials FROM packed JOIN configs g ON g.id = config_id "
             "ORDER BY first, g.id",
-            sql_int(job)),
-        error);
-    if (!rows)
+            sql_int(history->job)),
+        &PACKED, arena, &history->config_count, error);
+    if (!packed)
         return false;
-    past->configs = json_object();
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        int64_t id = json_get_int(row, "id", 0);
-        json_set_by_id(past->configs, id, json_incref(json_object_get(row, "config")));
-        unpack_trials(past, id, json_get_string(row, "trials", ""));
-    }
-    json_decref(rows);
+    history->configs = arena_array(arena, history->config_count, sizeof *history->configs);
+    for (size_t i = 0; i < history->config_count; i++)
+        history->configs[i] = unpack_trials(&packed[i], arena);
     return true;
-}
-
-void past_trials_free(struct past_trials *past) {
-    free(past->items);
-    json_decref(past->configs);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/text.h"
-#include "common/kernel/trial.h"
+#include "common/records/job.h"
 #include "db/db.h"
 
 /* NAN, a NULL text and a 0 config are unknown. */
@@ -21,15 +21,7 @@ struct trial_row {
 void db_trials_add(struct text *rows, const struct trial_row *row);
 MUST_CHECK bool db_trials_write(struct db *db, const struct text *rows, struct error *error);
 
-/* Starts zeroed. */
-struct past_trials {
-    struct past_trial *items; /* those of one config together, the oldest config first */
-    size_t count;
-    json_t *configs; /* {id: config} */
-};
-
-/* The explore trials in the job's environment: its own, and those of earlier campaigns with the
- * same request, which a time limit or a cancellation may have ended early. */
-MUST_CHECK bool db_trials_read(struct db *db, int64_t job, struct past_trials *past,
+/* Fills the history's `configs` with the explore trials in its job's environment: the job's own,
+ * and those of earlier campaigns with the same request, which may have ended early. */
+MUST_CHECK bool db_trials_read(struct db *db, struct arena *arena, struct job_history *history,
                                struct error *error);
-void past_trials_free(struct past_trials *past);

@@ -12,9 +12,10 @@ USES = {
     "common/kernel": "",
     "common/model": "common/kernel",
     "common/release": "common/kernel",
+    "common/records": "common/kernel",
     "engine": "common/kernel common/model",
     "proto": "common/kernel",
-    "db": "common/kernel common/release",
+    "db": "common/kernel common/release common/records",
     "worker/device": "engine",
     "worker/runners": "common/kernel worker/device",
     "worker/child": "common/kernel worker/device",
@@ -26,7 +27,7 @@ USES = {
                         worker/daemon""",
     "coordinator/search": "common/kernel",
     "coordinator/replay": "common/kernel coordinator/search",
-    "coordinator/core": "common/kernel engine proto coordinator/search",
+    "coordinator/core": "common/kernel common/records proto coordinator/search",
     "coordinator/release": "common/kernel common/release engine db",
     "coordinator/service": "common/kernel common/release db coordinator/release",
     "coordinator/server": "proto db coordinator/core coordinator/release coordinator/service",
@@ -42,7 +43,8 @@ PURE = re.compile(
     | (exp2?|log2?|pow|sqrt|fm(in|ax)|fabs|erfc?|floor|ceil|l?round|tanh)f?
     | x(calloc|realloc|strdup|asprintf) | array_grow | error_(set|prefix) | hash_\w+
     | json_(?!read_file|print|dumpf|dump_file|loadf|load_file)\w+
-    | kernel_(cost|free|from_files|rules_\w+) | vllm_device_same
+    | kernel_(cost|free|from_files|rules_\w+) | card_same
+    | (arena|config)_\w+ | g_hash_table_\w+ | g_(int64|str)_(hash|equal)
     | (rng|space|stats|text|trial|wire)_\w+""",
     re.VERBOSE,
 )
@@ -67,6 +69,16 @@ def test_parts_depend_on_each_other_one_way():
         allowed = {"common/base", part_of(path), *USES[part_of(path)].split()}
         for header in re.findall(r'^#include "(\w+/.*)"', text, re.MULTILINE):
             assert part_of(header) in allowed, f"{path} includes {header}"
+
+
+def test_the_core_can_be_read_from_the_bottom_up():
+    table = (ROOT / "docs/core.md").read_text().split("## Files")[1]
+    order = re.findall(r"`(\w+)`", table)
+    for path in (ROOT / "coordinator/core").iterdir():
+        text = path.read_text()
+        for used in re.findall(r'#include "coordinator/core/(\w+)', text):
+            assert order.index(used) <= order.index(path.stem), f"{path.name} includes {used}.h"
+        assert bool(re.search(r"job->phase [-+]?= ", text)) == (path.name == "phase.c"), path.name
 
 
 def test_sql_is_written_only_in_db():

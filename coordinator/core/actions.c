@@ -1,26 +1,22 @@
 #include "coordinator/core/actions.h"
 
-#include "common/base/json.h"
+#include "common/base/text.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-struct action *act(struct core *core, enum action_kind kind, json_t *record) {
-    struct action *action = ARRAY_APPEND(core->actions->items, core->actions->count);
-    *action = (struct action){.kind = kind, .record = record};
-    return action;
+void act(struct core *core, struct action action) {
+    *ARRAY_APPEND(core->actions->items, core->actions->count) = action;
 }
 
 struct action *act_send(struct core *core, const struct peer *peer,
                         const Wire__Envelope *envelope) {
-    struct action *action = act(core, ACTION_SEND, NULL);
-    action->peer = xcalloc(1, sizeof *peer);
-    *action->peer = *peer;
-    action->envelope = envelope_copy(envelope);
-    return action;
+    struct actions *actions = core->actions;
+    Wire__Envelope *copy = arena_keep(&actions->memory, envelope_copy(envelope), envelope_free);
+    act(core, (struct action){ACTION_SEND, .send = {*peer, copy}});
+    return &actions->items[actions->count - 1];
 }
 
 void act_log(struct core *core, bool warning, const char *format, ...) {
@@ -29,7 +25,26 @@ void act_log(struct core *core, bool warning, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    act(core, ACTION_LOG, json_pack("{sb so}", "warning", warning, "text", json_text(text)));
+    act(core, (struct action){ACTION_LOG, .log = {warning, act_message(core, text)}});
+}
+
+const char *act_text(struct core *core, const char *text) {
+    return arena_text(&core->actions->memory, text);
+}
+
+const char *act_message(struct core *core, const char *text) {
+    char *copy = arena_keep(&core->actions->memory, xstrdup(text), free);
+    if (copy)
+        text_scrub(copy, true);
+    return copy;
+}
+
+json_t *act_json(struct core *core, json_t *value) {
+    return arena_json(&core->actions->memory, json_incref(value));
+}
+
+struct config *act_config(struct core *core, struct config *config) {
+    return config_keep(&core->actions->memory, config);
 }
 
 Wire__Envelope *envelope_copy(const Wire__Envelope *envelope) {
@@ -41,25 +56,13 @@ Wire__Envelope *envelope_copy(const Wire__Envelope *envelope) {
     return copy;
 }
 
-void envelope_free(Wire__Envelope *envelope) {
+void envelope_free(void *envelope) {
     if (envelope)
         wire__envelope__free_unpacked(envelope, NULL);
 }
 
-json_t *known_real(double value) {
-    return value > 0 && isfinite(value) ? json_real(value) : json_null();
-}
-
 void actions_clear(struct actions *actions) {
-    for (size_t i = 0; i < actions->count; i++) {
-        struct action *action = &actions->items[i];
-        for (size_t k = 0; action->subjects && k < action->envelope->result->n_trials; k++)
-            json_decref(action->subjects[k].config);
-        free(action->subjects);
-        envelope_free(action->envelope);
-        free(action->peer);
-        json_decref(action->record);
-    }
+    arena_clear(&actions->memory);
     free(actions->items);
     *actions = (struct actions){0};
 }

@@ -1,9 +1,9 @@
 #include "coordinator/core/blocked.h"
 
-#include "common/base/json.h"
 #include "common/base/text.h"
-#include "coordinator/core/fleet.h"
-#include "coordinator/core/survey.h"
+#include "coordinator/core/cards.h"
+
+#include <stdlib.h>
 
 enum {
     MAX_REASONS = 3
@@ -26,32 +26,31 @@ static void add_differences(struct text *text, json_t *ours, const json_t *their
     }
 }
 
-/* Says why this card does not serve, and whether that is for good. Says nothing if it may. */
+/* Adds why this card does not serve, or nothing if it may yet. Returns whether that is final. */
 static bool explain_card(struct text *why, const struct card *card, const struct job *job) {
-    const struct post *post = card_post(card, job);
-    if (!survey_wanted(card, job->campaign)) {
-        text_printf(why, "its card is %s, not %s", card->model, job->campaign->device);
+    const struct assignment *assignment = card_assignment(card, job);
+    if (!card_wanted(card, job->campaign)) {
+        text_printf(why, "its card is %s, not %s", card->model, job->campaign->request.device);
         return true;
     }
-    if (post && post->refusal) {
-        text_printf(why, "%s", post->refusal);
-        return post->refused;
+    if (assignment && assignment->refusal) {
+        text_printf(why, "%s", assignment->refusal);
+        return assignment->refused;
     }
-    if (post && survey_mismatch(post) && !job->pinned) {
+    if (assignment && assignment_mismatch(assignment) && !job->pinned) {
         text_printf(why, "its card is %s, and the campaign runs on %s", card->model,
                     job->campaign->device_model);
         return true;
     }
-    if (post && survey_mismatch(post)) {
+    if (assignment && assignment_mismatch(assignment)) {
         text_printf(why, "it is not the environment that the campaign began in:");
-        add_differences(why, job->environment, post->environment);
+        add_differences(why, job->environment, assignment->environment);
         text_printf(why, " so submit the campaign again to start over there");
         return true;
     }
     if (!card->ready) {
-        const char *reason = json_get_string(card->record, "reason", NULL);
-        text_printf(why, "its card is %s%s%s", json_get_string(card->record, "state", ""),
-                    reason ? ": " : "", reason ? reason : "");
+        text_printf(why, "its card is %s%s%s", card->state, card->reason ? ": " : "",
+                    card->reason ? card->reason : "");
     } else if (!card_available(card)) {
         text_printf(why, "it is draining");
     }
@@ -60,14 +59,14 @@ static bool explain_card(struct text *why, const struct card *card, const struct
 
 static char *explain_empty_pool(const struct core *core, const struct campaign *campaign,
                                 bool *refused) {
-    const char *pool = campaign->pool;
+    const char *pool = campaign->request.pool;
     for (size_t i = 0; i < core->worker_count; i++) {
         if (text_equal(core->workers[i]->pool, pool)) {
             *refused = true;
             return xasprintf("the worker on %s has no card", core->workers[i]->host);
         }
     }
-    if (json_get_bool(campaign->request, "followed"))
+    if (campaign->request.followed)
         return xstrdup("its own worker has not connected; if a cluster's coordinator serves this "
                        "database, give --coordinator instead of --db");
     if (*pool)
@@ -80,24 +79,23 @@ char *blocked_reason(const struct core *core, const struct job *job, bool *refus
     if (job->phase == JOB_DONE || job->usable_cards > 0)
         return NULL;
     struct text reasons = {0};
-    json_t *given = json_object();
+    GHashTable *given = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
     bool hopeful = false, for_good = true;
     FOR_EACH_CARD(core, card) {
-        if (!text_equal(card->worker->pool, job->campaign->pool))
+        if (!text_equal(card->worker->pool, job->campaign->request.pool))
             continue;
         struct text why = {0};
         for_good &= explain_card(&why, card, job);
         hopeful |= why.length == 0;
-        if (why.length > 0 && json_object_size(given) < MAX_REASONS &&
-            !json_object_get(given, why.data)) {
+        if (why.length > 0 && g_hash_table_size(given) < MAX_REASONS &&
+            g_hash_table_add(given, xstrdup(why.data))) {
             if (reasons.length == 0)
                 text_printf(&reasons, "no card can run %s", job->kernel->name);
             text_printf(&reasons, "; %s: %s", card->worker->host, why.data);
-            json_object_set_new_nocheck(given, why.data, json_true());
         }
         text_free(&why);
     }
-    json_decref(given);
+    g_hash_table_unref(given);
     if (hopeful) {
         text_free(&reasons);
         return NULL;

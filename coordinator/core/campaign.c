@@ -3,107 +3,88 @@
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "coordinator/core/actions.h"
+#include "coordinator/core/explore.h"
 #include "coordinator/core/job.h"
+#include "coordinator/core/phase.h"
 #include "coordinator/core/progress.h"
+#include "coordinator/core/results.h"
+#include "coordinator/core/usage.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    MAX_BREAKDOWN_PARTS = 32
-};
-
-static const double LONGEST_PART_SECONDS = 1e6;
 static const double REPORT_EVERY_SECONDS = 0.24;
-/* Finals are hard to foresee, and a cell without one has nothing to show. */
+/* The time kept for finals is generous, since a cell that misses its final gets no entry. */
 static const double FINALS_RESERVE_FACTOR = 1.5;
 static const double FINALS_RESERVE_COMPILES = 3;
 
-double campaign_add_seconds(struct campaign *campaign, const char *part, double seconds) {
-    seconds = fmin(fmax(seconds, 0), LONGEST_PART_SECONDS);
-    if (part && (json_object_size(campaign->seconds) < MAX_BREAKDOWN_PARTS ||
-                 json_object_get(campaign->seconds, part)))
-        json_object_set_new(campaign->seconds, part,
-                            json_real(json_get_real(campaign->seconds, part, 0) + seconds));
-    return seconds;
+static void take_terms(const struct core *core, struct campaign *campaign,
+                       const struct campaign_terms *terms) {
+    campaign->priority = fmax(1, terms->priority);
+    campaign->deadline = terms->limited ? core->now + terms->seconds_allowed : INFINITY;
 }
 
-struct job *campaigns_find_job(const struct core *core, int64_t id) {
-    for (size_t i = 0; i < core->campaign_count; i++)
-        for (size_t k = 0; k < core->campaigns[i]->job_count; k++)
-            if (core->campaigns[i]->jobs[k]->id == id)
-                return core->campaigns[i]->jobs[k];
-    return NULL;
-}
-
-bool campaigns_compete(const struct campaign *left, const struct campaign *right) {
-    return left == right || (text_equal(left->pool, right->pool) &&
-                             text_equal(left->device_model, right->device_model));
-}
-
-static void take_terms(const struct core *core, struct campaign *campaign, const json_t *terms) {
-    campaign->priority = fmax(1, json_get_real(terms, "priority", 1));
-    campaign->deadline = core->now + json_get_real(terms, "seconds_allowed", INFINITY);
-}
-
-void campaigns_follow_roster(struct core *core, const json_t *roster) {
-    bool *known = xcalloc(json_array_size(roster) + 1, sizeof *known);
-    size_t index;
-    const json_t *entry;
+void campaigns_follow_roster(struct core *core, const struct roster *roster) {
+    bool *known = xcalloc(roster->campaign_count + 1, sizeof *known);
     for (size_t i = core->campaign_count; i-- > 0;) {
         struct campaign *campaign = core->campaigns[i];
         bool listed = false;
-        json_array_foreach (roster, index, entry) {
-            if (json_get_int(entry, "campaign", 0) == campaign->id &&
-                json_get_int(entry, "resumes", 0) == campaign->resumes) {
-                take_terms(core, campaign, entry);
-                listed = known[index] = true;
+        for (size_t k = 0; k < roster->campaign_count; k++) {
+            const struct campaign_terms *terms = &roster->campaigns[k];
+            if (terms->id == campaign->id && terms->resumes == campaign->resumes) {
+                take_terms(core, campaign, terms);
+                listed = known[k] = true;
             }
         }
         if (!listed)
             campaign_drop(core, campaign);
     }
-    json_array_foreach (roster, index, entry) {
-        if (!known[index])
-            act(core, ACTION_LOAD,
-                json_pack("{sO}", "campaign", json_object_get(entry, "campaign")));
-    }
+    for (size_t i = 0; i < roster->campaign_count; i++)
+        if (!known[i])
+            act(core, (struct action){ACTION_LOAD, .load = roster->campaigns[i].id});
     free(known);
 }
 
 static void finish(struct core *core, struct campaign *campaign, const char *state,
                    const char *message) {
     progress_report(core, campaign, true);
-    act(core, ACTION_FINISH,
-        json_pack("{sI sI ss so}", "campaign", (json_int_t)campaign->id, "resumes",
-                  (json_int_t)campaign->resumes, "state", state, "message", json_text(message)));
+    act(core, (struct action){ACTION_FINISH, .finish = {campaign->id, campaign->resumes, state,
+                                                        act_message(core, message)}});
     act_log(core, false, "campaign %" PRId64 " ended: %s", campaign->id, state);
     campaign_drop(core, campaign);
 }
 
-void campaign_add(struct core *core, const json_t *stored) {
-    struct campaign *campaign = xcalloc(1, sizeof *campaign);
-    campaign->id = json_get_int(stored, "campaign", 0);
-    campaign->resumes = json_get_int(stored, "resumes", 0);
-    campaign->request = json_incref(json_object_get(stored, "request"));
-    campaign->pool = json_get_string(campaign->request, "pool", "");
-    campaign->device = json_get_string(campaign->request, "device", NULL);
-    campaign->recheck = text_equal(json_get_string(campaign->request, "mode", NULL), "recheck");
-    campaign->began = core->now - json_get_real(stored, "elapsed", 0);
+/* A resumed campaign's times go on from those of its stored progress. */
+static void take_progress(const struct core *core, struct campaign *campaign, json_t *progress) {
+    campaign->progress = json_incref(progress);
+    campaign->began = core->now - json_get_real(progress, "elapsed", 0);
     campaign->reported_at = campaign->charted_at = -INFINITY;
-    campaign->progress = json_incref(json_object_get(stored, "progress"));
-    const json_t *seconds = json_object_get(campaign->progress, "seconds");
-    campaign->seconds = json_is_object(seconds) ? json_deep_copy(seconds) : json_object();
-    take_terms(core, campaign, stored);
+    campaign->seconds = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
+    json_t *parts = json_object_get(progress, "seconds"), *part;
+    const char *name;
+    json_object_foreach (parts, name, part) {
+        double *seconds = xcalloc(1, sizeof *seconds);
+        *seconds = json_number_value(part);
+        g_hash_table_insert(campaign->seconds, xstrdup(name), seconds);
+    }
+}
+
+void campaign_add(struct core *core, const struct stored_campaign *stored) {
+    struct campaign *campaign = xcalloc(1, sizeof *campaign);
+    *campaign = (struct campaign){stored->terms.id, stored->terms.resumes, stored->request};
+    struct campaign_request *request = &campaign->request;
+    request->pool = arena_text(&campaign->memory, request->pool ? request->pool : "");
+    request->device = arena_text(&campaign->memory, request->device);
+    request->strategy = arena_text(&campaign->memory, request->strategy);
+    take_progress(core, campaign, stored->progress);
+    take_terms(core, campaign, &stored->terms);
     *ARRAY_APPEND(core->campaigns, core->campaign_count) = campaign;
     act_log(core, false, "campaign %" PRId64 " is running", campaign->id);
 
-    size_t index;
-    const json_t *entry;
-    json_array_foreach (json_object_get(stored, "jobs"), index, entry) {
+    for (size_t i = 0; i < stored->job_count; i++) {
         struct error error;
-        struct job *job = job_new(core, campaign, entry, &error);
+        struct job *job = job_new(core, campaign, &stored->jobs[i], &error);
         if (!job) {
             finish(core, campaign, "failed", error.message);
             return;
@@ -120,13 +101,16 @@ void campaign_drop(struct core *core, struct campaign *campaign) {
     while (core->campaigns[index] != campaign)
         index++;
     ARRAY_REMOVE(core->campaigns, core->campaign_count, index);
-    for (size_t i = 0; i < campaign->job_count; i++)
+    for (size_t i = 0; i < campaign->job_count; i++) {
+        leases_revoke(core, campaign->jobs[i]);
+        explore_free(campaign->jobs[i]);
         job_free(core, campaign->jobs[i]);
+    }
     free(campaign->jobs);
     free(campaign->device_model);
-    json_decref(campaign->seconds);
+    g_hash_table_unref(campaign->seconds);
     json_decref(campaign->progress);
-    json_decref(campaign->request);
+    arena_clear(&campaign->memory);
     free(campaign);
 }
 
@@ -182,14 +166,14 @@ static void keep_time_for_finals(struct core *core, struct campaign *campaign) {
         if (job->phase == JOB_EXPLORE && left < reserve &&
             left < 2 * (core->now - job->phase_began)) {
             job->cut_short = true;
-            job_advance(core, job);
+            phase_advance(core, job);
         }
     }
 }
 
-void campaign_tick(struct core *core, struct campaign *campaign, const struct event *tick) {
-    campaign_add_seconds(campaign, "database", tick->database_seconds);
-    campaign_add_seconds(campaign, "search", tick->search_seconds);
+void campaign_tick(struct core *core, struct campaign *campaign, const struct event *event) {
+    usage_add_seconds(campaign, "database", event->tick.database_seconds);
+    usage_add_seconds(campaign, "search", event->tick.search_seconds);
     if (isfinite(campaign->deadline))
         keep_time_for_finals(core, campaign);
     bool done = true;

@@ -2,7 +2,7 @@
 
 #include "coordinator/core/campaign.h"
 #include "coordinator/core/fleet.h"
-#include "coordinator/core/job.h"
+#include "coordinator/core/phase.h"
 #include "coordinator/core/results.h"
 #include "coordinator/core/schedule.h"
 #include "coordinator/core/survey.h"
@@ -90,14 +90,14 @@ void core_step(struct core *core, const struct event *event, struct actions *act
         receive(core, event->message);
         break;
     case EVENT_ROSTER:
-        campaigns_follow_roster(core, json_object_get(event->data, "campaigns"));
-        fleet_drain(core, json_object_get(event->data, "drain"));
+        campaigns_follow_roster(core, event->roster);
+        fleet_drain(core, event->roster);
         break;
     case EVENT_CAMPAIGN:
-        campaign_add(core, event->data);
+        campaign_add(core, event->campaign);
         break;
     case EVENT_HISTORY:
-        job_restore(core, event);
+        phase_resume(core, event->history);
         break;
     case EVENT_STOP:
         core->stopping = true;

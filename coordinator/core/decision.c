@@ -31,7 +31,8 @@ static const struct contender *fastest(const struct contender *contenders, size_
     return best;
 }
 
-/* Of those that the fastest has not beaten, the highest claim wins. 0: beaten. */
+/* Ranks the contenders that tie with the fastest: the current entry, the default, the shipped
+ * entry, then configs by how many cells use them. 0 for one that is beaten. */
 static uint64_t claim(const struct contender *contender, const struct contender *best) {
     double ratio = contender->time.median / best->time.median;
     unsigned standing =
@@ -47,7 +48,7 @@ const struct contender *decision_winner(const struct contender *contenders, size
         if (decision_eligible(contenders, count, i) &&
             claim(&contenders[i], best) > claim(winner, best))
             winner = &contenders[i];
-    /* With the entry that it has today, the server is no slower than before at either size. */
+    /* The server runs the shipped entry today, so keeping it cannot make the server slower. */
     for (size_t i = 0; winner && i < count; i++)
         if (contenders[i].is_shipped && contenders[i].valid &&
             clearly_slower(winner->time, contenders[i].time, MAX_DOUBT))

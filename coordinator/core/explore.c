@@ -1,6 +1,5 @@
 #include "coordinator/core/explore.h"
 
-#include "common/base/json.h"
 #include "common/base/stats.h"
 #include "common/base/text.h"
 #include "coordinator/core/actions.h"
@@ -8,7 +7,6 @@
 #include "coordinator/core/hints.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/probe.h"
-#include "coordinator/core/results.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,7 +16,7 @@ enum {
 };
 
 static const double LATE_COMPILE_FACTOR = 3;
-/* The lead for which a cell has its final again. */
+/* A late probe must beat a cell's leader by this factor for the final to be run again. */
 static const double LATE_LEAD = 1.01;
 
 static bool allowed(void *context, size_t index, uint64_t config) {
@@ -37,19 +35,20 @@ static void join_group(struct job *job, size_t index) {
         *ARRAY_APPEND(job->groups, job->group_count) =
             (struct group){.specialisation = cell->specialisation, .binaries = cell->binaries};
     struct group *group = &job->groups[cell->group];
-    struct strip *strip = group->strip_count > 0 ? &group->strips[group->strip_count - 1] : NULL;
-    if (!strip || job->cells[strip->cells[0]].problem != cell->problem)
-        strip = ARRAY_APPEND(group->strips, group->strip_count);
-    *ARRAY_APPEND(strip->cells, strip->cell_count) = index;
+    struct series *series =
+        group->series_count > 0 ? &group->series[group->series_count - 1] : NULL;
+    if (!series || job->cells[series->cells[0]].problem != cell->problem)
+        series = ARRAY_APPEND(group->series, group->series_count);
+    *ARRAY_APPEND(series->cells, series->cell_count) = index;
     group->cell_count++;
-    cell->strip = group->strip_count - 1;
+    cell->series = group->series_count - 1;
     cell->searched = true;
     cell->search_index = job->searched_count;
     *ARRAY_APPEND(job->searched, job->searched_count) = index;
 }
 
 static enum search_strategy strategy_of(const struct job *job) {
-    const char *name = json_get_string(job->campaign->request, "strategy", NULL);
+    const char *name = job->campaign->request.strategy;
     if (text_equal(name, "random"))
         return SEARCH_RANDOM;
     return text_equal(name, "exhaustive") ? SEARCH_EXHAUSTIVE : SEARCH_MODEL;
@@ -60,7 +59,7 @@ void explore_begin(struct job *job) {
     size_t problems = 0;
     for (size_t i = 0; i < job->cell_count; i++) {
         const struct cell *cell = &job->cells[i];
-        if (cell->reused || final_recheck_passed(cell))
+        if (cell->reused || cell_recheck_passed(cell))
             continue;
         size_t index = job->searched_count;
         problems += index == 0 || job->cells[job->searched[index - 1]].problem != cell->problem;
@@ -70,15 +69,14 @@ void explore_begin(struct job *job) {
     unsigned *binaries = xcalloc(job->group_count, sizeof *binaries);
     for (size_t i = 0; i < job->group_count; i++)
         binaries[i] = job->groups[i].binaries;
-    const json_t *request = job->campaign->request;
     job->search = search_new(&(struct search_setup){
         .space = kernel_rules_space(job->rules),
         .cells = cells,
         .cell_count = job->searched_count,
         .group_binaries = binaries,
         .group_count = job->group_count,
-        .budget = json_get_int(request, "budget", 0),
-        .seed = json_get_int(request, "seed", 0),
+        .budget = job->campaign->request.budget,
+        .seed = job->campaign->request.seed,
         .strategy = strategy_of(job),
         .allowed = allowed,
         .context = job,
@@ -93,9 +91,9 @@ void explore_free(struct job *job) {
     if (job->search)
         search_free(job->search);
     for (size_t i = 0; i < job->group_count; i++) {
-        for (size_t k = 0; k < job->groups[i].strip_count; k++)
-            free(job->groups[i].strips[k].cells);
-        free(job->groups[i].strips);
+        for (size_t k = 0; k < job->groups[i].series_count; k++)
+            free(job->groups[i].series[k].cells);
+        free(job->groups[i].series);
     }
     free(job->groups);
     free(job->searched);
@@ -138,19 +136,19 @@ static bool overdue(const struct core *core, const struct job *job, const struct
     return probe->lease_count > 0 && core->now - probe->leased_at > limit + timing;
 }
 
-void explore_drop_stragglers(struct core *core, struct job *job) {
+bool explore_drop_stragglers(const struct core *core, struct job *job) {
     if (job->probe_count == 0 || job->last_step == SEARCH_PROPOSED || core->campaign_count > 1 ||
         job->probe_count * STRAGGLERS_ONE_IN > search_binaries_spent(job->search))
-        return;
+        return false;
     /* The first tasks were sent before the search knew what limit to give them. */
     double limit = job->phase == JOB_FINAL ? LATE_COMPILE_FACTOR * job->compile_seconds
                                            : search_compile_limit_seconds(job->search);
     for (size_t i = 0; i < job->probe_count; i++)
         if (limit == 0 || !overdue(core, job, job->probes[i], limit))
-            return;
+            return false;
     for (size_t i = 0; i < job->probe_count; i++)
         probe_abandon(job, job->probes[i]);
-    leases_revoke(core, job);
+    return true;
 }
 
 /* What a probe shows after the finals have begun may overturn some of them. */
@@ -197,7 +195,7 @@ static void drop_holder(struct probe *probe, const struct worker *worker) {
 void explore_lease_ended(struct core *core, const struct lease *lease, enum lease_ending ending) {
     struct job *job = lease->job;
     for (size_t i = 0; ending != LEASE_DONE && i < lease->order_count; i++)
-        probe_set_waiting(job, lease->orders[i].probe, job->cells[lease->orders[i].cell].strip,
+        probe_set_waiting(job, lease->orders[i].probe, job->cells[lease->orders[i].cell].series,
                           true);
     for (size_t i = 0; i < lease->probe_count; i++) {
         struct probe *probe = lease->probes[i];
@@ -208,7 +206,7 @@ void explore_lease_ended(struct core *core, const struct lease *lease, enum leas
             losses_add(&probe->losses, lease);
         if (losses_exhausted(&probe->losses) && !probe->hopeless) {
             act_log(core, true, "giving up %s of %s: its worker was lost each time it ran",
-                    json_string_value(probe->text), job->kernel->name);
+                    probe->config->text, job->kernel->name);
             probe_condemn(job, probe);
         }
         probe_retire(job, probe);

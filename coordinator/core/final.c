@@ -1,13 +1,8 @@
 #include "coordinator/core/final.h"
 
-#include "common/base/json.h"
-#include "common/base/text.h"
-#include "coordinator/core/actions.h"
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/cards.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/outcome.h"
-#include "coordinator/core/results.h"
-#include "coordinator/core/schedule.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,10 +17,6 @@ enum {
 /* One launch of every contender may take this long for a rematch to be worth its time. */
 static const double REMATCH_LIMIT_US = 20000;
 static const double OVERLAP_SECONDS = 0.5;
-
-bool final_recheck_passed(const struct cell *cell) {
-    return text_equal(json_get_string(cell->recheck, "verdict", NULL), "same");
-}
 
 struct turn {
     size_t group;
@@ -42,8 +33,9 @@ static int compare_turns(const void *left, const void *right) {
     return (a->cell > b->cell) - (a->cell < b->cell);
 }
 
-/* Cards take runs of neighbouring turns. On one host, neighbours share a problem and so their
- * inputs. Among several hosts they share finalists, which each host must compile. */
+/* Puts the finals in an order from which each card takes a consecutive stretch. With one host it
+ * follows the problems, so that a card keeps its inputs. With several it follows the leading
+ * configs, so that few hosts compile each. */
 static void order_turns(struct job *job) {
     struct turn *turns = xcalloc(job->cell_count, sizeof *turns);
     for (size_t i = 0; i < job->cell_count; i++) {
@@ -64,7 +56,7 @@ static void order_turns(struct job *job) {
 void final_begin(struct job *job) {
     for (struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
         if (cell->state != CELL_OPEN ||
-            (job->phase == JOB_RECHECK && (!cell->current || cell->recheck)))
+            (job->phase == JOB_RECHECK && (!cell->current || cell->verdict)))
             continue;
         cell->rounds = cell->retakes = 0;
         cell->rematch = false;
@@ -84,10 +76,11 @@ static bool ready_at(const struct job *job, size_t turn) {
     return cell->state == CELL_DUE && !losses_suspect(&cell->losses);
 }
 
-/* The turn after the card's last. Where that is taken, the middle of the longest free run. */
-static struct cell *next_cell(struct job *job, struct post *post) {
-    size_t turn =
-        post->next_turn ? post->next_turn : post->rank * job->cell_count / job->usable_cards;
+/* The card goes on where it left off. If that cell is taken, it starts in the middle of the
+ * longest stretch of due cells. */
+static struct cell *next_cell(struct job *job, struct assignment *assignment) {
+    size_t turn = assignment->next_turn ? assignment->next_turn
+                                        : assignment->rank * job->cell_count / job->usable_cards;
     if (!ready_at(job, turn)) {
         size_t longest = 0;
         for (size_t i = 0, run = 0; i < job->cell_count; i++) {
@@ -100,14 +93,14 @@ static struct cell *next_cell(struct job *job, struct post *post) {
         if (longest == 0)
             return NULL;
     }
-    post->next_turn = turn + 1;
+    assignment->next_turn = turn + 1;
     return &job->cells[job->turns[turn]];
 }
 
 static void note_recheck(struct cell *cell, const char *verdict, double after_us) {
-    json_decref(cell->recheck);
-    cell->recheck = json_pack("{ss so so}", "verdict", verdict, "before_us",
-                              known_real(cell->current_us), "after_us", known_real(after_us));
+    cell->verdict = verdict;
+    cell->before_us = cell->current_us;
+    cell->after_us = after_us;
 }
 
 /* Nothing that could be tried on the cell has worked. */
@@ -125,7 +118,7 @@ static enum grant grant_cell(struct core *core, struct card *card, struct job *j
     struct lease *lease = lease_new(job, card, LEASE_FINAL);
     lineup_order(lease, cell);
     if (lease->order_count == 0) {
-        free(lease);
+        lease_free(lease);
         give_up(core, job, cell);
         return GRANT_MADE;
     }
@@ -137,8 +130,8 @@ static enum grant grant_cell(struct core *core, struct card *card, struct job *j
     return GRANT_MADE;
 }
 
-/* Deep queues let compiles overlap. They get shallower so that all cards finish together, but a
- * cell that goes to another host must still have the time to compile there. */
+/* How many finals a card may have queued. A deep queue compiles ahead. It shrinks towards the end,
+ * so that all cards finish together, but with several hosts it always covers a compile. */
 static double queue_depth(const struct core *core, const struct job *job) {
     double depth = MAX_QUEUED_FINALS;
     if (job->usable_cards > 1)
@@ -151,13 +144,13 @@ static double queue_depth(const struct core *core, const struct job *job) {
     return fmin(depth, MAX_QUEUED_FINALS);
 }
 
-enum grant final_grant(struct core *core, struct card *card, struct post *post) {
-    struct job *job = post->job;
+enum grant final_grant(struct core *core, struct card *card, struct assignment *assignment) {
+    struct job *job = assignment->job;
     if (job->cells_in[CELL_DUE] == 0)
         return GRANT_NONE;
-    if (!schedule_has_room(core, card, 0) || card->lease_count >= queue_depth(core, job))
+    if (!card_has_room(core, card, 0) || card->lease_count >= queue_depth(core, job))
         return GRANT_NONE;
-    struct cell *cell = next_cell(job, post);
+    struct cell *cell = next_cell(job, assignment);
     if (cell)
         return grant_cell(core, card, job, cell);
     if (!worker_idle(card->worker))
@@ -204,123 +197,123 @@ void final_withdraw_wrong(struct core *core, struct job *job) {
     for (struct cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
         if (!cell->winner || !cell->winner->wrong)
             continue;
-        if (final_recheck_passed(cell))
+        if (cell_recheck_passed(cell))
             note_recheck(cell, "invalid", 0);
         outcome_reopen(core, job, cell, job->phase == JOB_FINAL ? CELL_DUE : CELL_OPEN);
     }
 }
 
-static void disqualify_wrong(struct core *core, struct heat *heat) {
-    const struct lease *lease = heat->lease;
+static void disqualify_wrong(struct core *core, struct final_run *run) {
+    const struct lease *lease = run->lease;
     bool any_right = false;
-    for (size_t i = 0; i < heat->count; i++)
-        any_right |= heat->contenders[i].valid;
+    for (size_t i = 0; i < run->count; i++)
+        any_right |= run->contenders[i].valid;
     for (size_t i = 0; i < lease->order_count; i++) {
         const struct order *order = &lease->orders[i];
-        if (!order->candidate || order_status(order, heat->result->trials[i]) != TRIAL_WRONG)
+        if (!order->candidate || order_status(order, run->result->trials[i]) != TRIAL_WRONG)
             continue;
-        *ARRAY_APPEND(heat->cell->beaten, heat->cell->beaten_count) = order->candidate;
-        heat->cell->default_wrong |= order->candidate == heat->cell->fallback;
+        *ARRAY_APPEND(run->cell->beaten, run->cell->beaten_count) = order->candidate;
+        run->cell->default_wrong |= order->candidate == run->cell->fallback;
         if (any_right && !order->candidate->wrong) {
             order->candidate->wrong = true;
             final_withdraw_wrong(core, lease->job);
         }
     }
-    for (size_t i = 0; i < heat->count; i++)
+    for (size_t i = 0; i < run->count; i++)
         if (lease->orders[i].candidate->wrong ||
-            (heat->contenders[i].is_default && heat->cell->default_wrong))
-            heat->contenders[i].valid = false;
+            (run->contenders[i].is_default && run->cell->default_wrong))
+            run->contenders[i].valid = false;
 }
 
-/* A killed runner or a busy card says nothing about the configs. */
-static bool spoiled(const struct heat *heat) {
+/* Whether a trial ended in a way that a killed runner or a busy card can explain. */
+static bool spoiled(const struct final_run *run) {
     bool found = false;
-    for (size_t i = 0; i < heat->lease->order_count; i++) {
-        const struct order *order = &heat->lease->orders[i];
+    for (size_t i = 0; i < run->lease->order_count; i++) {
+        const struct order *order = &run->lease->orders[i];
         if (!order->candidate)
             continue;
-        enum trial_status status = order_status(order, heat->result->trials[i]);
+        enum trial_status status = order_status(order, run->result->trials[i]);
         if (status == TRIAL_CRASH || status == TRIAL_HANG || status == TRIAL_DEVICE_LOST ||
             status == TRIAL_OUT_OF_MEMORY)
             found |= order->candidate->faults++ < MAX_FAULTS;
-        else if (status == TRIAL_OK && i < heat->count)
+        else if (status == TRIAL_OK && i < run->count)
             order->candidate->faults = 0;
     }
     return found;
 }
 
-static bool deserves_rematch(const struct heat *heat) {
+static bool deserves_rematch(const struct final_run *run) {
     double round_us = 0;
-    for (size_t i = 0; i < heat->count; i++)
-        round_us += heat->contenders[i].time.median;
-    return !heat->cell->rematch && !heat->lease->job->cut_short && round_us < REMATCH_LIMIT_US &&
-           decision_unclear(heat->contenders, heat->count);
+    for (size_t i = 0; i < run->count; i++)
+        round_us += run->contenders[i].time.median;
+    return !run->cell->rematch && !run->lease->job->cut_short && round_us < REMATCH_LIMIT_US &&
+           decision_unclear(run->contenders, run->count);
 }
 
 /* Whether the search's finalists have all failed, so that the next ones should have their turn
  * before the cell settles for a config that it merely started from. */
-static bool wants_other_finalists(const struct heat *heat) {
+static bool wants_other_finalists(const struct final_run *run) {
     size_t failed = 0;
-    for (size_t i = 0; i < heat->count; i++) {
-        const struct contender *contender = &heat->contenders[i];
+    for (size_t i = 0; i < run->count; i++) {
+        const struct contender *contender = &run->contenders[i];
         if (contender->is_default || contender->is_current || contender->is_shipped)
             continue;
-        if (decision_eligible(heat->contenders, heat->count, i))
+        if (decision_eligible(run->contenders, run->count, i))
             return false;
         failed++;
     }
-    return failed > 0 && heat->cell->rounds + 1 < MAX_ROUNDS && !heat->lease->job->cut_short;
+    return failed > 0 && run->cell->rounds + 1 < MAX_ROUNDS && !run->lease->job->cut_short;
 }
 
-static void conclude_recheck(struct core *core, const struct heat *heat) {
-    struct cell *cell = heat->cell;
+static void conclude_recheck(struct core *core, const struct final_run *run) {
+    struct cell *cell = run->cell;
     const struct contender *current = NULL;
-    for (size_t i = 0; i < heat->count; i++)
-        if (heat->contenders[i].is_current)
-            current = &heat->contenders[i];
+    for (size_t i = 0; i < run->count; i++)
+        if (run->contenders[i].is_current)
+            current = &run->contenders[i];
     note_recheck(
         cell,
-        decision_recheck(heat->contenders, heat->count, cell->current_us, cell->current_high_us),
+        decision_recheck(run->contenders, run->count, cell->current_us, cell->current_high_us),
         current && current->valid ? current->time.median : 0);
-    if (current && final_recheck_passed(cell))
-        outcome_decide(core, heat, current);
+    if (current && cell_recheck_passed(cell))
+        outcome_decide(core, run, current);
     else
-        outcome_reopen(core, heat->lease->job, cell, CELL_OPEN);
+        outcome_reopen(core, run->lease->job, cell, CELL_OPEN);
 }
 
 void final_result(struct core *core, const struct lease *lease, const Wire__Result *result) {
     struct job *job = lease->job;
-    struct heat heat;
-    heat_read(&heat, lease, result);
-    struct cell *cell = heat.cell;
-    disqualify_wrong(core, &heat);
-    const struct contender *winner = decision_winner(heat.contenders, heat.count);
+    struct final_run run;
+    final_run_read(&run, lease, result);
+    struct cell *cell = run.cell;
+    disqualify_wrong(core, &run);
+    const struct contender *winner = decision_winner(run.contenders, run.count);
     cell->losses = (struct losses){0};
-    bool spoilt = spoiled(&heat);
+    bool spoilt = spoiled(&run);
     if (cell->outrun) {
         cell_enter(job, cell, CELL_DUE);
     } else if (spoilt && cell->retakes < MAX_RETAKES) {
         cell->retakes++;
         cell_enter(job, cell, CELL_DUE);
-    } else if (deserves_rematch(&heat)) {
+    } else if (deserves_rematch(&run)) {
         cell->rematch = true;
         cell_enter(job, cell, CELL_DUE);
     } else if (job->phase == JOB_RECHECK) {
-        conclude_recheck(core, &heat);
+        conclude_recheck(core, &run);
     } else if (!winner) {
         next_round(core, lease, cell);
-    } else if (wants_other_finalists(&heat)) {
-        for (size_t i = 0; i < heat.count; i++)
-            if (!decision_eligible(heat.contenders, heat.count, i))
+    } else if (wants_other_finalists(&run)) {
+        for (size_t i = 0; i < run.count; i++)
+            if (!decision_eligible(run.contenders, run.count, i))
                 *ARRAY_APPEND(cell->beaten, cell->beaten_count) = lease->orders[i].candidate;
         cell->rounds++;
         cell_enter(job, cell, CELL_DUE);
     } else {
-        outcome_decide(core, &heat, winner);
+        outcome_decide(core, &run, winner);
     }
     job->finals_run += cell->state != CELL_DUE;
-    /* This host has the binaries for another go. */
-    if (cell->state == CELL_DUE && !spoilt && schedule_may_grant(core, lease->card) &&
-        card_post(lease->card, job)->usable)
+    /* A repeat goes to the same card, whose host has the binaries. */
+    if (cell->state == CELL_DUE && !spoilt && card_may_take(core, lease->card) &&
+        card_assignment(lease->card, job)->usable)
         grant_cell(core, lease->card, job, cell);
 }

@@ -11,7 +11,7 @@ enum {
 
 /* Makes the open cells due: in a recheck those with an entry to check, else all. */
 void final_begin(struct job *job);
-enum grant final_grant(struct core *core, struct card *card, struct post *post);
+enum grant final_grant(struct core *core, struct card *card, struct assignment *assignment);
 void final_result(struct core *core, const struct lease *lease, const Wire__Result *result);
 void final_lease_undone(struct core *core, const struct lease *lease, enum lease_ending ending);
 /* The search has a new leader on the cell, which its final did not meet. */
@@ -19,4 +19,3 @@ void final_outrun(struct core *core, struct job *job, struct cell *cell);
 /* A config that was wrong once may be wrong by chance anywhere, so it loses the cells that it has
  * won, also in earlier work. */
 void final_withdraw_wrong(struct core *core, struct job *job);
-bool final_recheck_passed(const struct cell *cell);

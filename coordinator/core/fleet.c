@@ -1,10 +1,11 @@
 #include "coordinator/core/fleet.h"
 
-#include "common/base/json.h"
 #include "common/base/text.h"
 #include "coordinator/core/actions.h"
+#include "coordinator/core/cards.h"
 #include "coordinator/core/explore.h"
-#include "coordinator/core/lease.h"
+#include "coordinator/core/fleet_record.h"
+#include "coordinator/core/results.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,36 +22,6 @@ static const double STORE_EVERY_SECONDS = 5;
 static const double UNLISTED_SECONDS = 4;
 /* A worker whose card has passed to another is most likely dead, and is given less time. */
 static const double REPLACED_SECONDS = 3;
-
-struct card *worker_card(struct worker *worker, const char *uuid) {
-    for (size_t i = 0; i < worker->card_count; i++)
-        if (text_equal(worker->cards[i].uuid, uuid))
-            return &worker->cards[i];
-    return NULL;
-}
-
-struct post *card_post(const struct card *card, const struct job *job) {
-    for (size_t i = 0; i < card->post_count; i++)
-        if (card->posts[i].job == job)
-            return &card->posts[i];
-    return NULL;
-}
-
-void card_forget(struct card *card, const struct job *job) {
-    struct post *post = card_post(card, job);
-    if (!post)
-        return;
-    if (post->job->surveyor == card)
-        post->job->surveyor = NULL;
-    free(post->refusal);
-    json_decref(post->environment);
-    size_t index = post - card->posts;
-    ARRAY_REMOVE(card->posts, card->post_count, index);
-}
-
-bool card_available(const struct card *card) {
-    return card->ready && !card->worker->draining && !card->worker->drain_requested;
-}
 
 static void send_pulse(struct core *core, const struct peer *peer, struct worker *worker) {
     Wire__Pulse pulse = WIRE__PULSE__INIT;
@@ -97,30 +68,26 @@ static const char *hello_fault(const Wire__Hello *hello) {
 }
 
 static void card_init(struct card *card, struct worker *worker, const Wire__Card *wire) {
-    card->worker = worker;
-    card->record = json_pack("{ss ss ss ss ss sb ss}", "uuid", wire->uuid, "backend", wire->backend,
-                             "device_model", wire->model, "device_name", wire->name, "driver",
-                             wire->driver ? wire->driver : "", "simulated", wire->simulated,
-                             "state", "waiting");
-    card->uuid = json_get_string(card->record, "uuid", "");
-    card->backend = json_get_string(card->record, "backend", "");
-    card->model = json_get_string(card->record, "device_model", "");
-    card->name = json_get_string(card->record, "device_name", "");
-    card->driver = json_get_string(card->record, "driver", "");
+    struct arena *memory = &worker->memory;
+    *card = (struct card){.worker = worker,
+                          .uuid = arena_text(memory, wire->uuid),
+                          .backend = arena_text(memory, wire->backend),
+                          .model = arena_text(memory, wire->model),
+                          .name = arena_text(memory, wire->name),
+                          .driver = arena_text(memory, wire->driver ? wire->driver : ""),
+                          .simulated = wire->simulated,
+                          .state = xstrdup("waiting")};
 }
 
 static struct worker *worker_add(struct core *core, const struct message *message) {
     const Wire__Hello *hello = message->envelope->hello;
     struct worker *worker = xcalloc(1, sizeof *worker);
     worker->compile_slots = fmin(fmax(hello->compile_slots, 1), MAX_SLOTS);
-    worker->record = json_pack(
-        "{ss ss ss so ss si}", "id", hello->worker, "host", hello->host, "pool",
-        hello->pool ? hello->pool : "", "key_name", json_text(message->key_name), "software",
-        hello->software ? hello->software : "", "compile_slots", (int)worker->compile_slots);
-    worker->id = json_get_string(worker->record, "id", "");
-    worker->host = json_get_string(worker->record, "host", "");
-    worker->pool = json_get_string(worker->record, "pool", "");
-    worker->key_name = json_get_string(worker->record, "key_name", "");
+    worker->id = arena_text(&worker->memory, hello->worker);
+    worker->host = arena_text(&worker->memory, hello->host);
+    worker->pool = arena_text(&worker->memory, hello->pool ? hello->pool : "");
+    worker->key_name = arena_text(&worker->memory, message->key_name);
+    worker->software = arena_text(&worker->memory, hello->software ? hello->software : "");
     worker->card_count = hello->n_cards;
     worker->cards = xcalloc(hello->n_cards + 1, sizeof *worker->cards);
     for (size_t i = 0; i < hello->n_cards; i++)
@@ -161,8 +128,8 @@ void fleet_hello(struct core *core, const struct message *message) {
     /* Surveys on their way to the old connection are lost. */
     if (!same_peer(&worker->peer, &message->peer))
         for (size_t i = 0; i < worker->card_count; i++)
-            for (size_t k = 0; k < worker->cards[i].post_count; k++)
-                worker->cards[i].posts[k].ask_at = core->now;
+            for (size_t k = 0; k < worker->cards[i].assignment_count; k++)
+                worker->cards[i].assignments[k].ask_at = core->now;
     worker->peer = message->peer;
     worker->seen_at = core->now;
     send_pulse(core, &worker->peer, worker);
@@ -182,22 +149,27 @@ struct worker *fleet_sender(struct core *core, const struct message *message) {
     return NULL;
 }
 
+static void replace_text(char **place, const char *text) {
+    free(*place);
+    *place = xstrdup(text);
+}
+
 static void note_health(struct card *card, const Wire__Health *health) {
     static const Wire__Health unknown = WIRE__HEALTH__INIT;
     if (!health)
         health = &unknown;
-    json_object_set_new(card->record, "clock_mhz", known_real(health->clock_mhz));
-    json_object_set_new(card->record, "temperature_c", known_real(health->temperature_c));
-    json_object_set_new(card->record, "power_w", known_real(health->power_w));
-    json_object_set_new(card->record, "throttle", json_text(health->throttle));
+    card->clock_mhz = fmax(health->clock_mhz, 0);
+    card->temperature_c = fmax(health->temperature_c, 0);
+    card->power_w = fmax(health->power_w, 0);
+    replace_text(&card->throttle, health->throttle);
 }
 
 static void note_card_state(struct core *core, struct card *card, const Wire__CardState *state) {
     note_health(card, state->health);
-    json_object_set_new(card->record, "reason", json_text(state->reason));
-    if (text_equal(json_get_string(card->record, "state", NULL), state->state))
+    replace_text(&card->reason, state->reason);
+    if (text_equal(card->state, state->state))
         return;
-    json_object_set_new(card->record, "state", json_text(state->state));
+    replace_text(&card->state, state->state);
     card->worker->changed = true;
     card->ready = text_equal(state->state, "ready");
     if (text_equal(state->state, "quarantined"))
@@ -233,13 +205,11 @@ void fleet_heartbeat(struct core *core, struct worker *worker, const Wire__Heart
     send_pulse(core, &worker->peer, worker);
 }
 
-void fleet_drain(struct core *core, const json_t *ids) {
-    size_t index;
-    const json_t *id;
-    json_array_foreach (ids, index, id) {
+void fleet_drain(struct core *core, const struct roster *roster) {
+    for (size_t k = 0; k < roster->drain_count; k++) {
         for (size_t i = 0; i < core->worker_count; i++) {
             struct worker *worker = core->workers[i];
-            if (worker->drain_requested || !text_equal(worker->id, json_string_value(id)))
+            if (worker->drain_requested || !text_equal(worker->id, roster->drain[k].id))
                 continue;
             worker->drain_requested = worker->changed = true;
             send_pulse(core, &worker->peer, worker);
@@ -266,48 +236,20 @@ void fleet_expire(struct core *core) {
     }
 }
 
-static json_t *card_snapshot(struct card *card, double seconds, bool gone) {
-    json_t *record = json_copy(card->record);
-    if (gone) {
-        json_object_set_new(record, "state", json_string("offline"));
-    } else if (card->ready && card->slowdown > 0) {
-        json_object_set_new(record, "state", json_string("slow"));
-        json_object_set_new(record, "reason",
-                            json_sprintf("%.0f%% slower than its peers on the same configs",
-                                         100 * (card->slowdown - 1)));
-    }
-    json_object_set_new(record, "trials_per_second",
-                        json_real(gone ? 0 : card->recent_trials / fmax(seconds, 1)));
-    card->recent_trials = 0;
-    return record;
-}
-
-static void store_worker(struct core *core, struct worker *worker, bool gone) {
-    json_t *record = json_copy(worker->record);
-    const char *state = worker->draining || worker->drain_requested ? "draining" : "active";
-    json_object_set_new(record, "state", json_string(gone ? "gone" : state));
-    json_t *cards = json_array();
-    for (size_t i = 0; i < worker->card_count; i++)
-        json_array_append_new(
-            cards, card_snapshot(&worker->cards[i], core->now - worker->stored_at, gone));
-    json_object_set_new(record, "cards", cards);
-    act(core, ACTION_WORKER, record);
-    worker->changed = false;
-    worker->stored_at = core->now;
-}
-
 void fleet_remove(struct core *core, struct worker *worker, bool lost) {
     act_log(core, lost, "worker %s on %s %s", worker->id, worker->host,
             lost ? "fell silent; its tasks go to others" : "left");
-    store_worker(core, worker, true);
+    fleet_record(core, worker, true);
     for (struct card *card = worker->cards; card < worker->cards + worker->card_count; card++) {
         while (card->lease_count > 0)
             lease_end(core, card->leases[0], lost ? LEASE_LOST : LEASE_RETURNED);
-        while (card->post_count > 0)
-            card_forget(card, card->posts[0].job);
+        while (card->assignment_count > 0)
+            card_forget(card, card->assignments[0].job);
         free(card->leases);
-        free(card->posts);
-        json_decref(card->record);
+        free(card->assignments);
+        free(card->state);
+        free(card->reason);
+        free(card->throttle);
     }
     for (size_t i = 0; i < core->campaign_count; i++)
         for (size_t k = 0; k < core->campaigns[i]->job_count; k++)
@@ -316,7 +258,7 @@ void fleet_remove(struct core *core, struct worker *worker, bool lost) {
     while (core->workers[index] != worker)
         index++;
     ARRAY_REMOVE(core->workers, core->worker_count, index);
-    json_decref(worker->record);
+    arena_clear(&worker->memory);
     free(worker->revoked);
     free(worker->cards);
     free(worker);
@@ -329,6 +271,6 @@ void fleet_report(struct core *core) {
             send_pulse(core, &worker->peer, worker);
         if (worker->changed || (worker->seen_at > worker->stored_at &&
                                 core->now - worker->stored_at >= STORE_EVERY_SECONDS))
-            store_worker(core, worker, false);
+            fleet_record(core, worker, false);
     }
 }

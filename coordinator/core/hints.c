@@ -1,26 +1,24 @@
 #include "coordinator/core/hints.h"
 
-#include "common/base/json.h"
-
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    NEIGHBOURS = 2
+    OWN_CONFIGS = 3
 };
 
 /* Another dtype or routing counts as much as a dimension that is four times as large. */
 static const double OTHER_KIND_DISTANCE = 2;
 
-/* Files leave out parameters at will, so a missing one takes the default's value or the first. */
-static void hint(struct job *job, const struct cell *cell, json_t *values) {
-    if (!values)
+/* An entry may lack a parameter, which then takes the default's value, or else its first. */
+static void hint(struct job *job, const struct cell *cell, const struct config *known) {
+    if (!known)
         return;
     const struct space *space = kernel_rules_space(job->rules);
     json_t *whole = space_config_to_json(space, 0);
     if (cell->fallback)
-        json_object_update_existing(whole, cell->fallback->values);
-    json_object_update_existing(whole, values);
+        json_object_update_existing(whole, cell->fallback->config->values);
+    json_object_update_existing(whole, known->values);
     uint64_t config;
     if (space_config_from_json(space, whole, &config) &&
         kernel_rules_searchable(job->rules, job->problems[cell->problem].values, cell->batch,
@@ -43,65 +41,72 @@ static double problem_distance(json_t *ours, const json_t *theirs) {
     return distance;
 }
 
-static void find_neighbours(const json_t *winners, json_t *problem,
-                            const json_t *nearest[NEIGHBOURS]) {
-    double distances[NEIGHBOURS] = {0};
-    size_t index;
-    const json_t *other;
-    json_array_foreach (winners, index, other) {
-        double distance = problem_distance(problem, json_object_get(other, "problem"));
-        size_t place = NEIGHBOURS;
-        for (; place > 0 && (!nearest[place - 1] || distance < distances[place - 1]); place--) {
-            if (place < NEIGHBOURS) {
+/* The winners of one problem. */
+struct neighbour {
+    const struct earlier_winner *first, *end;
+    double distance;
+};
+
+static void find_neighbours(const struct neighbour *all, size_t count, json_t *problem,
+                            struct neighbour nearest[NEARBY_WINNERS]) {
+    for (size_t i = 0; i < count; i++) {
+        double distance = problem_distance(problem, all[i].first->problem);
+        size_t place = NEARBY_WINNERS;
+        for (; place > 0 && (!nearest[place - 1].first || distance < nearest[place - 1].distance);
+             place--)
+            if (place < NEARBY_WINNERS)
                 nearest[place] = nearest[place - 1];
-                distances[place] = distances[place - 1];
-            }
-        }
-        if (place < NEIGHBOURS) {
-            nearest[place] = other;
-            distances[place] = distance;
-        }
+        if (place < NEARBY_WINNERS)
+            nearest[place] = (struct neighbour){all[i].first, all[i].end, distance};
     }
 }
 
-static json_t *config_near_batch(const json_t *neighbour, int64_t batch) {
-    json_t *config = NULL;
+static struct config *config_near_batch(struct neighbour neighbour, int64_t batch) {
+    struct config *config = NULL;
     double least = INFINITY;
-    size_t index;
-    const json_t *entry;
-    json_array_foreach (json_object_get(neighbour, "cells"), index, entry) {
-        double distance = fabs(log2(json_get_real(entry, "batch", 1) / batch));
+    for (const struct earlier_winner *winner = neighbour.first; winner != neighbour.end; winner++) {
+        double distance = fabs(log2((double)winner->batch / batch));
         if (distance < least) {
             least = distance;
-            config = json_object_get(entry, "config");
+            config = winner->config;
         }
     }
     return config;
 }
 
-static void hint_history(struct job *job) {
-    const json_t *(*nearest)[NEIGHBOURS] = xcalloc(job->problem_count, sizeof *nearest);
-    for (size_t i = 0; i < job->problem_count; i++)
-        find_neighbours(job->winners, job->problems[i].values, nearest[i]);
-    for (size_t rank = 0; rank < NEIGHBOURS; rank++) {
-        for (size_t i = 0; i < job->searched_count; i++) {
-            const struct cell *cell = &job->cells[job->searched[i]];
-            hint(job, cell, config_near_batch(nearest[cell->problem][rank], cell->batch));
-        }
+void hints_find_nearby(struct job *job, const struct earlier_winner *winners, size_t count) {
+    struct neighbour *all = NULL;
+    size_t problems = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || winners[i].problem)
+            ARRAY_APPEND(all, problems)->first = &winners[i];
+        all[problems - 1].end = &winners[i + 1];
     }
-    free(nearest);
+    for (size_t i = 0; i < job->problem_count; i++) {
+        const struct problem *problem = &job->problems[i];
+        struct neighbour nearest[NEARBY_WINNERS] = {0};
+        find_neighbours(all, problems, problem->values, nearest);
+        struct cell *first = &job->cells[problem->first_cell];
+        for (struct cell *cell = first; cell < first + problem->cell_count; cell++)
+            for (size_t rank = 0; rank < NEARBY_WINNERS; rank++)
+                cell->nearby[rank] =
+                    config_keep(&job->memory, config_near_batch(nearest[rank], cell->batch));
+    }
+    free(all);
+}
+
+static const struct config *known_config(const struct cell *cell, size_t rank) {
+    const struct candidate *own[OWN_CONFIGS] = {cell->fallback, cell->current, cell->shipped};
+    if (rank >= OWN_CONFIGS)
+        return cell->nearby[rank - OWN_CONFIGS];
+    return own[rank] ? own[rank]->config : NULL;
 }
 
 void hints_give(struct job *job) {
-    for (size_t rank = 0; rank < 3; rank++) {
+    for (size_t rank = 0; rank < OWN_CONFIGS + NEARBY_WINNERS; rank++) {
         for (size_t i = 0; i < job->searched_count; i++) {
             const struct cell *cell = &job->cells[job->searched[i]];
-            const struct candidate *known[] = {cell->fallback, cell->current, cell->shipped};
-            if (known[rank])
-                hint(job, cell, known[rank]->values);
+            hint(job, cell, known_config(cell, rank));
         }
     }
-    hint_history(job);
-    json_decref(job->winners);
-    job->winners = NULL;
 }

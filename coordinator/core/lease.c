@@ -1,11 +1,6 @@
 #include "coordinator/core/lease.h"
 
-#include "common/base/json.h"
 #include "coordinator/core/actions.h"
-#include "coordinator/core/explore.h"
-#include "coordinator/core/final.h"
-#include "coordinator/core/fleet.h"
-#include "coordinator/core/results.h"
 
 #include <assert.h>
 #include <math.h>
@@ -15,6 +10,22 @@ enum {
     SUSPECT_AFTER_LOSSES = 2,
     MAX_LOSSES_ALONE = 3,
 };
+
+static const double SHORTEST_SAMPLE_US = 1e-6, LONGEST_SAMPLE_US = 1e12;
+
+enum trial_status order_status(const struct order *order, const Wire__Trial *trial) {
+    enum trial_status status;
+    if (!trial_status_parse(trial->status, &status))
+        return TRIAL_CRASH;
+    if (status != TRIAL_OK)
+        return status;
+    if (trial->n_samples_us == 0 || (order->check && !trial->has_error))
+        return TRIAL_CRASH;
+    for (size_t i = 0; i < trial->n_samples_us; i++)
+        if (trial->samples_us[i] < SHORTEST_SAMPLE_US || trial->samples_us[i] > LONGEST_SAMPLE_US)
+            return TRIAL_CRASH;
+    return TRIAL_OK;
+}
 
 bool losses_suspect(const struct losses *losses) {
     return losses->shared >= SUSPECT_AFTER_LOSSES;
@@ -31,13 +42,6 @@ void losses_add(struct losses *losses, const struct lease *lease) {
         losses->shared++;
 }
 
-bool worker_idle(const struct worker *worker) {
-    for (size_t i = 0; i < worker->card_count; i++)
-        if (worker->cards[i].lease_count > 0)
-            return false;
-    return true;
-}
-
 struct lease *lease_new(struct job *job, struct card *card, enum lease_kind kind) {
     struct lease *lease = xcalloc(1, sizeof *lease);
     lease->job = job;
@@ -50,18 +54,17 @@ void lease_add_order(struct lease *lease, struct order order) {
     *ARRAY_APPEND(lease->orders, lease->order_count) = order;
 }
 
-static json_t *order_config(const struct order *order) {
+static struct config *order_config(const struct order *order) {
     if (order->probe)
-        return order->probe->text;
-    return order->candidate ? order->candidate->text : NULL;
+        return order->probe->config;
+    return order->candidate ? order->candidate->config : NULL;
 }
 
-static uint32_t config_index(Wire__Task *task, const json_t *config) {
-    char *text = (char *)json_string_value(config);
+static uint32_t config_index(Wire__Task *task, const struct config *config) {
     for (size_t i = 0; i < task->n_configs_json; i++)
-        if (task->configs_json[i] == text)
+        if (task->configs_json[i] == config->text)
             return i;
-    task->configs_json[task->n_configs_json] = text;
+    task->configs_json[task->n_configs_json] = config->text;
     return task->n_configs_json++;
 }
 
@@ -92,7 +95,7 @@ static void send_task(struct core *core, const struct lease *lease) {
     task.card = (char *)lease->card->uuid;
     task.final = lease->kind == LEASE_FINAL;
     /* One seed for the whole campaign lets a runner keep a cell's inputs and reference. */
-    task.seed = json_get_int(job->campaign->request, "seed", 0);
+    task.seed = job->campaign->request.seed;
     if (lease->kind == LEASE_EXPLORE) {
         task.compile_limit_seconds = search_compile_limit_seconds(job->search);
         task.has_compile_limit_seconds = task.compile_limit_seconds > 0;
@@ -105,7 +108,7 @@ static void send_task(struct core *core, const struct lease *lease) {
         if (i == 0 || order->cell != order[-1].cell || order->batch != order[-1].batch) {
             Wire__Cell *cell = task.cells[task.n_cells++] = &cells[i];
             wire__cell__init(cell);
-            cell->problem_json = job->problems[job->cells[order->cell].problem].text;
+            cell->problem_json = (char *)job->problems[job->cells[order->cell].problem].text;
             cell->batch = order->batch;
         }
         write_order(&task, &orders[i], order);
@@ -121,6 +124,18 @@ static void send_task(struct core *core, const struct lease *lease) {
     free(cells);
 }
 
+static struct task_record task_record(struct core *core, const struct lease *lease,
+                                      const char *state) {
+    return (struct task_record){.id = (int64_t)lease->id,
+                                .job = lease->job->id,
+                                .environment = lease->job->environment_id,
+                                .host = act_text(core, lease->card->worker->host),
+                                .uuid = act_text(core, lease->card->uuid),
+                                .state = state,
+                                .final = lease->kind == LEASE_FINAL,
+                                .calibration = lease->kind == LEASE_CALIBRATION};
+}
+
 void lease_grant(struct core *core, struct lease *lease) {
     assert(lease->order_count > 0);
     struct card *card = lease->card;
@@ -133,10 +148,7 @@ void lease_grant(struct core *core, struct lease *lease) {
     job->granted_seconds += lease->seconds;
     double compiling = lease->new_binaries * job->compile_seconds / card->worker->compile_slots;
     job->campaign->usage += fmax(lease->seconds, compiling) / job->campaign->priority;
-    act(core, ACTION_LEASE,
-        json_pack("{sI sI ss ss sb sb}", "task", (json_int_t)lease->id, "job", (json_int_t)job->id,
-                  "host", card->worker->host, "uuid", card->uuid, "final",
-                  lease->kind == LEASE_FINAL, "calibration", lease->kind == LEASE_CALIBRATION));
+    act(core, (struct action){ACTION_LEASE, .lease = task_record(core, lease, "leased")});
     send_task(core, lease);
 }
 
@@ -153,26 +165,24 @@ static void record_end(struct core *core, struct lease *lease, enum lease_ending
                                          [LEASE_RETURNED] = "returned",
                                          [LEASE_REVOKED] = "expired",
                                          [LEASE_LOST] = "expired"};
-    const struct job *job = lease->job;
-    struct action *action =
-        act(core, ACTION_LEASE_END,
-            json_pack("{sI ss sI sI sb}", "task", (json_int_t)lease->id, "state", states[ending],
-                      "job", (json_int_t)job->id, "environment", (json_int_t)job->environment_id,
-                      "final", lease->kind == LEASE_FINAL));
-    if (ending != LEASE_DONE)
-        return;
-    action->envelope = lease->result;
-    lease->result = NULL;
-    action->subjects = xcalloc(lease->order_count, sizeof *action->subjects);
-    for (size_t i = 0; i < lease->order_count; i++) {
-        const struct order *order = &lease->orders[i];
-        action->subjects[i] = (struct trial_subject){
-            job->cells[order->cell].id, order->batch, json_incref(order_config(order)),
-            order_status(order, action->envelope->result->trials[i])};
+    struct lease_end end = {task_record(core, lease, states[ending])};
+    if (ending == LEASE_DONE) {
+        struct arena *memory = &core->actions->memory;
+        struct trial_subject *subjects = arena_array(memory, lease->order_count, sizeof *subjects);
+        end.result = lease->result->result;
+        end.subjects = subjects;
+        arena_keep(memory, g_steal_pointer(&lease->result), envelope_free);
+        for (size_t i = 0; i < lease->order_count; i++) {
+            const struct order *order = &lease->orders[i];
+            subjects[i] = (struct trial_subject){lease->job->cells[order->cell].id, order->batch,
+                                                 act_config(core, order_config(order)),
+                                                 order_status(order, end.result->trials[i])};
+        }
     }
+    act(core, (struct action){ACTION_LEASE_END, .lease_end = end});
 }
 
-void lease_end(struct core *core, struct lease *lease, enum lease_ending ending) {
+void lease_close(struct core *core, struct lease *lease, enum lease_ending ending) {
     struct card *card = lease->card;
     record_end(core, lease, ending);
     if (ending == LEASE_REVOKED)
@@ -183,27 +193,10 @@ void lease_end(struct core *core, struct lease *lease, enum lease_ending ending)
     ARRAY_REMOVE(card->leases, card->lease_count, index);
     card->queued_seconds = card->lease_count > 0 ? card->queued_seconds - lease->seconds : 0;
     core->lease_count--;
-    switch (lease->kind) {
-    case LEASE_EXPLORE:
-        explore_lease_ended(core, lease, ending);
-        break;
-    case LEASE_FINAL:
-        if (ending != LEASE_DONE)
-            final_lease_undone(core, lease, ending);
-        break;
-    case LEASE_CALIBRATION:
-        card_post(card, lease->job)->calibrating = false;
-        break;
-    }
+}
+
+void lease_free(struct lease *lease) {
     envelope_free(lease->result);
     free(lease->orders);
     free(lease);
-}
-
-void leases_revoke(struct core *core, const struct job *job) {
-    FOR_EACH_CARD(core, card) {
-        for (size_t i = card->lease_count; i-- > 0;)
-            if (card->leases[i]->job == job)
-                lease_end(core, card->leases[i], LEASE_REVOKED);
-    }
 }

@@ -17,12 +17,15 @@ void lease_add_order(struct lease *lease, struct order order);
 /* Takes over the lease, records it and sends its task. */
 void lease_grant(struct core *core, struct lease *lease);
 struct lease *lease_find(const struct worker *worker, uint64_t id);
-/* Frees the lease. LEASE_DONE stores its `result`. */
-void lease_end(struct core *core, struct lease *lease, enum lease_ending ending);
-void leases_revoke(struct core *core, const struct job *job);
+/* Records its end and takes it off its card. LEASE_DONE stores its `result`. */
+void lease_close(struct core *core, struct lease *lease, enum lease_ending ending);
+void lease_free(struct lease *lease);
 
-/* Work that was lost twice runs alone on its worker, so that the next loss is surely its own. */
+/* An "ok" trial that lacks what its order asked for counts as a crash. */
+enum trial_status order_status(const struct order *order, const Wire__Trial *trial);
+
+/* Work whose worker died twice is a suspect. It then runs alone, so that the next death can have
+ * no other cause. */
 bool losses_suspect(const struct losses *losses);
 bool losses_exhausted(const struct losses *losses);
 void losses_add(struct losses *losses, const struct lease *lease);
-bool worker_idle(const struct worker *worker);

@@ -13,7 +13,7 @@ enum {
     REMATCH_SAMPLES = 25,
 };
 
-/* Launches this long are steady, and dear to repeat. */
+/* A launch this long varies little and costs much, so it gets few samples. */
 static const double LONG_LAUNCH_US = 10000;
 
 struct lineup {
@@ -58,9 +58,9 @@ static struct lineup choose(struct job *job, const struct cell *cell, int64_t ra
                                         FINALISTS_CONSIDERED);
         size_t wanted = job->cut_short ? HURRIED_FINALISTS : FINALISTS;
         for (size_t i = 0; i < found && wanted > 0; i++) {
-            json_t *values = space_config_to_json(kernel_rules_space(job->rules), configs[i]);
-            wanted -= enter(&lineup, job, cell, ragged, job_candidate(job, values));
-            json_decref(values);
+            struct config *config = job_config(job, configs[i]);
+            wanted -= enter(&lineup, job, cell, ragged, job_candidate(job, config));
+            config_unref(config);
         }
     }
     enter(&lineup, job, cell, ragged, cell->fallback);

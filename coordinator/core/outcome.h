@@ -6,7 +6,7 @@
 
 /* Borrows from the lease and its result. The first `count` orders and trials are the contenders'
  * at the key, and the next is the vendor's. */
-struct heat {
+struct final_run {
     const struct lease *lease;
     const Wire__Result *result;
     struct cell *cell;
@@ -15,10 +15,10 @@ struct heat {
     int64_t ragged_batch; /* 0: none ran */
 };
 
-void heat_read(struct heat *heat, const struct lease *lease, const Wire__Result *result);
+void final_run_read(struct final_run *run, const struct lease *lease, const Wire__Result *result);
 
 /* Each of these moves the cell to its new state and records it. */
-void outcome_decide(struct core *core, const struct heat *heat, const struct contender *winner);
+void outcome_decide(struct core *core, const struct final_run *run, const struct contender *winner);
 void outcome_fail(struct core *core, struct job *job, struct cell *cell);
 /* Takes back any decision. */
 void outcome_reopen(struct core *core, struct job *job, struct cell *cell, enum cell_state state);

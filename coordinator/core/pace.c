@@ -1,11 +1,8 @@
 #include "coordinator/core/pace.h"
 
 #include "coordinator/core/actions.h"
-#include "coordinator/core/fleet.h"
+#include "coordinator/core/cards.h"
 #include "coordinator/core/lease.h"
-#include "coordinator/core/results.h"
-#include "coordinator/core/schedule.h"
-#include "coordinator/core/survey.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,27 +27,27 @@ void pace_prepare(struct job *job) {
 }
 
 void pace_result(struct core *core, const struct lease *lease, const Wire__Result *result) {
-    struct post *post = card_post(lease->card, lease->job);
+    struct assignment *assignment = card_assignment(lease->card, lease->job);
     double reading = 0;
-    post->read_at = core->now;
+    assignment->read_at = core->now;
     for (size_t i = 0; i < lease->order_count; i++) {
         const Wire__Trial *trial = result->trials[i];
-        post->unreadable = order_status(&lease->orders[i], trial) != TRIAL_OK;
-        if (post->unreadable)
+        assignment->unreadable = order_status(&lease->orders[i], trial) != TRIAL_OK;
+        if (assignment->unreadable)
             return;
         double least = INFINITY;
         for (size_t k = 0; k < trial->n_samples_us; k++)
             least = fmin(least, trial->samples_us[k]);
         reading += log(least) / lease->order_count;
     }
-    memmove(post->readings + 1, post->readings, (PACE_READINGS - 1) * sizeof reading);
-    post->readings[0] = reading;
-    if (post->reading_count < PACE_READINGS)
-        post->reading_count++;
+    memmove(assignment->readings + 1, assignment->readings, (PACE_READINGS - 1) * sizeof reading);
+    assignment->readings[0] = reading;
+    if (assignment->reading_count < PACE_READINGS)
+        assignment->reading_count++;
 }
 
-static void calibrate(struct core *core, struct card *card, struct post *post) {
-    struct job *job = post->job;
+static void calibrate(struct core *core, struct card *card, struct assignment *assignment) {
+    struct job *job = assignment->job;
     struct lease *lease = lease_new(job, card, LEASE_CALIBRATION);
     for (size_t i = 0; i < job->pace_cell_count; i++) {
         const struct cell *cell = &job->cells[job->pace_cells[i]];
@@ -60,7 +57,7 @@ static void calibrate(struct core *core, struct card *card, struct post *post) {
                                               .race.samples = CALIBRATION_SAMPLES});
     }
     lease->seconds = lease->order_count * job->trial_seconds;
-    post->calibrating = true;
+    assignment->calibrating = true;
     lease_grant(core, lease);
 }
 
@@ -75,12 +72,12 @@ static double peer_reading(struct core *core, const struct job *job, size_t *ser
     double *readings = NULL;
     size_t count = 0;
     FOR_EACH_CARD(core, card) {
-        const struct post *post = survey_serving(card, job);
-        if (!post || post->unreadable)
+        const struct assignment *assignment = card_serving(card, job);
+        if (!assignment || assignment->unreadable)
             continue;
         ++*serving;
-        if (post->reading_count > 0)
-            *ARRAY_APPEND(readings, count) = post->readings[0];
+        if (assignment->reading_count > 0)
+            *ARRAY_APPEND(readings, count) = assignment->readings[0];
     }
     double reading = NAN;
     if (count >= 2) {
@@ -91,11 +88,11 @@ static double peer_reading(struct core *core, const struct job *job, size_t *ser
     return reading;
 }
 
-static enum pace compare_pace(const struct post *post, double peers) {
-    if (post->reading_count == 0 || isnan(peers))
+static enum pace compare_pace(const struct assignment *assignment, double peers) {
+    if (assignment->reading_count == 0 || isnan(peers))
         return PACE_UNKNOWN;
     size_t slow = 0;
-    while (slow < post->reading_count && post->readings[slow] > peers + log(SLOW_RATIO))
+    while (slow < assignment->reading_count && assignment->readings[slow] > peers + log(SLOW_RATIO))
         slow++;
     if (slow == 0)
         return PACE_TRUSTED;
@@ -117,18 +114,20 @@ void pace_review(struct core *core, struct job *job) {
     double peers = peer_reading(core, job, &serving);
     bool comparable = serving >= 2 && job->pace_cell_count > 0;
     FOR_EACH_CARD(core, card) {
-        struct post *post = survey_serving(card, job);
-        if (!post)
+        struct assignment *assignment = card_serving(card, job);
+        if (!assignment)
             continue;
-        post->pace = PACE_TRUSTED;
-        if (comparable && !post->unreadable) {
-            post->pace = compare_pace(post, peers);
-            if (post->pace == PACE_SLOW || post->pace == PACE_TRUSTED)
-                flag(core, card, post->pace == PACE_SLOW ? exp(post->readings[0] - peers) : 0);
+        assignment->pace = PACE_TRUSTED;
+        if (comparable && !assignment->unreadable) {
+            assignment->pace = compare_pace(assignment, peers);
+            if (assignment->pace == PACE_SLOW || assignment->pace == PACE_TRUSTED)
+                flag(core, card,
+                     assignment->pace == PACE_SLOW ? exp(assignment->readings[0] - peers) : 0);
         }
-        bool due = core->now - post->read_at > CALIBRATE_EVERY_SECONDS ||
-                   (!post->unreadable && (post->reading_count == 0 || post->pace == PACE_SUSPECT));
-        if (comparable && due && !post->calibrating && schedule_may_grant(core, card))
-            calibrate(core, card, post);
+        bool due = core->now - assignment->read_at > CALIBRATE_EVERY_SECONDS ||
+                   (!assignment->unreadable &&
+                    (assignment->reading_count == 0 || assignment->pace == PACE_SUSPECT));
+        if (comparable && due && !assignment->calibrating && card_may_take(core, card))
+            calibrate(core, card, assignment);
     }
 }

@@ -1,10 +1,9 @@
 #include "coordinator/core/placement.h"
 
+#include "coordinator/core/cards.h"
 #include "coordinator/core/explore.h"
-#include "coordinator/core/fleet.h"
 #include "coordinator/core/lease.h"
 #include "coordinator/core/probe.h"
-#include "coordinator/core/schedule.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,12 +15,12 @@ enum {
 
 /* Short enough that cards finish together, long enough to outweigh a round trip. */
 static const double TASK_SECONDS = 0.08;
-/* Outlasts a commit and a few proposals. */
+/* The compiled work to keep queued on a card: enough to last through a commit and a tick. */
 static const double READY_SECONDS = 0.2;
-/* A slot that finishes a compile finds the next one waiting. */
+/* More than one, so that a slot that finishes a compile finds the next one waiting. */
 static const double BINARIES_PER_SLOT = 1.5;
 
-/* What falls to each card of one of the probe's holders. */
+/* The probe's untimed work, divided among its holders and then among this holder's cards. */
 static double waiting_seconds(const struct job *job, const struct probe *probe,
                               const struct worker *holder) {
     return probe->waiting_cells * job->trial_seconds / probe->holder_count / holder->card_count;
@@ -62,7 +61,7 @@ static bool can_compile_more(const struct worker *worker) {
 /* Whether the card is short of tasks that wait for no compile. */
 static bool wants_ready_work(const struct core *core, const struct card *card) {
     if (core->campaign_count > 1)
-        return schedule_has_room(core, card, 0);
+        return card_has_room(core, card, 0);
     size_t count = 0;
     double seconds = 0;
     for (size_t i = 0; i < card->lease_count; i++) {
@@ -84,8 +83,8 @@ static bool compiled_on(const struct probe *probe, const struct worker *worker) 
     return holder && holder->compiled;
 }
 
-/* Of the batch size nearest CHECK_BATCH, the middle problem by cost: the cheapest may be a single
- * tile deep, and hide what goes wrong between tiles. */
+/* Chooses the order whose output is checked: at the batch size nearest CHECK_BATCH, on the problem
+ * of median cost. The cheapest may be a single tile deep, which hides errors between tiles. */
 static struct order *check_order(const struct lease *lease, const struct probe *probe) {
     const struct job *job = lease->job;
     struct order **orders = xcalloc(lease->order_count, sizeof *orders);
@@ -126,16 +125,16 @@ static void add_check(struct lease *lease, const struct probe *probe) {
             order->race.abandon_us = 0;
 }
 
-static void add_strip(struct lease *lease, const struct group *group, size_t index) {
+static void add_series(struct lease *lease, const struct group *group, size_t index) {
     struct job *job = lease->job;
-    const struct strip *strip = &group->strips[index];
-    for (size_t i = 0; i < strip->cell_count; i++) {
-        const struct cell *cell = &job->cells[strip->cells[i]];
+    const struct series *series = &group->series[index];
+    for (size_t i = 0; i < series->cell_count; i++) {
+        const struct cell *cell = &job->cells[series->cells[i]];
         for (size_t k = 0; k < lease->probe_count; k++) {
             struct probe *probe = lease->probes[k];
-            if (probe->waiting[index] && probe_allows(job, probe, strip->cells[i]))
+            if (probe->waiting[index] && probe_allows(job, probe, series->cells[i]))
                 lease_add_order(
-                    lease, (struct order){.cell = strip->cells[i],
+                    lease, (struct order){.cell = series->cells[i],
                                           .batch = cell->batch,
                                           .probe = probe,
                                           .race = search_race(job->search, cell->search_index)});
@@ -145,29 +144,29 @@ static void add_strip(struct lease *lease, const struct group *group, size_t ind
         probe_set_waiting(job, lease->probes[k], index, false);
 }
 
-/* Binaries that are ready on the host and wait for the same strip share its inputs. */
-static void add_companions(struct lease *lease, size_t strip) {
+/* Binaries that are ready on the host and wait for the same series share its inputs. */
+static void add_companions(struct lease *lease, size_t series) {
     const struct job *job = lease->job;
     const struct probe *lead = lease->probes[0];
     for (size_t i = 0; i < job->probe_count && lease->probe_count < TASK_MAX_PROBES; i++) {
         struct probe *probe = job->probes[i];
         if (probe != lead && probe->proposal.group == lead->proposal.group && shareable(probe) &&
-            probe->waiting[strip] && compiled_on(probe, lease->card->worker))
+            probe->waiting[series] && compiled_on(probe, lease->card->worker))
             lease->probes[lease->probe_count++] = probe;
     }
 }
 
-static enum grant grant_probe(struct core *core, struct card *card, const struct post *post,
-                              struct probe *lead) {
-    struct job *job = post->job;
+static enum grant grant_probe(struct core *core, struct card *card,
+                              const struct assignment *assignment, struct probe *lead) {
+    struct job *job = assignment->job;
     const struct group *group = &job->groups[lead->proposal.group];
     struct lease *lease = lease_new(job, card, LEASE_EXPLORE);
     lease->probes[lease->probe_count++] = lead;
     lease->alone = losses_suspect(&lead->losses);
     /* Each card starts at its own place, so that it meets the same problems again. */
-    size_t first = post->rank * group->strip_count / job->usable_cards;
+    size_t first = assignment->rank * group->series_count / job->usable_cards;
     while (!lead->waiting[first])
-        first = (first + 1) % group->strip_count;
+        first = (first + 1) % group->series_count;
     if (!compiled_on(lead, card->worker))
         lease->new_binaries = group->binaries;
     else if (!lease->alone)
@@ -178,9 +177,9 @@ static enum grant grant_probe(struct core *core, struct card *card, const struct
     double most = TASK_MAX_ORDERS;
     if (job->usable_cards > 1 && !lease->alone)
         most = fmin(most, TASK_SECONDS / job->trial_seconds);
-    for (size_t i = 0; i < group->strip_count && lease->order_count < most; i++)
-        if (lead->waiting[(first + i) % group->strip_count])
-            add_strip(lease, group, (first + i) % group->strip_count);
+    for (size_t i = 0; i < group->series_count && lease->order_count < most; i++)
+        if (lead->waiting[(first + i) % group->series_count])
+            add_series(lease, group, (first + i) % group->series_count);
     for (size_t i = 0; i < lease->probe_count; i++) {
         if (lease->probes[i]->lease_count++ == 0)
             lease->probes[i]->leased_at = core->now;
@@ -213,8 +212,8 @@ static struct probe *new_probe(struct core *core, struct job *job) {
 
 static bool host_serves(const struct worker *worker, const struct job *job) {
     for (size_t i = 0; i < worker->card_count; i++) {
-        const struct post *post = card_post(&worker->cards[i], job);
-        if (post && post->usable)
+        const struct assignment *assignment = card_assignment(&worker->cards[i], job);
+        if (assignment && assignment->usable)
             return true;
     }
     return false;
@@ -242,17 +241,17 @@ static struct probe *probe_to_take_over(const struct job *job, const struct work
     return best;
 }
 
-/* Beside other campaigns the queue is always full, and a probe's first task waits its whole length.
- * A job then needs that much in reserve, or it would miss its turns. */
+/* When campaigns share a card its queue is always full, so a new probe's first task waits for a
+ * whole horizon. The job keeps that much work in hand, or it would have none when its turn came. */
 static bool wants_new_probe(const struct core *core, const struct job *job,
                             const struct card *card) {
     if (core->campaign_count == 1)
-        return schedule_has_room(core, card, card->worker->backlog_seconds);
+        return card_has_room(core, card, card->worker->backlog_seconds);
     double reserve = 0;
     for (size_t i = 0; i < job->probe_count; i++)
         if (probe_holder(job->probes[i], card->worker))
             reserve += waiting_seconds(job, job->probes[i], card->worker);
-    return schedule_has_room(core, card, 0) && reserve < 2 * core->horizon;
+    return card_has_room(core, card, 0) && reserve < 2 * core->horizon;
 }
 
 static struct probe *probe_to_compile(struct core *core, struct job *job, const struct card *card) {
@@ -277,8 +276,9 @@ static struct probe *probe_held(const struct job *job, const struct worker *work
     return NULL;
 }
 
-enum grant placement_grant(struct core *core, struct card *card, const struct post *post) {
-    struct job *job = post->job;
+enum grant placement_grant(struct core *core, struct card *card,
+                           const struct assignment *assignment) {
+    struct job *job = assignment->job;
     struct probe *probe = NULL;
     bool hungry = wants_ready_work(core, card);
     if (hungry)
@@ -288,12 +288,12 @@ enum grant placement_grant(struct core *core, struct card *card, const struct po
     if (!probe && card->lease_count < 2 && job->last_step != SEARCH_PROPOSED)
         probe = probe_held(job, card->worker, false);
     if (probe)
-        return grant_probe(core, card, post, probe);
+        return grant_probe(core, card, assignment, probe);
     job->starved |= hungry && explore_may_overlap_finals(job);
     for (size_t i = 0; job->last_step != SEARCH_PROPOSED && i < job->probe_count; i++) {
         probe = job->probes[i];
         if (probe->waiting_cells > 0 && losses_suspect(&probe->losses))
-            return worker_idle(card->worker) ? grant_probe(core, card, post, probe)
+            return worker_idle(card->worker) ? grant_probe(core, card, assignment, probe)
                                              : GRANT_NEEDS_IDLE_WORKER;
     }
     return GRANT_NONE;

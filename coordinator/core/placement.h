@@ -6,4 +6,5 @@
 
 /* Brings each worker's `backlog_seconds` up to date. */
 void placement_weigh(struct core *core);
-enum grant placement_grant(struct core *core, struct card *card, const struct post *post);
+enum grant placement_grant(struct core *core, struct card *card,
+                           const struct assignment *assignment);

@@ -1,6 +1,6 @@
 #include "coordinator/core/probe.h"
 
-#include "common/base/json.h"
+#include "common/base/text.h"
 #include "coordinator/core/job.h"
 
 #include <stdlib.h>
@@ -10,11 +10,11 @@ bool probe_allows(const struct job *job, const struct probe *probe, size_t cell)
                                    job->cells[cell].batch, probe->proposal.config);
 }
 
-void probe_set_waiting(const struct job *job, struct probe *probe, size_t strip, bool waiting) {
-    if (probe->waiting[strip] == waiting || (waiting && probe->hopeless))
+void probe_set_waiting(const struct job *job, struct probe *probe, size_t series, bool waiting) {
+    if (probe->waiting[series] == waiting || (waiting && probe->hopeless))
         return;
-    size_t cells = job->groups[probe->proposal.group].strips[strip].cell_count;
-    probe->waiting[strip] = waiting;
+    size_t cells = job->groups[probe->proposal.group].series[series].cell_count;
+    probe->waiting[series] = waiting;
     probe->waiting_cells = waiting ? probe->waiting_cells + cells : probe->waiting_cells - cells;
 }
 
@@ -22,15 +22,11 @@ struct probe *probe_add(struct job *job, const struct search_proposal *proposal)
     const struct group *group = &job->groups[proposal->group];
     struct probe *probe = xcalloc(1, sizeof *probe);
     probe->proposal = *proposal;
-    json_t *values = space_config_to_json(kernel_rules_space(job->rules), proposal->config);
-    char *text = json_canonical(values);
-    probe->text = json_string(text);
-    free(text);
-    json_decref(values);
-    probe->waiting = xcalloc(group->strip_count, sizeof *probe->waiting);
-    for (size_t i = 0; i < group->strip_count; i++)
-        for (size_t k = 0; k < group->strips[i].cell_count && !probe->waiting[i]; k++)
-            probe_set_waiting(job, probe, i, probe_allows(job, probe, group->strips[i].cells[k]));
+    probe->config = job_config(job, proposal->config);
+    probe->waiting = xcalloc(group->series_count, sizeof *probe->waiting);
+    for (size_t i = 0; i < group->series_count; i++)
+        for (size_t k = 0; k < group->series[i].cell_count && !probe->waiting[i]; k++)
+            probe_set_waiting(job, probe, i, probe_allows(job, probe, group->series[i].cells[k]));
     *ARRAY_APPEND(job->probes, job->probe_count) = probe;
     return probe;
 }
@@ -44,21 +40,19 @@ struct holder *probe_holder(const struct probe *probe, const struct worker *work
 
 void probe_abandon(const struct job *job, struct probe *probe) {
     probe->hopeless = true;
-    for (size_t i = 0; i < job->groups[probe->proposal.group].strip_count; i++)
+    for (size_t i = 0; i < job->groups[probe->proposal.group].series_count; i++)
         probe_set_waiting(job, probe, i, false);
 }
 
-/* It may have timed well elsewhere, or be a cell's current or shipped entry. */
+/* The config could still get there by its times on other cells, or as an existing entry. */
 static void bar_from_finals(struct job *job, const struct probe *probe) {
-    json_t *values = space_config_to_json(kernel_rules_space(job->rules), probe->proposal.config);
-    struct candidate *candidate = job_candidate(job, values);
+    struct candidate *candidate = job_candidate(job, probe->config);
     if (candidate)
         candidate->wrong = true;
-    json_decref(values);
 }
 
 static bool is_default(const struct cell *cell, const struct probe *probe) {
-    return cell->fallback && json_equal(cell->fallback->text, probe->text);
+    return cell->fallback && text_equal(cell->fallback->config->text, probe->config->text);
 }
 
 void probe_observe(struct job *job, struct probe *probe, const struct search_trial *trials,
@@ -86,11 +80,11 @@ void probe_observe(struct job *job, struct probe *probe, const struct search_tri
 
 void probe_condemn(struct job *job, struct probe *probe) {
     const struct group *group = &job->groups[probe->proposal.group];
-    for (size_t i = 0; i < group->strip_count; i++)
-        for (size_t k = 0; probe->waiting[i] && k < group->strips[i].cell_count; k++)
+    for (size_t i = 0; i < group->series_count; i++)
+        for (size_t k = 0; probe->waiting[i] && k < group->series[i].cell_count; k++)
             search_observe(
                 job->search,
-                &(struct search_trial){.cell = job->cells[group->strips[i].cells[k]].search_index,
+                &(struct search_trial){.cell = job->cells[group->series[i].cells[k]].search_index,
                                        .config = probe->proposal.config,
                                        .status = TRIAL_CRASH});
     probe_abandon(job, probe);
@@ -98,7 +92,7 @@ void probe_condemn(struct job *job, struct probe *probe) {
 }
 
 static void probe_free(struct probe *probe) {
-    json_decref(probe->text);
+    config_unref(probe->config);
     free(probe->waiting);
     free(probe->holders);
     free(probe);
@@ -127,48 +121,4 @@ void probes_clear(struct job *job) {
     free(job->probes);
     job->probes = NULL;
     job->probe_count = 0;
-}
-
-static void restore_config(struct job *job, const json_t *places, uint64_t config,
-                           const struct past_trial *past, size_t count) {
-    struct search_trial *trials = xcalloc(count, sizeof *trials);
-    const struct cell **cells = xcalloc(count, sizeof *cells);
-    for (size_t i = 0; i < count; i++)
-        cells[i] = job_cell(job, places, past[i].cell);
-    for (size_t group = 0; group < job->group_count; group++) {
-        struct probe *probe = NULL;
-        size_t found = 0;
-        for (size_t i = 0; i < count; i++) {
-            if (!cells[i] || !cells[i]->searched || cells[i]->group != group)
-                continue;
-            if (!probe)
-                probe = probe_add(job, &(struct search_proposal){config, group});
-            probe_set_waiting(job, probe, cells[i]->strip, false);
-            trials[found++] = (struct search_trial){cells[i]->search_index, config,
-                                                    past[i].status,         past[i].time_us,
-                                                    past[i].sample_count,   past[i].compile_seconds,
-                                                    past[i].spilled};
-        }
-        if (probe) {
-            probe->restored = true;
-            probe_observe(job, probe, trials, found);
-            probe_retire(job, probe);
-        }
-    }
-    free(cells);
-    free(trials);
-}
-
-void probes_restore(struct job *job, const json_t *configs, const struct past_trial *trials,
-                    size_t count) {
-    json_t *places = job_cell_places(job);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && trials[end].config == trials[first].config)
-            end++;
-        uint64_t config;
-        if (space_config_from_json(kernel_rules_space(job->rules),
-                                   json_get_by_id(configs, trials[first].config), &config))
-            restore_config(job, places, config, trials + first, end - first);
-    }
-    json_decref(places);
 }

@@ -3,10 +3,10 @@
 
 #include "coordinator/core/state.h"
 
-/* Adds a probe with every strip waiting that has a cell which allows the config. */
+/* Adds a probe. It waits for each series in which some cell allows the config. */
 struct probe *probe_add(struct job *job, const struct search_proposal *proposal);
 bool probe_allows(const struct job *job, const struct probe *probe, size_t cell);
-void probe_set_waiting(const struct job *job, struct probe *probe, size_t strip, bool waiting);
+void probe_set_waiting(const struct job *job, struct probe *probe, size_t series, bool waiting);
 /* Passes trials on to the search. No time of a config that was found wrong gets there. */
 void probe_observe(struct job *job, struct probe *probe, const struct search_trial *trials,
                    size_t count);
@@ -18,8 +18,5 @@ void probe_condemn(struct job *job, struct probe *probe);
 bool probe_retire(struct job *job, struct probe *probe);
 struct holder *probe_holder(const struct probe *probe, const struct worker *worker);
 
-/* Replays stored trials, and leaves a probe for each config that has cells left. */
-void probes_restore(struct job *job, const json_t *configs, const struct past_trial *trials,
-                    size_t count);
-/* None may be leased. */
+/* Frees all probes, none of which may be leased. */
 void probes_clear(struct job *job);

@@ -3,8 +3,8 @@
 #include "common/base/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/blocked.h"
-#include "coordinator/core/campaign.h"
 #include "coordinator/core/final.h"
+#include "coordinator/core/usage.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,12 +15,12 @@ enum {
 
 struct tally {
     size_t cells, done, reused, failed, binaries, budget, trials;
-    size_t compared, untimed; /* cells; the second count as no faster than the default */
+    size_t compared, untimed; /* cells; an untimed one counts as a speedup of 1 */
     double best_speedup, log_speedups, seconds_left;
     enum job_phase phase; /* the earliest of those that have begun */
     bool unbound, refused;
     char *blocked;
-    json_t *failures;
+    size_t failures[TRIAL_SKIPPED];
 };
 
 /* The cards that the job can count on, once the campaign's other jobs are out of its way. */
@@ -80,13 +80,8 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
     tally->done += job->cells_in[CELL_DECIDED];
     tally->failed += job->cells_in[CELL_FAILED];
     tally->trials += job->trials;
-    const char *status;
-    json_t *count;
-    json_object_foreach (job->failures, status, count) {
-        json_object_set_new(
-            tally->failures, status,
-            json_integer(json_get_int(tally->failures, status, 0) + json_integer_value(count)));
-    }
+    for (size_t i = 0; i < TRIAL_SKIPPED; i++)
+        tally->failures[i] += job->failures[i];
     if (job->search) {
         tally->binaries += search_binaries_spent(job->search);
         tally->budget += job_budget(job);
@@ -110,15 +105,28 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
         tally->seconds_left += explore_seconds(core, job);
 }
 
+static json_t *known_real(double value) {
+    return value > 0 && isfinite(value) ? json_real(value) : json_null();
+}
+
 static json_t *counts(const struct tally *tally) {
+    json_t *failures = json_object();
+    for (enum trial_status status = 0; status < TRIAL_SKIPPED; status++)
+        if (tally->failures[status] > 0)
+            json_object_set_new(failures, trial_status_name(status),
+                                json_integer(tally->failures[status]));
     double mean =
         tally->compared > 0 ? exp(tally->log_speedups / (tally->compared + tally->untimed)) : 0;
-    return json_pack(
-        "{sI sI sI sI sI sI sI sO so so}", "cells", (json_int_t)tally->cells, "cells_done",
-        (json_int_t)tally->done, "cells_reused", (json_int_t)tally->reused, "cells_failed",
-        (json_int_t)tally->failed, "binaries", (json_int_t)tally->binaries, "budget",
-        (json_int_t)tally->budget, "trials", (json_int_t)tally->trials, "failures", tally->failures,
-        "best_speedup", known_real(tally->best_speedup), "mean_speedup", known_real(mean));
+    return json_pack("{sI sI sI sI sI sI sI so so so}", "cells", (json_int_t)tally->cells,
+                     "cells_done", (json_int_t)tally->done, "cells_reused",
+                     (json_int_t)tally->reused, "cells_failed", (json_int_t)tally->failed,
+                     "binaries", (json_int_t)tally->binaries, "budget", (json_int_t)tally->budget,
+                     "trials", (json_int_t)tally->trials, "failures", failures, "best_speedup",
+                     known_real(tally->best_speedup), "mean_speedup", known_real(mean));
+}
+
+static void add_part(void *name, void *seconds, void *parts) {
+    json_object_set_new(parts, name, json_real(*(double *)seconds));
 }
 
 static void add_times(json_t *progress, const struct core *core, const struct campaign *campaign,
@@ -133,11 +141,13 @@ static void add_times(json_t *progress, const struct core *core, const struct ca
     json_object_set_new(progress, "fraction", json_real(finished ? 1 : fraction));
     json_object_set_new(progress, "seconds_left",
                         known || finished ? json_real(finished ? 0 : left) : json_null());
-    json_object_set_new(progress, "seconds", json_copy(campaign->seconds));
+    json_t *parts = json_object();
+    g_hash_table_foreach(campaign->seconds, add_part, parts);
+    json_object_set_new(progress, "seconds", parts);
 }
 
 void progress_report(struct core *core, struct campaign *campaign, bool finished) {
-    struct tally tally = {.phase = JOB_DONE, .failures = json_object()};
+    struct tally tally = {.phase = JOB_DONE};
     for (size_t i = 0; i < campaign->job_count; i++)
         tally_job(&tally, core, campaign->jobs[i]);
     /* Until its jobs are restored, a resumed campaign shows the counts that it had. */
@@ -157,12 +167,10 @@ void progress_report(struct core *core, struct campaign *campaign, bool finished
     bool chart = tally.compared > 0 && (finished || core->now - campaign->charted_at >= spacing);
     if (chart)
         campaign->charted_at = core->now;
-    act(core, ACTION_PROGRESS,
-        json_pack("{sI sI sO sb}", "campaign", (json_int_t)campaign->id, "resumes",
-                  (json_int_t)campaign->resumes, "progress", progress, "chart", chart));
+    act(core, (struct action){ACTION_PROGRESS, .progress = {campaign->id, campaign->resumes,
+                                                            act_json(core, progress), chart}});
     json_decref(campaign->progress);
     campaign->progress = progress;
     campaign->reported_at = core->now;
-    json_decref(tally.failures);
     free(tally.blocked);
 }

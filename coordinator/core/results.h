@@ -1,11 +1,12 @@
-/* Results as they arrive: fencing, acknowledging, and passing trials on to their phase. */
+/* How leases end: results are fenced, acknowledged and passed on, and undone work waits again. */
 #pragma once
 
-#include "coordinator/core/state.h"
+#include "coordinator/core/lease.h"
 
 void results_receive(struct core *core, struct worker *worker, const Wire__Envelope *envelope);
 /* Accepts or discards the results that waited for a verdict on their card's pace. */
 void results_release(struct core *core);
 
-/* An "ok" trial that lacks what its order asked for counts as a crash. */
-enum trial_status order_status(const struct order *order, const Wire__Trial *trial);
+/* Closes and frees the lease, and tells the search or the final that it belonged to. */
+void lease_end(struct core *core, struct lease *lease, enum lease_ending ending);
+void leases_revoke(struct core *core, const struct job *job);

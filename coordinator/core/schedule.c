@@ -1,10 +1,10 @@
 #include "coordinator/core/schedule.h"
 
-#include "coordinator/core/campaign.h"
+#include "coordinator/core/cards.h"
 #include "coordinator/core/final.h"
-#include "coordinator/core/fleet.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/pace.h"
+#include "coordinator/core/phase.h"
 #include "coordinator/core/placement.h"
 #include "coordinator/core/results.h"
 #include "coordinator/core/survey.h"
@@ -13,49 +13,25 @@
 #include <stdlib.h>
 
 enum {
-    /* Proposing takes time, in which finished tasks would wait to be sent. */
+    /* Proposing is slow, and no message leaves before the tick ends. */
     PROPOSALS_PER_TICK = 4,
-    MAX_QUEUED_TASKS = 512,
 };
 
-/* A card's queue covers the compiles of its last task twice over. */
+/* The horizon is the work to queue on a card: twice the time of a compile, within these bounds. */
 static const double MIN_HORIZON_SECONDS = 2, MAX_HORIZON_SECONDS = 30;
 static const double USAGE_HALF_LIFE_SECONDS = 20;
-
-void schedule_admit(const struct core *core, struct campaign *campaign) {
-    double least = INFINITY;
-    for (size_t i = 0; i < core->campaign_count; i++) {
-        const struct campaign *other = core->campaigns[i];
-        if (other != campaign && other->usage > 0 && campaigns_compete(other, campaign))
-            least = fmin(least, other->usage);
-    }
-    if (campaign->usage == 0 && isfinite(least))
-        campaign->usage = least;
-}
-
-bool schedule_may_grant(const struct core *core, const struct card *card) {
-    const struct worker *worker = card->worker;
-    for (size_t i = 0; i < worker->card_count; i++)
-        if (worker->cards[i].lease_count > 0 && worker->cards[i].leases[0]->alone)
-            return false;
-    return !core->stopping && card_available(card) && card->lease_count < MAX_QUEUED_TASKS;
-}
-
-bool schedule_has_room(const struct core *core, const struct card *card, double coming) {
-    return card->lease_count < 2 || card->queued_seconds + coming < core->horizon;
-}
 
 static void count_usable(struct core *core, struct job *job) {
     const struct worker *last = NULL;
     job->usable_cards = job->usable_hosts = job->usable_slots = 0;
     FOR_EACH_CARD(core, card) {
-        struct post *post = card_post(card, job);
-        if (!post)
+        struct assignment *assignment = card_assignment(card, job);
+        if (!assignment)
             continue;
-        post->usable = survey_serving(card, job) && post->pace <= PACE_UNKNOWN;
-        if (!post->usable)
+        assignment->usable = card_serving(card, job) && assignment->pace <= PACE_UNKNOWN;
+        if (!assignment->usable)
             continue;
-        post->rank = job->usable_cards++;
+        assignment->rank = job->usable_cards++;
         if (card->worker != last) {
             job->usable_hosts++;
             job->usable_slots += card->worker->compile_slots;
@@ -79,7 +55,7 @@ static void prepare_job(struct core *core, struct job *job) {
 static void advance_jobs(struct core *core) {
     for (size_t i = 0; i < core->campaign_count; i++)
         for (size_t k = 0; k < core->campaigns[i]->job_count; k++)
-            job_advance(core, core->campaigns[i]->jobs[k]);
+            phase_advance(core, core->campaigns[i]->jobs[k]);
 }
 
 static int compare_usage(const void *left, const void *right) {
@@ -102,18 +78,18 @@ static size_t first_job(const struct campaign *campaign) {
 
 /* Offers the card to the campaign that has had least for its priority, then to the others. */
 static bool grant_one(struct core *core, struct card *card) {
-    if (!schedule_may_grant(core, card))
+    if (!card_may_take(core, card))
         return false;
     for (size_t i = 0; i < core->campaign_count; i++) {
         const struct campaign *campaign = core->campaigns[i];
         for (size_t k = 0, first = first_job(campaign); k < campaign->job_count; k++) {
             struct job *job = campaign->jobs[(first + k) % campaign->job_count];
-            struct post *post = job_has_work(job) ? card_post(card, job) : NULL;
-            if (!post || !post->usable)
+            struct assignment *assignment = job_has_work(job) ? card_assignment(card, job) : NULL;
+            if (!assignment || !assignment->usable)
                 continue;
-            enum grant grant = job->search ? placement_grant(core, card, post) : GRANT_NONE;
+            enum grant grant = job->search ? placement_grant(core, card, assignment) : GRANT_NONE;
             if (grant == GRANT_NONE)
-                grant = final_grant(core, card, post);
+                grant = final_grant(core, card, assignment);
             if (grant == GRANT_MADE)
                 qsort(core->campaigns, core->campaign_count, sizeof *core->campaigns,
                       compare_usage);
@@ -145,7 +121,7 @@ static void fill_cards(struct core *core) {
     FOR_EACH_CARD(core, card) {
         /* Among equals, hosts take turns. */
         size_t place = (card - card->worker->cards) * core->worker_count + card_host;
-        if (card->post_count > 0)
+        if (card->assignment_count > 0)
             *ARRAY_APPEND(bids, count) = (struct bid){.card = card, .place = place};
     }
     placement_weigh(core);

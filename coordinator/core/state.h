@@ -1,9 +1,10 @@
-/* What the core's modules share. All of it can be rebuilt from the database and the workers. */
+/* The core's data, without behaviour: first the fleet, then the work, then the leases that join
+ * the two. All of it can be rebuilt from the database and the workers. */
 #pragma once
 
 #include "common/base/memory.h"
 #include "common/kernel/kernel.h"
-#include "coordinator/core/core.h"
+#include "coordinator/core/step.h"
 #include "coordinator/search/search.h"
 
 #include <string.h>
@@ -17,6 +18,7 @@ enum {
     TASK_MAX_PROBES = 4,
     PACE_READINGS = 3,
     PACE_CELLS = 3,
+    NEARBY_WINNERS = 2,
 };
 
 enum pace {
@@ -26,15 +28,15 @@ enum pace {
     PACE_SLOW,
 };
 
-/* How one card stands to one job. */
-struct post {
+/* What one card has answered about one job, and whether it may work on it. */
+struct assignment {
     struct job *job;
-    double ask_at; /* when the next survey is due */
-    char *refusal; /* or why its last task came back */
-    bool refused;
+    double ask_at;       /* when the next survey is due */
+    char *refusal;       /* why it cannot serve, or why its last task came back */
+    bool refused;        /* it has never served, so waiting is unlikely to help */
     json_t *environment; /* NULL until it offers */
     char fingerprint[HASH_TEXT_SIZE];
-    unsigned returns; /* in a row */
+    unsigned returns; /* tasks that it has given back in a row */
 
     enum pace pace;
     double readings[PACE_READINGS]; /* mean log time of the calibration cells, newest first */
@@ -51,11 +53,13 @@ struct post {
 struct card {
     struct worker *worker;
     const char *uuid, *backend, *model, *name, *driver;
-    json_t *record; /* owns the strings above, and holds its state and health */
+    bool simulated;
+    char *state, *reason, *throttle; /* these and the figures are from its last heartbeat */
+    double clock_mhz, temperature_c, power_w;
     bool ready;
     double slowdown; /* against its peers; 0 unless flagged */
-    struct post *posts;
-    size_t post_count;
+    struct assignment *assignments;
+    size_t assignment_count;
     struct lease **leases;
     size_t lease_count;
     double queued_seconds;
@@ -63,8 +67,8 @@ struct card {
 };
 
 struct worker {
-    const char *id, *host, *pool, *key_name;
-    json_t *record; /* owns the strings above */
+    const char *id, *host, *pool, *key_name, *software;
+    struct arena memory; /* the constant strings of the worker and its cards */
     struct peer peer;
     unsigned compile_slots;
     struct card *cards;
@@ -80,11 +84,10 @@ struct worker {
 
 /* A config that takes part in finals. It need not lie in the space. */
 struct candidate {
-    json_t *values;
-    json_t *text; /* a string: `values` as canonical JSON */
-    unsigned wins;
-    unsigned faults;
-    bool wrong; /* where another config was right */
+    struct config *config;
+    unsigned wins;   /* cells that have it as their winner */
+    unsigned faults; /* crashes and hangs since it last ran well */
+    bool wrong;      /* on some cell, so it may win none */
 };
 
 /* How often work was lost with its worker. */
@@ -93,6 +96,7 @@ struct losses {
     unsigned alone;
 };
 
+/* A worker that has, or is compiling, the binaries of a probe. */
 struct holder {
     struct worker *worker;
     bool compiled;
@@ -101,8 +105,8 @@ struct holder {
 /* One proposal of the search on its way through the cells of its group. */
 struct probe {
     struct search_proposal proposal;
-    json_t *text;
-    bool *waiting; /* for each strip of the group: not yet leased */
+    struct config *config;
+    bool *waiting; /* for each series of the group: not yet leased */
     size_t waiting_cells;
     struct holder *holders;
     size_t holder_count;
@@ -110,7 +114,8 @@ struct probe {
     double leased_at; /* first, since it was last free of leases */
     struct losses losses;
     bool restored; /* from stored trials, so the search does not wait for it */
-    bool checked, wrong, hopeless;
+    bool checked, wrong;
+    bool hopeless; /* nothing more of it will be leased */
 };
 
 enum cell_state {
@@ -127,24 +132,27 @@ struct cell {
     enum cell_state state;
     bool reused;
 
-    char *specialisation;
+    const char *specialisation;
     unsigned binaries;
     json_t *notes;
     struct candidate *fallback; /* the default */
     struct candidate *shipped, *current, *winner;
     double current_us, current_high_us; /* as published; 0 for an imported entry */
-    json_t *recheck;
+    const char *verdict;                /* of a recheck, as in `struct cell_outcome` */
+    double before_us, after_us;
+    struct config *nearby[NEARBY_WINNERS]; /* earlier winners of the most similar problems */
 
     bool searched;
-    size_t search_index, group, strip;
+    size_t search_index, group, series;
     double default_us, winner_us;
     char *failure; /* the latest */
 
     struct candidate **beaten; /* failed here; not tried again */
     size_t beaten_count;
-    unsigned rounds, retakes;
-    bool rematch;
-    bool outrun; /* the search has found a new leader since its final was leased */
+    unsigned rounds;  /* of new finalists, after those before them had failed */
+    unsigned retakes; /* after a crash or a hang */
+    bool rematch;     /* a close final is run again with more samples */
+    bool outrun;      /* the search has found a new leader since its final was leased */
     bool default_wrong;
     struct losses losses;
 };
@@ -152,26 +160,28 @@ struct cell {
 struct problem {
     int64_t id;
     json_t *values;
-    char *text;
+    const char *text;
     size_t first_cell, cell_count; /* by ascending batch */
     int64_t *keys;                 /* every batch size that its file will hold */
     size_t key_count;
 };
 
 /* The cells of one problem in one group, by ascending batch: the least that a task takes. */
-struct strip {
+struct series {
     size_t *cells;
     size_t cell_count;
 };
 
+/* The cells that share a specialisation, and so the binaries of a config. */
 struct group {
     const char *specialisation;
     unsigned binaries;
-    struct strip *strips;
-    size_t strip_count;
+    struct series *series;
+    size_t series_count;
     size_t cell_count;
 };
 
+/* Only phase.c changes it. */
 enum job_phase {
     JOB_SURVEY,
     JOB_LOADING,
@@ -187,6 +197,7 @@ struct job {
     enum job_phase phase;
     double phase_began;
     double phase_seconds; /* of cards, on its tasks or waiting for their compiles */
+    struct arena memory;  /* the texts, JSON and configs that last as long as the job */
     struct kernel *kernel;
     bool built_in;
     json_t *space;
@@ -194,6 +205,7 @@ struct job {
     size_t problem_count;
     struct cell *cells;
     size_t cell_count;
+    GHashTable *cell_by_id;
     size_t cells_in[CELL_FAILED + 1];
 
     /* Before the survey these are of the last binding, which must be kept only if `pinned`. */
@@ -204,10 +216,7 @@ struct job {
     struct card *surveyor; /* asked for the cells' plans */
     struct kernel_rules *rules;
 
-    struct candidate **candidates;
-    size_t candidate_count;
-    json_t *candidate_index; /* {text: place in `candidates`} */
-    json_t *winners;         /* of earlier campaigns, until they have become hints */
+    GHashTable *candidates; /* by the text of their config */
 
     struct search *search;
     size_t *searched; /* the cell of each search index */
@@ -233,25 +242,25 @@ struct job {
     unsigned trial_readings, final_readings, compile_readings;
     double granted_seconds;
     size_t trials;
-    json_t *failures; /* {status: count} */
+    size_t failures[TRIAL_SKIPPED]; /* by status */
 };
 
 struct campaign {
     int64_t id, resumes;
-    json_t *request;
-    const char *pool, *device; /* borrowed from `request` */
-    bool recheck;
+    struct campaign_request request;
+    struct arena memory; /* its strings */
     char *device_model;
     double priority;
     double usage; /* recent card seconds, over the priority */
     double began, deadline;
     struct job **jobs;
     size_t job_count;
-    json_t *progress; /* as last stored */
-    json_t *seconds;
+    json_t *progress;    /* as last stored */
+    GHashTable *seconds; /* where its time went: a double for the name of each part */
     double reported_at, charted_at;
 };
 
+/* One trial that a task asks for. */
 struct order {
     size_t cell;
     int64_t batch;

@@ -1,11 +1,11 @@
 #include "coordinator/server/scheduler.h"
 
 #include "common/base/clock.h"
-#include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "coordinator/core/core.h"
 #include "coordinator/server/store.h"
-#include "db/queue.h"
+#include "db/roster.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,7 +29,7 @@ struct scheduler *scheduler_start(struct db *db, struct listener *listener, doub
     int64_t next_task = 0;
     if (!store_reset(&store, &next_task, error))
         return NULL;
-    store.config_ids = json_object();
+    store.config_ids = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
     struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
     *scheduler = (struct scheduler){
         store, listener, core_new(&(struct core_settings){(uint64_t)next_task, lease_seconds})};
@@ -41,7 +41,7 @@ void scheduler_free(struct scheduler *scheduler) {
         return;
     actions_clear(&scheduler->pending);
     core_free(scheduler->core);
-    json_decref(scheduler->store.config_ids);
+    g_hash_table_unref(scheduler->store.config_ids);
     free(scheduler);
 }
 
@@ -55,24 +55,24 @@ void scheduler_receive(struct scheduler *scheduler, const struct message *messag
     step(scheduler, (struct event){EVENT_MESSAGE, .message = message});
 }
 
-static bool load_campaign(struct scheduler *scheduler, const json_t *record, struct error *error) {
-    json_t *campaign =
-        db_queue_campaign(scheduler->store.db, json_get_int(record, "campaign", 0), error);
-    if (json_is_object(campaign))
-        step(scheduler, (struct event){EVENT_CAMPAIGN, .data = campaign});
-    json_decref(campaign);
-    return campaign != NULL;
+static bool load_campaign(struct scheduler *scheduler, int64_t id, struct error *error) {
+    struct arena arena = {0};
+    struct stored_campaign campaign;
+    bool ok = db_roster_load(scheduler->store.db, id, &arena, &campaign, error);
+    if (ok && campaign.terms.id)
+        step(scheduler, (struct event){EVENT_CAMPAIGN, .campaign = &campaign});
+    arena_clear(&arena);
+    return ok;
 }
 
-static bool bind_job(struct scheduler *scheduler, const json_t *record, struct error *error) {
-    struct past_trials past = {0};
-    json_t *history;
-    bool ok = store_bind(&scheduler->store, record, &history, &past, error);
-    if (history)
-        step(scheduler, (struct event){EVENT_HISTORY, .data = history, .trials = past.items,
-                                       .trial_count = past.count});
-    json_decref(history);
-    past_trials_free(&past);
+static bool bind_job(struct scheduler *scheduler, const struct job_binding *binding,
+                     struct error *error) {
+    struct arena arena = {0};
+    struct job_history history;
+    bool ok = store_bind(&scheduler->store, binding, &arena, &history, error);
+    if (ok && history.job)
+        step(scheduler, (struct event){EVENT_HISTORY, .history = &history});
+    arena_clear(&arena);
     return ok;
 }
 
@@ -80,20 +80,18 @@ static bool carry_out(struct scheduler *scheduler, const struct action *action,
                       struct error *error) {
     switch (action->kind) {
     case ACTION_SEND:
-    case ACTION_ACK_IF_STORED:
         /* A failed send needs no retry here: the next heartbeat shows what the worker lacks. */
-        listener_send(scheduler->listener, action->peer, action->envelope);
+        listener_send(scheduler->listener, &action->send.peer, action->send.envelope);
         return true;
     case ACTION_LOG:
-        log_write(json_get_bool(action->record, "warning") ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
-                  "%s", json_get_string(action->record, "text", ""));
+        log_write(action->log.warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", action->log.text);
         return true;
     case ACTION_FINISH:
-        return store_finish(&scheduler->store, action->record, error);
+        return store_finish(&scheduler->store, &action->finish, error);
     case ACTION_LOAD:
-        return load_campaign(scheduler, action->record, error);
+        return load_campaign(scheduler, action->load, error);
     case ACTION_BIND:
-        return bind_job(scheduler, action->record, error);
+        return bind_job(scheduler, &action->bind, error);
     default:
         return true;
     }
@@ -117,11 +115,13 @@ static bool flush(struct scheduler *scheduler, struct error *error) {
 
 static bool read_roster(struct scheduler *scheduler, struct error *error) {
     scheduler->roster_due = clock_now() + ROSTER_SECONDS;
-    json_t *roster = db_queue_roster(scheduler->store.db, error);
-    if (roster)
-        step(scheduler, (struct event){EVENT_ROSTER, .data = roster});
-    json_decref(roster);
-    return roster != NULL;
+    struct arena arena = {0};
+    struct roster roster;
+    bool ok = db_roster_read(scheduler->store.db, &arena, &roster, error);
+    if (ok)
+        step(scheduler, (struct event){EVENT_ROSTER, .roster = &roster});
+    arena_clear(&arena);
+    return ok;
 }
 
 static bool take_notifications(struct scheduler *scheduler, struct error *error) {
@@ -139,8 +139,8 @@ bool scheduler_advance(struct scheduler *scheduler, struct error *error) {
          !(read_roster(scheduler, error) && flush(scheduler, error))))
         return false;
     if (clock_now() >= core_next_tick(scheduler->core)) {
-        struct event tick = {EVENT_TICK, .database_seconds = scheduler->database_seconds,
-                             .search_seconds = scheduler->core_seconds};
+        struct event tick = {EVENT_TICK,
+                             .tick = {scheduler->database_seconds, scheduler->core_seconds}};
         scheduler->database_seconds = scheduler->core_seconds = 0;
         step(scheduler, tick);
     }

@@ -1,14 +1,17 @@
 #include "coordinator/server/store.h"
 
-#include "common/base/json.h"
 #include "common/base/log.h"
+#include "common/base/memory.h"
 #include "coordinator/release/publish.h"
 #include "db/catalog.h"
 #include "db/fleet.h"
 #include "db/jobs.h"
 #include "db/queue.h"
+#include "db/roster.h"
+#include "db/trials.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MAX_CACHED_CONFIGS = 100000
@@ -16,8 +19,9 @@ enum {
 
 /* The records of one transaction, by statement. */
 struct batch {
-    json_t *grants, *ends;
-    json_t *outcomes; /* the last of each job and cell */
+    struct task_record *grants, *ends;
+    struct cell_outcome *outcomes;
+    size_t grant_count, end_count, outcome_count;
     struct text trials;
 };
 
@@ -37,19 +41,17 @@ bool store_reset(struct store *store, int64_t *next_task, struct error *error) {
 }
 
 /* NULL gives 0. */
-static bool find_config(struct store *store, const json_t *text, int64_t *id, struct error *error) {
-    const char *key = json_string_value(text);
-    *id = key ? json_get_int(store->config_ids, key, 0) : 0;
-    if (*id || !key)
+static bool find_config(struct store *store, const struct config *config, int64_t *id,
+                        struct error *error) {
+    *id = config ? GPOINTER_TO_INT(g_hash_table_lookup(store->config_ids, config->text)) : 0;
+    if (*id || !config)
         return true;
-    json_t *config = json_parse(key, json_string_length(text), error);
-    bool ok = config && db_intern_config(store->db, config, id, error);
-    if (json_object_size(store->config_ids) >= MAX_CACHED_CONFIGS)
-        json_object_clear(store->config_ids);
-    if (ok)
-        json_object_set_new(store->config_ids, key, json_integer(*id));
-    json_decref(config);
-    return ok;
+    if (!db_intern_config(store->db, config->values, id, error))
+        return false;
+    if (g_hash_table_size(store->config_ids) >= MAX_CACHED_CONFIGS)
+        g_hash_table_remove_all(store->config_ids);
+    g_hash_table_insert(store->config_ids, xstrdup(config->text), GINT_TO_POINTER(*id));
+    return true;
 }
 
 #define FIGURE(message, field) ((message)->has_##field ? (double)(message)->field : NAN)
@@ -74,13 +76,13 @@ static void read_figures(struct trial_row *row, const Wire__Trial *trial) {
     row->other_processes = FIGURE(health, other_processes);
 }
 
-static bool add_trials(struct store *store, struct batch *batch, const struct action *end,
+static bool add_trials(struct store *store, struct batch *batch, const struct lease_end *end,
                        struct error *error) {
-    struct trial_row row = {.task = json_get_int(end->record, "task", 0),
-                            .job = json_get_int(end->record, "job", 0),
-                            .environment = json_get_int(end->record, "environment", 0),
-                            .final = json_get_bool(end->record, "final")};
-    const Wire__Result *result = end->envelope->result;
+    struct trial_row row = {.task = end->task.id,
+                            .job = end->task.job,
+                            .environment = end->task.environment,
+                            .final = end->task.final};
+    const Wire__Result *result = end->result;
     for (size_t i = 0; i < result->n_trials; i++) {
         const struct trial_subject *subject = &end->subjects[i];
         if (!find_config(store, subject->config, &row.config, error))
@@ -95,58 +97,39 @@ static bool add_trials(struct store *store, struct batch *batch, const struct ac
     return true;
 }
 
-static bool add_outcome(struct store *store, struct batch *batch, json_t *record,
-                        struct error *error) {
-    json_t *decision = json_object_get(record, "decision");
-    int64_t winner, fallback;
-    if (!find_config(store, json_object_get(decision, "config"), &winner, error) ||
-        !find_config(store, json_object_get(decision, "default_config"), &fallback, error))
-        return false;
-    json_object_set(decision, "task_id", json_object_get(decision, "task"));
-    json_object_set_new(decision, "config_id", json_integer(winner));
-    json_object_set_new(decision, "default_config_id", fallback ? json_integer(fallback) : NULL);
-    const int64_t key[] = {json_get_int(record, "job", 0), json_get_int(record, "cell", 0)};
-    json_object_setn_nocheck(batch->outcomes, (const char *)key, sizeof key, record);
-    return true;
-}
-
 static bool take(struct store *store, struct batch *batch, const struct action *action,
                  struct error *error) {
     switch (action->kind) {
     case ACTION_WORKER:
-        return db_fleet_store(store->db, action->record, error);
+        return db_fleet_store(store->db, &action->worker, error);
     case ACTION_LEASE:
-        json_array_append(batch->grants, action->record);
+        *ARRAY_APPEND(batch->grants, batch->grant_count) = action->lease;
         return true;
     case ACTION_LEASE_END:
-        json_array_append(batch->ends, action->record);
-        return !action->envelope || add_trials(store, batch, action, error);
+        *ARRAY_APPEND(batch->ends, batch->end_count) = action->lease_end.task;
+        return !action->lease_end.result || add_trials(store, batch, &action->lease_end, error);
     case ACTION_OUTCOME:
-        return add_outcome(store, batch, action->record, error);
+        *ARRAY_APPEND(batch->outcomes, batch->outcome_count) = action->outcome;
+        return true;
     case ACTION_PROGRESS:
-        return db_queue_progress(store->db, action->record, error);
+        return db_roster_progress(store->db, &action->progress, error);
     default:
         return true;
     }
 }
 
 static bool write_batch(struct store *store, const struct actions *actions, struct error *error) {
-    struct batch batch = {json_array(), json_array(), json_object()};
+    struct batch batch = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < actions->count; i++)
         ok = take(store, &batch, &actions->items[i], error);
-    json_t *outcomes = json_array(), *outcome;
-    const char *key;
-    json_object_foreach (batch.outcomes, key, outcome)
-        json_array_append(outcomes, outcome);
-    ok = ok && db_leases_grant(store->db, batch.grants, error) &&
-         db_leases_end(store->db, batch.ends, error) &&
+    ok = ok && db_tasks_grant(store->db, batch.grants, batch.grant_count, error) &&
+         db_tasks_end(store->db, batch.ends, batch.end_count, error) &&
          db_trials_write(store->db, &batch.trials, error) &&
-         db_job_outcomes(store->db, outcomes, error);
-    json_decref(outcomes);
-    json_decref(batch.outcomes);
-    json_decref(batch.ends);
-    json_decref(batch.grants);
+         db_job_outcomes(store->db, batch.outcomes, batch.outcome_count, error);
+    free(batch.outcomes);
+    free(batch.ends);
+    free(batch.grants);
     text_free(&batch.trials);
     return ok;
 }
@@ -163,9 +146,9 @@ bool store_commit(struct store *store, struct actions *actions, struct error *er
         !(begin(store, error) && db_end(store->db, write_batch(store, actions, error), error)))
         return false;
     for (size_t i = 0; i < actions->count; i++) {
-        if (actions->items[i].kind != ACTION_ACK_IF_STORED)
+        if (actions->items[i].kind != ACTION_SEND || !actions->items[i].send.ask_if_stored)
             continue;
-        Wire__Ack *ack = actions->items[i].envelope->ack;
+        Wire__Ack *ack = actions->items[i].send.envelope->ack;
         bool done;
         if (!db_task_is_done(store->db, (int64_t)ack->task, &done, error))
             return false;
@@ -174,46 +157,37 @@ bool store_commit(struct store *store, struct actions *actions, struct error *er
     return store_check(store, error);
 }
 
-/* `error` holds the fault. */
-static bool fail_campaign(struct store *store, const json_t *record, struct error *error) {
+/* Ends the campaign with the fault in `error` as its message. */
+static bool fail_campaign(struct store *store, int64_t campaign, struct error *error) {
     if (error->kind == ERROR_UNAVAILABLE)
         return false;
-    json_int_t campaign = json_get_int(record, "campaign", 0);
-    log_error("campaign %lld failed: %s", (long long)campaign, error->message);
-    json_t *failure = json_pack("{sI ss so}", "campaign", campaign, "state", "failed", "message",
-                                json_text(error->message));
+    struct error fault = *error;
+    log_error("campaign %lld failed: %s", (long long)campaign, fault.message);
+    text_scrub(fault.message, true);
+    struct campaign_end end = {campaign, -1, "failed", fault.message};
     bool ended;
-    bool ok = begin(store, error) &&
-              db_end(store->db, db_queue_finish(store->db, failure, &ended, error), error);
-    json_decref(failure);
-    return ok;
+    return begin(store, error) &&
+           db_end(store->db, db_roster_finish(store->db, &end, &ended, error), error);
 }
 
-bool store_finish(struct store *store, const json_t *record, struct error *error) {
+bool store_finish(struct store *store, const struct campaign_end *end, struct error *error) {
     if (!begin(store, error))
         return false;
-    bool ended, failed = text_equal(json_get_string(record, "state", NULL), "failed");
+    bool ended, failed = text_equal(end->state, "failed");
     int64_t release;
-    bool ok = db_queue_finish(store->db, record, &ended, error) &&
-              (!ended || failed ||
-               release_publish(store->db, json_get_int(record, "campaign", 0), &release, error));
-    return db_end(store->db, ok, error) || fail_campaign(store, record, error);
+    bool ok = db_roster_finish(store->db, end, &ended, error) &&
+              (!ended || failed || release_publish(store->db, end->campaign, &release, error));
+    return db_end(store->db, ok, error) || fail_campaign(store, end->campaign, error);
 }
 
-bool store_bind(struct store *store, const json_t *record, json_t **history,
-                struct past_trials *past, struct error *error) {
-    *history = NULL;
+bool store_bind(struct store *store, const struct job_binding *binding, struct arena *arena,
+                struct job_history *history, struct error *error) {
     if (!begin(store, error))
         return false;
-    int64_t job = json_get_int(record, "job", 0);
-    bool ok = db_job_bind(store->db, record, error) &&
-              db_trials_read(store->db, job, past, error) &&
-              (*history = db_job_history(store->db, job, error));
-    if (db_end(store->db, ok, error)) {
-        json_object_set(*history, "configs", past->configs);
+    bool ok = db_job_bind(store->db, binding, error) &&
+              db_job_history(store->db, binding->job, arena, history, error);
+    if (db_end(store->db, ok, error))
         return true;
-    }
-    json_decref(*history);
-    *history = NULL;
-    return fail_campaign(store, record, error);
+    *history = (struct job_history){0};
+    return fail_campaign(store, binding->campaign, error);
 }

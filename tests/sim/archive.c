@@ -6,14 +6,10 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-json_t *archive_job(const struct stored_campaign *campaign) {
-    return json_array_get(json_object_get(campaign->record, "jobs"), 0);
-}
-
-static struct stored_campaign *campaign_of(struct world *world, const json_t *record) {
-    return &world->campaigns[json_get_int(record, "campaign", json_get_int(record, "job", 0)) - 1];
+/* A campaign and its one job have the same id. */
+static struct sim_campaign *campaign_of(struct world *world, int64_t id) {
+    return &world->campaigns[id - 1];
 }
 
 static struct stored_task *task_of(struct world *world, int64_t id) {
@@ -21,27 +17,28 @@ static struct stored_task *task_of(struct world *world, int64_t id) {
     return &world->tasks[id - 1];
 }
 
-struct stored_campaign *archive_submit(struct world *world, json_t *request, json_t *job) {
-    struct stored_campaign *campaign = ARRAY_APPEND(world->campaigns, world->campaign_count);
-    json_int_t id = (json_int_t)world->campaign_count;
-    json_object_set_new(job, "job", json_integer(id));
-    *campaign = (struct stored_campaign){
-        .record = json_pack("{sI si sI so s[o]}", "campaign", id, "resumes", 0, "priority",
-                            (json_int_t)json_get_int(request, "priority", 1), "request", request,
-                            "jobs", job),
-        .entries = json_array(),
-        .outcomes = json_object(),
+struct sim_campaign *archive_submit(struct world *world, struct sim_request request,
+                                    struct stored_job job) {
+    struct sim_campaign *campaign = ARRAY_APPEND(world->campaigns, world->campaign_count);
+    job.id = (int64_t)world->campaign_count;
+    *campaign = (struct sim_campaign){
+        .stored.terms = {job.id, .priority = request.priority, .limited = request.time_limit > 0},
+        .stored.request = {.strategy = request.strategy,
+                           .recheck = request.recheck,
+                           .seed = request.seed,
+                           .budget = request.budget},
+        .job = job,
+        .outcomes = arena_array(&world->memory, job.cell_count, sizeof *campaign->outcomes),
         .state = "running",
-        .deadline = world->now + json_get_real(request, "time_limit", INFINITY)};
+        .deadline = world->now + request.time_limit};
     world->roster_at = 0;
     return campaign;
 }
 
-void archive_resume(struct stored_campaign *campaign) {
+void archive_resume(struct sim_campaign *campaign) {
     campaign->state = "running";
-    json_object_set_new(campaign->record, "resumes",
-                        json_integer(json_get_int(campaign->record, "resumes", 0) + 1));
-    json_object_del(archive_job(campaign), "pinned");
+    campaign->stored.terms.resumes++;
+    campaign->job.pinned = false;
 }
 
 void archive_reset(struct world *world) {
@@ -50,138 +47,131 @@ void archive_reset(struct world *world) {
             world->tasks[i].state = TASK_ENDED;
 }
 
-json_t *archive_roster(const struct world *world) {
-    json_t *running = json_array();
+void archive_send_roster(struct world *world, struct actions *actions) {
+    struct roster roster = {0};
     for (size_t i = 0; i < world->campaign_count; i++) {
-        const struct stored_campaign *campaign = &world->campaigns[i];
-        if (isfinite(campaign->deadline))
-            json_object_set_new(campaign->record, "seconds_allowed",
-                                json_real(campaign->deadline - world->now));
+        struct sim_campaign *campaign = &world->campaigns[i];
+        campaign->stored.terms.seconds_allowed = campaign->deadline - world->now;
         if (text_equal(campaign->state, "running") && world->now >= campaign->submit_at)
-            json_array_append(running, campaign->record);
+            *ARRAY_APPEND(roster.campaigns, roster.campaign_count) = campaign->stored.terms;
     }
-    return json_pack("{so}", "campaigns", running);
+    core_step(world->core, &(struct event){EVENT_ROSTER, world->now, .roster = &roster}, actions);
+    free(roster.campaigns);
 }
 
-static void grant(struct world *world, const json_t *record) {
-    REQUIRE(world, (size_t)json_get_int(record, "task", 0) == world->task_count + 1);
-    size_t host = strtoul(json_get_string(record, "host", ""), NULL, 10);
-    const json_t *bound = json_object_get(archive_job(campaign_of(world, record)), "environment");
+static void grant(struct world *world, const struct task_record *task) {
+    REQUIRE(world, (size_t)task->id == world->task_count + 1);
+    size_t host = strtoul(task->host, NULL, 10);
+    const json_t *bound = campaign_of(world, task->job)->job.environment;
     REQUIRE(world, json_get_int(bound, "driver", -1) == world->hosts[host].driver);
-    *ARRAY_APPEND(world->tasks, world->task_count) =
-        (struct stored_task){json_get_int(record, "job", 0),
-                             host,
-                             TASK_LEASED,
-                             json_get_bool(record, "final"),
-                             json_get_bool(record, "calibration"),
-                             text_equal(json_get_string(record, "uuid", ""), "0")};
+    *ARRAY_APPEND(world->tasks, world->task_count) = (struct stored_task){
+        task->job, host, TASK_LEASED, task->final, task->calibration, text_equal(task->uuid, "0")};
 }
 
-static int64_t config_id(struct world *world, json_t *text) {
-    size_t index;
-    const json_t *known;
-    json_array_foreach (world->configs, index, known)
-        if (json_equal(known, text))
-            return (int64_t)index + 1;
-    json_array_append(world->configs, text);
-    return (int64_t)json_array_size(world->configs);
-}
-
-/* Keeps the trials of one config together, as the core wants them back. */
-static void keep_trial(struct world *world, struct stored_campaign *campaign,
+static void keep_trial(struct world *world, struct sim_campaign *campaign, struct config *config,
                        struct past_trial trial) {
-    size_t place = campaign->trial_count;
-    for (size_t i = 0; i < campaign->trial_count; i++) {
-        bool timed_twice =
-            campaign->trials[i].config == trial.config && campaign->trials[i].cell == trial.cell;
-        REQUIRE(world, !timed_twice);
-        place = campaign->trials[i].config == trial.config ? i + 1 : place;
-    }
-    ARRAY_APPEND(campaign->trials, campaign->trial_count);
-    memmove(&campaign->trials[place + 1], &campaign->trials[place],
-            (campaign->trial_count - 1 - place) * sizeof trial);
-    campaign->trials[place] = trial;
+    size_t place = 0;
+    while (place < campaign->config_count &&
+           !text_equal(campaign->configs[place].config->text, config->text))
+        place++;
+    if (place == campaign->config_count)
+        ARRAY_APPEND(campaign->configs, campaign->config_count)->config =
+            config_keep(&world->memory, config);
+    struct past_config *past = &campaign->configs[place];
+    for (size_t i = 0; i < past->trial_count; i++)
+        REQUIRE(world, past->trials[i].cell != trial.cell);
+    *ARRAY_APPEND(past->trials, past->trial_count) = trial;
 }
 
-static void end_lease(struct world *world, const struct action *action) {
-    struct stored_task *task = task_of(world, json_get_int(action->record, "task", 0));
-    struct stored_campaign *campaign = campaign_of(world, action->record);
+static void forget_trials(struct sim_campaign *campaign) {
+    while (campaign->config_count > 0)
+        free(campaign->configs[--campaign->config_count].trials);
+    free(g_steal_pointer(&campaign->configs));
+}
+
+static void end_lease(struct world *world, const struct lease_end *end) {
+    struct stored_task *task = task_of(world, end->task.id);
+    struct sim_campaign *campaign = campaign_of(world, end->task.job);
     REQUIRE(world, task->state == TASK_LEASED);
-    task->state = action->envelope ? TASK_DONE : TASK_ENDED;
-    if (!action->envelope)
+    task->state = end->result ? TASK_DONE : TASK_ENDED;
+    if (!end->result)
         return;
-    const Wire__Result *result = action->envelope->result;
-    campaign->card_seconds += result->seconds[0]->value;
-    for (size_t i = 0; !task->final && !task->calibration && i < result->n_trials; i++) {
-        const struct trial_subject *subject = &action->subjects[i];
-        const Wire__Trial *trial = result->trials[i];
+    campaign->card_seconds += end->result->seconds[0]->value;
+    for (size_t i = 0; !task->final && !task->calibration && i < end->result->n_trials; i++) {
+        const struct trial_subject *subject = &end->subjects[i];
+        const Wire__Trial *trial = end->result->trials[i];
         size_t count = trial->n_samples_us;
-        keep_trial(world, campaign,
-                   (struct past_trial){subject->cell, config_id(world, subject->config),
-                                       subject->status, (unsigned)count,
-                                       count ? (float)stats_median(trial->samples_us, count) : 0,
-                                       (float)trial->compile_seconds});
+        keep_trial(
+            world, campaign, subject->config,
+            (struct past_trial){.cell = subject->cell,
+                                .status = subject->status,
+                                .sample_count = count,
+                                .time_us = count ? stats_median(trial->samples_us, count) : 0,
+                                .compile_seconds = trial->compile_seconds});
     }
 }
 
-static void keep_outcome(struct world *world, const json_t *record) {
-    json_t *outcome = json_deep_copy(record), *decision = json_object_get(outcome, "decision");
-    if (json_is_object(decision))
-        json_object_set_new(decision, "config",
-                            json_loads(json_get_string(decision, "config", ""), 0, NULL));
-    char cell[24];
-    snprintf(cell, sizeof cell, "%d", (int)json_get_int(record, "cell", 0));
-    json_object_set_new(campaign_of(world, record)->outcomes, cell, outcome);
+static void keep_outcome(struct world *world, const struct cell_outcome *outcome) {
+    campaign_of(world, outcome->job_id)->outcomes[outcome->cell_id - 1] =
+        (struct cell_outcome){.cell_id = outcome->cell_id,
+                              .failure = arena_text(&world->memory, outcome->failure),
+                              .verdict = arena_text(&world->memory, outcome->verdict),
+                              .config = config_keep(&world->memory, outcome->config),
+                              .time_us = outcome->time_us,
+                              .default_us = outcome->default_us,
+                              .complete = outcome->complete};
 }
 
-static void replace(json_t **place, json_t *value) {
-    json_decref(*place);
-    *place = json_incref(value);
+static void keep_worker(struct world *world, const struct worker_record *worker) {
+    for (size_t i = 0; i < worker->card_count; i++)
+        world->hosts[strtoul(worker->host, NULL, 10)].slow[i] =
+            text_equal(worker->cards[i].state, "slow");
+}
+
+static void keep_progress(struct world *world, const struct progress_record *record) {
+    struct sim_campaign *campaign = campaign_of(world, record->campaign);
+    json_decref(campaign->progress);
+    campaign->progress = json_incref(record->progress);
 }
 
 static void store(struct world *world, const struct action *action) {
-    json_t *record = action->record;
     if (action->kind == ACTION_LEASE)
-        grant(world, record);
+        grant(world, &action->lease);
     else if (action->kind == ACTION_LEASE_END)
-        end_lease(world, action);
+        end_lease(world, &action->lease_end);
     else if (action->kind == ACTION_OUTCOME)
-        keep_outcome(world, record);
+        keep_outcome(world, &action->outcome);
     else if (action->kind == ACTION_WORKER)
-        json_object_set(world->workers, json_get_string(record, "host", ""), record);
+        keep_worker(world, &action->worker);
     else if (action->kind == ACTION_PROGRESS)
-        replace(&campaign_of(world, record)->progress, json_object_get(record, "progress"));
+        keep_progress(world, &action->progress);
 }
 
-static void finish(struct world *world, const json_t *record) {
-    static const char *const states[] = {"done", "partial", "failed"};
-    struct stored_campaign *campaign = campaign_of(world, record);
+static void finish(struct world *world, const struct campaign_end *end) {
+    struct sim_campaign *campaign = campaign_of(world, end->campaign);
     if (!text_is_choice(campaign->state, "running|paused") ||
-        !json_equal(json_object_get(record, "resumes"),
-                    json_object_get(campaign->record, "resumes")))
+        end->resumes != campaign->stored.terms.resumes)
         return;
-    for (size_t i = 0; i < ARRAY_LENGTH(states); i++)
-        if (text_equal(states[i], json_get_string(record, "state", "")))
-            campaign->state = states[i];
+    campaign->state = end->state;
     campaign->finished_at = world->now;
-    replace(&campaign->message, json_object_get(record, "message"));
+    campaign->message = arena_text(&world->memory, end->message);
 }
 
 /* What leaves the coordinator, and what it decides, must rest on what is now committed. */
 static void check(struct world *world, const struct action *action) {
-    const json_t *decision = json_object_get(action->record, "decision");
-    if (json_is_object(decision)) {
-        const struct stored_task *task = task_of(world, json_get_int(decision, "task", 0));
+    if (action->kind == ACTION_OUTCOME && action->outcome.config) {
+        const struct stored_task *task = task_of(world, action->outcome.task_id);
         REQUIRE(world, task->state == TASK_DONE && task->final);
-        REQUIRE(world, task->campaign == json_get_int(action->record, "job", 0));
-    } else if (action->peer && action->envelope->body_case == WIRE__ENVELOPE__BODY_ACK) {
-        Wire__Ack *ack = action->envelope->ack;
+        REQUIRE(world, task->campaign == action->outcome.job_id);
+    } else if (action->kind == ACTION_SEND &&
+               action->send.envelope->body_case == WIRE__ENVELOPE__BODY_ACK) {
+        Wire__Ack *ack = action->send.envelope->ack;
         const struct stored_task *task = task_of(world, (int64_t)ack->task);
-        if (action->kind == ACTION_ACK_IF_STORED)
+        if (action->send.ask_if_stored)
             ack->stored = task->state == TASK_DONE;
         REQUIRE(world, task->state == (ack->stored ? TASK_DONE : TASK_ENDED));
     } else if (action->kind == ACTION_FINISH) {
-        finish(world, action->record);
+        finish(world, &action->finish);
     }
 }
 
@@ -192,56 +182,49 @@ void archive_commit(struct world *world, struct actions *actions) {
         check(world, &actions->items[i]);
 }
 
-static json_t *bind_job(struct world *world, struct stored_campaign *campaign, json_t *record) {
-    json_t *job = archive_job(campaign);
-    const json_t *earlier = json_object_get(job, "fingerprint");
-    if (earlier && !json_equal(earlier, json_object_get(record, "fingerprint"))) {
-        json_object_clear(campaign->outcomes);
-        campaign->trial_count = 0;
+static struct job_history bind_job(struct world *world, const struct job_binding *binding) {
+    struct sim_campaign *campaign = campaign_of(world, binding->job);
+    struct stored_job *job = &campaign->job;
+    if (job->fingerprint && !text_equal(job->fingerprint, binding->fingerprint)) {
+        campaign->outcomes =
+            arena_array(&world->memory, job->cell_count, sizeof *campaign->outcomes);
+        forget_trials(campaign);
     }
-    json_object_update(job, record);
-    json_object_set_new(job, "pinned", json_true());
-    json_t *configs = json_object(), *outcomes = json_array(), *item;
-    size_t index;
-    json_array_foreach (world->configs, index, item) {
-        char id[24];
-        snprintf(id, sizeof id, "%zu", index + 1);
-        json_object_set_new(configs, id, json_loads(json_string_value(item), 0, NULL));
-    }
-    const char *cell;
-    json_object_foreach (campaign->outcomes, cell, item)
-        json_array_append(outcomes, item);
-    return json_pack("{sO si sO so so}", "job", json_object_get(job, "job"), "environment", 1,
-                     "entries", campaign->entries, "configs", configs, "outcomes", outcomes);
+    job->fingerprint = arena_text(&world->memory, binding->fingerprint);
+    job->environment = arena_json(&world->memory, json_incref(binding->environment));
+    job->pinned = true;
+    return (struct job_history){.job = job->id,
+                                .environment = 1,
+                                .entries = campaign->entries,
+                                .entry_count = campaign->entry_count,
+                                .outcomes = campaign->outcomes,
+                                .outcome_count = job->cell_count,
+                                .configs = campaign->configs,
+                                .config_count = campaign->config_count};
 }
 
 void archive_answer(struct world *world, const struct action *action, struct actions *actions) {
-    struct stored_campaign *campaign = campaign_of(world, action->record);
-    struct event event = {EVENT_CAMPAIGN, world->now};
     if (action->kind == ACTION_LOAD) {
-        event.data = json_deep_copy(campaign->record);
+        struct sim_campaign *campaign = campaign_of(world, action->load);
+        campaign->stored.jobs = &campaign->job;
+        campaign->stored.job_count = 1;
+        core_step(world->core,
+                  &(struct event){EVENT_CAMPAIGN, world->now, .campaign = &campaign->stored},
+                  actions);
     } else {
-        event.kind = EVENT_HISTORY;
-        event.data = bind_job(world, campaign, action->record);
-        event.trials = campaign->trials;
-        event.trial_count = campaign->trial_count;
+        struct job_history history = bind_job(world, &action->bind);
+        core_step(world->core, &(struct event){EVENT_HISTORY, world->now, .history = &history},
+                  actions);
     }
-    core_step(world->core, &event, actions);
-    json_decref(event.data);
 }
 
 void archive_free(struct world *world) {
     for (size_t i = 0; i < world->campaign_count; i++) {
-        struct stored_campaign *campaign = &world->campaigns[i];
-        json_decref(campaign->record);
-        json_decref(campaign->entries);
-        json_decref(campaign->outcomes);
-        json_decref(campaign->progress);
-        json_decref(campaign->message);
-        free(campaign->trials);
+        json_decref(world->campaigns[i].progress);
+        free(world->campaigns[i].entries);
+        forget_trials(&world->campaigns[i]);
     }
     free(world->campaigns);
     free(world->tasks);
-    json_decref(world->configs);
-    json_decref(world->workers);
+    arena_clear(&world->memory);
 }

@@ -36,32 +36,39 @@ static bool is_wrong(const struct world *world, int config, int64_t batch) {
     return config == world->wrong || (config == world->wrong_when_large && batch >= LARGE_BATCH);
 }
 
-/* Every other entry was published with a time that it no longer reaches. */
-static json_t *released_entry(struct world *world, json_int_t cell, int batch) {
-    int config = (int)rng_below(&world->rng, BOWL_CONFIGS);
-    double time_us = true_us(config, batch) * (cell % 2 ? 1 : 0.5);
-    return json_pack("{sI s{si si} sf sf}", "cell", cell, "config", "rows", config % ROWS + 1,
-                     "warps", config / ROWS + 1, "time_us", time_us, "high_us", time_us);
+struct config *bowl_config(struct world *world, int number) {
+    json_t *values = json_pack("{si si}", "rows", number % ROWS + 1, "warps", number / ROWS + 1);
+    struct config *config = config_keep(&world->memory, config_new(values));
+    config_unref(config);
+    json_decref(values);
+    return config;
 }
 
-struct stored_campaign *bowl_submit(struct world *world, size_t problems, const char *request) {
-    json_t *list = json_array();
-    struct stored_campaign *campaign =
-        archive_submit(world, json_loads(request ? request : "{}", 0, NULL),
-                       json_pack("{sb s{ss} s{} so}", "built_in", true, "files", "kernel.json",
-                                 manifest, "space", "problems", list));
-    bool recheck = text_equal(
-        json_get_string(json_object_get(campaign->record, "request"), "mode", ""), "recheck");
-    json_int_t cell = 0;
-    for (json_int_t id = 1; id <= (json_int_t)problems; id++) {
-        json_t *cells = json_array();
-        for (size_t i = 0; i < ARRAY_LENGTH(batches); i++) {
-            json_array_append_new(cells, json_pack("{sI si}", "id", ++cell, "batch", batches[i]));
-            if (recheck)
-                json_array_append_new(campaign->entries, released_entry(world, cell, batches[i]));
-        }
-        json_array_append_new(
-            list, json_pack("{sI s{sI} so}", "id", id, "problem", "N", id, "cells", cells));
+/* Every other entry was published with a time that it no longer reaches. */
+static struct released_entry released_entry(struct world *world, const struct stored_cell *cell) {
+    int config = (int)rng_below(&world->rng, BOWL_CONFIGS);
+    double time_us = true_us(config, cell->batch) * (cell->id % 2 ? 1 : 0.5);
+    return (struct released_entry){cell->problem_id,           cell->batch, cell->id,
+                                   bowl_config(world, config), time_us,     time_us};
+}
+
+struct sim_campaign *bowl_submit(struct world *world, size_t problems, struct sim_request request) {
+    struct arena *memory = &world->memory;
+    struct stored_job job = {.built_in = true,
+                             .files =
+                                 arena_json(memory, json_pack("{ss}", "kernel.json", manifest)),
+                             .space = arena_json(memory, json_object()),
+                             .cell_count = problems * ARRAY_LENGTH(batches)};
+    job.cells = arena_array(memory, job.cell_count, sizeof *job.cells);
+    struct sim_campaign *campaign = archive_submit(world, request, job);
+    for (size_t i = 0; i < job.cell_count; i++) {
+        int problem = i / ARRAY_LENGTH(batches) + 1, batch = batches[i % ARRAY_LENGTH(batches)];
+        job.cells[i] = (struct stored_cell){i + 1, batch, problem};
+        if (batch == batches[0])
+            job.cells[i].problem = arena_json(memory, json_pack("{si}", "N", problem));
+        if (request.recheck)
+            *ARRAY_APPEND(campaign->entries, campaign->entry_count) =
+                released_entry(world, &job.cells[i]);
     }
     return campaign;
 }
@@ -102,8 +109,7 @@ static void measure(struct world *world, struct host *host, struct work *work,
     json_decref(values);
     int64_t batch = task->cells[order->cell]->batch;
     double compile_seconds = world->compile_seconds * (config == world->slow_to_compile ? 1000 : 1);
-    char binary[32];
-    snprintf(binary, sizeof binary, "%d %s", config, specialisation(batch));
+    double *binary = &host->compiled[config][batch == 1];
     work->ready_at = fmax(work->ready_at, host_compile(host, binary, world->now, compile_seconds));
     work->seconds += world->trial_seconds;
     work->poisonous |= config == world->poisonous;
@@ -149,17 +155,14 @@ void bowl_run(struct world *world, struct host *host, struct work *work) {
     free(trials);
 }
 
-double bowl_verify(const struct world *world, const struct stored_campaign *campaign) {
-    size_t problems = json_array_size(json_object_get(archive_job(campaign), "problems"));
-    size_t cells = problems * ARRAY_LENGTH(batches);
+double bowl_verify(const struct world *world, const struct sim_campaign *campaign) {
+    size_t cells = campaign->job.cell_count;
     REQUIRE(world, text_equal(campaign->state, "done"));
-    REQUIRE(world, json_object_size(campaign->outcomes) == cells);
     double log_regret = 0;
-    const char *key;
-    const json_t *outcome;
-    json_object_foreach (campaign->outcomes, key, outcome) {
-        int batch = batches[(json_get_int(outcome, "cell", 0) - 1) % ARRAY_LENGTH(batches)];
-        int winner = config_number(json_object_get(json_object_get(outcome, "decision"), "config"));
+    for (size_t i = 0; i < cells; i++) {
+        REQUIRE(world, campaign->outcomes[i].config);
+        int64_t batch = campaign->job.cells[i].batch;
+        int winner = config_number(campaign->outcomes[i].config->values);
         REQUIRE(world, winner >= 0 && !is_wrong(world, winner, batch));
         REQUIRE(world, winner != world->crashing && winner != world->poisonous);
         REQUIRE(world, true_us(winner, batch) <= 1.03 * true_us(BOWL_DEFAULT, batch));

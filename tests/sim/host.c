@@ -1,6 +1,5 @@
 #include "tests/sim/world.h"
 
-#include "common/base/json.h"
 #include "coordinator/core/actions.h"
 
 #include <math.h>
@@ -12,23 +11,20 @@ static char *const uuids[SIM_MAX_CARDS] = {"0", "1", "2", "3"};
 
 struct host *host_add(struct world *world, size_t cards, unsigned slots) {
     struct host *host = ARRAY_APPEND(world->hosts, world->host_count);
-    *host = (struct host){.card_count = cards,
-                          .slots = slots,
-                          .slot_free_at = xcalloc(slots, sizeof(double)),
-                          .compiled = json_object()};
+    *host = (struct host){
+        .card_count = cards, .slots = slots, .slot_free_at = xcalloc(slots, sizeof(double))};
     return host;
 }
 
-double host_compile(struct host *host, const char *binary, double now, double seconds) {
-    if (!json_object_get(host->compiled, binary)) {
+double host_compile(struct host *host, double *binary, double now, double seconds) {
+    if (*binary == 0) {
         double *slot = host->slot_free_at;
         for (unsigned i = 1; i < host->slots; i++)
             if (host->slot_free_at[i] < *slot)
                 slot = &host->slot_free_at[i];
-        *slot = fmax(*slot, now) + seconds;
-        json_object_set_new(host->compiled, binary, json_real(*slot));
+        *binary = *slot = fmax(*slot, now) + seconds;
     }
-    return fmax(now, json_get_real(host->compiled, binary, 0));
+    return fmax(now, *binary);
 }
 
 static uint64_t task_of(const struct work *work) {

@@ -6,7 +6,9 @@
 
 #include <math.h>
 
-static const char EXHAUSTIVE[] = "{\"strategy\": \"exhaustive\"}";
+#define REQUEST(...) ((struct sim_request){__VA_ARGS__})
+#define EXHAUSTIVE REQUEST("exhaustive")
+
 static const double LONG_ENOUGH = 2000;
 /* The fastest config at M = 16 loses to the default at the ragged size, so the next must win. */
 static const double LEAST_REGRET = 1.0196;
@@ -25,7 +27,7 @@ static const char *blocked(const struct world *world) {
 }
 
 /* The second campaign's card time over the first's, while both have work. */
-static double share(const char *second, size_t problems, double joins_at) {
+static double share(struct sim_request second, size_t problems, double joins_at) {
     struct world *world = world_new(1);
     host_add(world, 2, 4);
     bowl_submit(world, 60, EXHAUSTIVE);
@@ -51,7 +53,7 @@ static void a_latecomer_gets_its_share_and_no_more(void **state) {
 
 static void priority_multiplies_the_share(void **state) {
     (void)state;
-    assert_float_equal(share("{\"strategy\": \"exhaustive\", \"priority\": 3}", 60, 1), 3, 0.6);
+    assert_float_equal(share(REQUEST("exhaustive", .priority = 3), 60, 1), 3, 0.6);
 }
 
 static void a_slow_card_is_flagged_and_its_timings_are_not_used(void **state) {
@@ -64,9 +66,8 @@ static void a_slow_card_is_flagged_and_its_timings_are_not_used(void **state) {
     assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
     assert_int_equal(tasks_done(world, 0, true), 0);
     assert_true(tasks_done(world, 0, false) > 0);
-    const json_t *cards = json_object_get(json_object_get(world->workers, "0"), "cards");
-    assert_string_equal(json_get_string(json_array_get(cards, 0), "state", ""), "slow");
-    assert_string_equal(json_get_string(json_array_get(cards, 1), "state", ""), "ready");
+    assert_true(world->hosts[0].slow[0]);
+    assert_false(world->hosts[0].slow[1]);
     world_free(world);
 }
 
@@ -130,20 +131,20 @@ static void the_time_limit_leaves_time_for_the_finals(void **state) {
     struct world *world = world_new(7);
     host_add(world, 1, 2);
     world->trial_seconds = 0.1;
-    bowl_submit(world, 6, "{\"strategy\": \"exhaustive\", \"time_limit\": 45}");
+    bowl_submit(world, 6, REQUEST("exhaustive", .time_limit = 45));
     assert_true(world_run(world, 46.5));
     bowl_verify(world, world->campaigns);
-    assert_contains(json_string_value(world->campaigns->message), "cut the search short");
+    assert_contains(world->campaigns->message, "cut the search short");
     world_free(world);
 }
 
 static void a_time_limit_without_workers_fails_with_the_reason(void **state) {
     (void)state;
     struct world *world = world_new(8);
-    bowl_submit(world, 1, "{\"time_limit\": 5}");
+    bowl_submit(world, 1, REQUEST(.time_limit = 5));
     assert_true(world_run(world, 7));
     assert_string_equal(world->campaigns->state, "failed");
-    assert_contains(json_string_value(world->campaigns->message), "no worker is connected");
+    assert_contains(world->campaigns->message, "no worker is connected");
     world_free(world);
 }
 
@@ -151,7 +152,7 @@ static void one_card_is_kept_busy(void **state) {
     (void)state;
     struct world *world = world_new(9);
     host_add(world, 1, 4);
-    bowl_submit(world, 8, NULL);
+    bowl_submit(world, 8, REQUEST("model"));
     assert_true(world_run(world, LONG_ENOUGH));
     assert_true(world->campaigns->card_seconds > 0.9 * (world->campaigns->finished_at - 1));
     world_free(world);
@@ -168,7 +169,8 @@ static void a_binary_is_compiled_on_few_hosts(void **state) {
     assert_true(world_run(world, LONG_ENOUGH));
     size_t compiles = 0;
     for (size_t i = 0; i < world->host_count; i++)
-        compiles += json_object_size(world->hosts[i].compiled);
+        for (size_t k = 0; k < BOWL_CONFIGS; k++)
+            compiles += (world->hosts[i].compiled[k][0] > 0) + (world->hosts[i].compiled[k][1] > 0);
     assert_in_range(compiles, 2 * BOWL_CONFIGS, 2 * 2 * BOWL_CONFIGS);
     world_free(world);
 }
@@ -179,7 +181,7 @@ static void an_endless_compile_does_not_hold_up_the_end(void **state) {
         struct world *world = world_new(11);
         world->slow_to_compile = 5;
         host_add(world, cards, 4);
-        bowl_submit(world, 2, "{\"strategy\": \"random\", \"budget\": 48}");
+        bowl_submit(world, 2, REQUEST("random", .budget = 48));
         assert_true(world_run(world, 30));
         bowl_verify(world, world->campaigns);
         world_free(world);
@@ -193,16 +195,13 @@ static void a_leader_found_after_the_finals_began_still_wins(void **state) {
         struct world *world = world_new(seed);
         host_add(world, 4, 4);
         world->compile_seconds = 2;
-        char request[80];
-        snprintf(request, sizeof request,
-                 "{\"strategy\": \"random\", \"budget\": 48, \"seed\": %d}", (int)seed);
-        bowl_submit(world, 1, request);
+        bowl_submit(world, 1, REQUEST("random", .budget = 48, .seed = seed));
         assert_true(world_run(world, LONG_ENOUGH));
         assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
         size_t finals = 0;
         for (size_t i = 0; i < world->task_count; i++)
             finals += world->tasks[i].final;
-        overturned += finals > json_object_size(world->campaigns->outcomes);
+        overturned += finals > world->campaigns->job.cell_count;
         world_free(world);
     }
     assert_true(overturned > 0);
@@ -213,7 +212,7 @@ static void a_slow_database_costs_no_lease(void **state) {
     struct world *world = world_new(12);
     world->commit_seconds = 2 * SIM_LEASE_SECONDS;
     host_add(world, 1, 4);
-    bowl_submit(world, 1, "{\"budget\": 6}");
+    bowl_submit(world, 1, REQUEST(.budget = 6));
     assert_true(world_run(world, LONG_ENOUGH));
     bowl_verify(world, world->campaigns);
     assert_int_equal(tasks_done(world, 0, true), world->task_count);
@@ -225,12 +224,11 @@ static void an_entry_that_the_search_finds_wrong_is_not_kept(void **state) {
     struct world *world = world_new(13);
     world->wrong_when_large = 12; /* the best at M = 1, where it is right */
     host_add(world, 1, 4);
-    struct stored_campaign *campaign = bowl_submit(world, 1, EXHAUSTIVE);
-    json_t *config = json_pack("{si si}", "rows", 1, "warps", 3);
-    json_array_append_new(campaign->entries, json_pack("{si sO}", "cell", 1, "config", config));
-    json_object_set_new(
-        campaign->outcomes, "1",
-        json_pack("{si s{so sb}}", "cell", 1, "decision", "config", config, "reused", true));
+    struct sim_campaign *campaign = bowl_submit(world, 1, EXHAUSTIVE);
+    struct config *config = bowl_config(world, 12);
+    *ARRAY_APPEND(campaign->entries, campaign->entry_count) =
+        (struct released_entry){.cell_id = 1, .config = config};
+    campaign->outcomes[0] = (struct cell_outcome){.cell_id = 1, .config = config, .reused = true};
     assert_true(world_run(world, LONG_ENOUGH));
     assert_true(bowl_verify(world, campaign) > LEAST_REGRET + 0.01);
     world_free(world);

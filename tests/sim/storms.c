@@ -2,11 +2,9 @@
  * and must then finish. archive.c checks the invariants on the way. */
 #include "tests/sim/world.h"
 
-#include "common/base/json.h"
 #include "common/base/text.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 
 enum {
     /* Twice beside others and three times alone, for each specialisation and each final. */
@@ -36,18 +34,16 @@ static void populate(struct world *world) {
         host->absent_to = world_chance(world, 0.3) ? (double)pick(world, 8) : 0;
     }
     for (size_t i = 1 + world_chance(world, 0.3); i > 0; i--) {
-        char *request = xasprintf(
-            "{\"mode\": \"%s\", \"strategy\": \"%s\", \"budget\": %zu, \"seed\": %" PRIu64 "}",
-            world_chance(world, 0.2) ? "recheck" : "tune",
-            world_chance(world, 0.2) ? "model" : "random", 4 + pick(world, 10), world->seed);
+        struct sim_request request = {.budget = 4 + pick(world, 10), .seed = world->seed};
+        request.strategy = world_chance(world, 0.2) ? "model" : "random";
+        request.recheck = world_chance(world, 0.2);
         bowl_submit(world, 1 + pick(world, 2), request)->submit_at = (double)pick(world, 4);
-        free(request);
     }
 }
 
 static void strike(struct world *world) {
     struct host *host = &world->hosts[pick(world, world->host_count)];
-    struct stored_campaign *campaign = &world->campaigns[pick(world, world->campaign_count)];
+    struct sim_campaign *campaign = &world->campaigns[pick(world, world->campaign_count)];
     double seconds = 1.5 * SIM_LEASE_SECONDS * rng_uniform(&world->rng);
     switch (pick(world, 8)) {
     case 0:
@@ -77,16 +73,15 @@ static void strike(struct world *world) {
     }
 }
 
-static void check_budget(struct world *world, const struct stored_campaign *campaign) {
-    bool compiled[BOWL_CONFIGS + 1][2] = {0};
+static void check_budget(struct world *world, const struct sim_campaign *campaign) {
     int64_t binaries = 0;
-    for (size_t i = 0; i < campaign->trial_count; i++) {
-        bool *binary = &compiled[campaign->trials[i].config][campaign->trials[i].cell % 3 == 1];
-        binaries += !*binary;
-        *binary = true;
+    for (size_t i = 0; i < campaign->config_count; i++) {
+        bool compiled[2] = {0};
+        for (size_t k = 0; k < campaign->configs[i].trial_count; k++)
+            compiled[campaign->configs[i].trials[k].cell % 3 == 1] = true;
+        binaries += compiled[0] + compiled[1];
     }
-    REQUIRE(world,
-            binaries <= json_get_int(json_object_get(campaign->record, "request"), "budget", 0));
+    REQUIRE(world, binaries <= campaign->stored.request.budget);
 }
 
 struct totals {
@@ -114,7 +109,7 @@ static void run_storm(uint64_t seed, struct totals *totals) {
     for (size_t i = 0; i < world->task_count; i++)
         totals->lost_leases += world->tasks[i].state == TASK_ENDED;
     totals->tasks += world->task_count;
-    totals->restarts += world->terms - 1;
+    totals->restarts += world->starts - 1;
     totals->poisonings += world->poisonings;
     world_free(world);
 }

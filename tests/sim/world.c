@@ -20,8 +20,6 @@ void world_require(const struct world *world, bool holds, const char *invariant)
 struct world *world_new(uint64_t seed) {
     struct world *world = xcalloc(1, sizeof *world);
     *world = (struct world){.seed = seed, .rng = {seed}, .now = 1};
-    world->configs = json_array();
-    world->workers = json_object();
     world->wrong = world->wrong_when_large = world->crashing = world->poisonous = -1;
     world->slow_to_compile = -1;
     world->commit_seconds = 0.003;
@@ -35,7 +33,6 @@ void world_free(struct world *world) {
     archive_free(world);
     for (size_t i = 0; i < world->host_count; i++) {
         host_kill(world, &world->hosts[i], 0);
-        json_decref(world->hosts[i].compiled);
         free(world->hosts[i].slot_free_at);
         free(world->hosts[i].works);
     }
@@ -93,7 +90,8 @@ static void deliver(struct world *world, struct packet packet, struct actions *a
     message.peer.length = sizeof address;
     memcpy(message.peer.id, address, sizeof address);
     if (packet.inbound)
-        core_step(world->core, &(struct event){EVENT_MESSAGE, world->now, &message}, actions);
+        core_step(world->core, &(struct event){EVENT_MESSAGE, world->now, .message = &message},
+                  actions);
     message_free(&message);
 }
 
@@ -113,12 +111,12 @@ static void deliver_all(struct world *world, struct actions *actions) {
 static void carry_out(struct world *world, const struct action *action, struct actions *next) {
     if (action->kind == ACTION_LOAD || action->kind == ACTION_BIND)
         archive_answer(world, action, next);
-    if (action->kind != ACTION_SEND && action->kind != ACTION_ACK_IF_STORED)
+    if (action->kind != ACTION_SEND)
         return;
     unsigned address[2];
-    memcpy(address, action->peer->id, sizeof address);
-    if (action->peer->length > 0 && address[1] == world->hosts[address[0]].connection)
-        world_post(world, address[0], false, action->envelope);
+    memcpy(address, action->send.peer.id, sizeof address);
+    if (action->send.peer.length > 0 && address[1] == world->hosts[address[0]].connection)
+        world_post(world, address[0], false, action->send.envelope);
 }
 
 /* The coordinator may die before a commit, or between it and the messages that follow it. */
@@ -144,17 +142,14 @@ static void take_turn(struct world *world) {
         archive_reset(world);
         world->core = core_new(&(struct core_settings){world->task_count + 1, SIM_LEASE_SECONDS});
         world->roster_at = 0;
-        world->terms++;
+        world->starts++;
     }
     struct actions actions = {0};
     deliver_all(world, &actions);
     if (awake && world->now >= world->roster_at) {
         flush(world, &actions);
-        json_t *roster = archive_roster(world);
         if (world->core)
-            core_step(world->core, &(struct event){EVENT_ROSTER, world->now, .data = roster},
-                      &actions);
-        json_decref(roster);
+            archive_send_roster(world, &actions);
         flush(world, &actions);
         world->roster_at = world->now + 1;
     }

@@ -9,6 +9,8 @@
 enum {
     SIM_MAX_CARDS = 4,
     SIM_LEASE_SECONDS = 5,
+    BOWL_CONFIGS = 24,
+    BOWL_DEFAULT = 9,
 };
 
 /* A task on its host, from its arrival to its Ack. */
@@ -29,6 +31,7 @@ struct host {
     double slowdown;  /* of its first card; 0: none */
     double absent_to; /* dead, or yet to join, before then */
     double frozen_to, cut_to;
+    bool slow[SIM_MAX_CARDS]; /* as the coordinator last stored its cards */
 
     unsigned life, connection;
     bool known, draining;
@@ -36,18 +39,30 @@ struct host {
     struct work *works;
     size_t work_count;
     double *slot_free_at;
-    json_t *compiled; /* {binary: when it is ready} */
+    double compiled[BOWL_CONFIGS][2]; /* when each binary is ready; 0: never asked for */
 };
 
 /* A campaign of one job, as the database would hold it. */
-struct stored_campaign {
-    json_t *record; /* as `db_queue_campaign` gives it */
-    json_t *entries, *outcomes, *progress, *message;
-    const char *state;
+struct sim_campaign {
+    struct stored_campaign stored;
+    struct stored_job job;
+    struct released_entry *entries;
+    size_t entry_count;
+    struct cell_outcome *outcomes; /* one for each cell */
+    struct past_config *configs;
+    size_t config_count;
+    json_t *progress;
+    const char *state, *message;
     double submit_at, deadline, finished_at;
-    struct past_trial *trials;
-    size_t trial_count;
     double card_seconds;
+};
+
+/* What a campaign is submitted with. */
+struct sim_request {
+    const char *strategy;
+    int64_t budget, seed;
+    bool recheck;
+    double priority, time_limit; /* 0: the default, and none */
 };
 
 struct stored_task {
@@ -87,14 +102,13 @@ struct world {
 
     struct core *core; /* NULL while the coordinator is down */
     double commit_seconds, busy_to, roster_at;
-    unsigned terms;
+    unsigned starts;
 
-    struct stored_campaign *campaigns; /* the id is the place plus one; so in the next two */
+    struct arena memory;            /* of all that the database holds */
+    struct sim_campaign *campaigns; /* an id is the place plus one, also for tasks and cells */
     size_t campaign_count;
     struct stored_task *tasks;
     size_t task_count;
-    json_t *configs;
-    json_t *workers; /* {host: its last record} */
 
     /* Configs of the bowl with a planted flaw; -1: none. */
     int wrong, wrong_when_large, crashing, poisonous, slow_to_compile;
@@ -122,29 +136,27 @@ void host_receive(struct world *world, size_t index, struct message *message);
 double host_advance(struct world *world, size_t index);
 void host_kill(struct world *world, struct host *host, double seconds);
 /* When a binary will be ready, queueing its compile if the host lacks it. */
-double host_compile(struct host *host, const char *binary, double now, double seconds);
+double host_compile(struct host *host, double *binary, double now, double seconds);
 
 /* archive.c: the database, which checks the invariants of all that is committed to it. */
-/* Takes over `request` and `job`. */
-struct stored_campaign *archive_submit(struct world *world, json_t *request, json_t *job);
-void archive_resume(struct stored_campaign *campaign);
+struct sim_campaign *archive_submit(struct world *world, struct sim_request request,
+                                    struct stored_job job);
+void archive_resume(struct sim_campaign *campaign);
 void archive_reset(struct world *world);
-json_t *archive_roster(const struct world *world);
+/* Steps the core with the roster. */
+void archive_send_roster(struct world *world, struct actions *actions);
 void archive_commit(struct world *world, struct actions *actions);
 /* Steps the core with the answer to ACTION_LOAD or ACTION_BIND. */
 void archive_answer(struct world *world, const struct action *action, struct actions *actions);
 void archive_free(struct world *world);
-json_t *archive_job(const struct stored_campaign *campaign);
 
 /* bowl.c: the kernel that is tuned, and what a card measures of it. */
-enum {
-    BOWL_CONFIGS = 24,
-    BOWL_DEFAULT = 9,
-};
-/* `request` is JSON text, or NULL. Each problem has the batch sizes 1, 16 and 256. */
-struct stored_campaign *bowl_submit(struct world *world, size_t problems, const char *request);
+/* Each problem has the batch sizes 1, 16 and 256. */
+struct sim_campaign *bowl_submit(struct world *world, size_t problems, struct sim_request request);
+/* The config of this number, which the world owns. */
+struct config *bowl_config(struct world *world, int number);
 void bowl_offer(struct world *world, size_t host, const Wire__Survey *survey);
 void bowl_run(struct world *world, struct host *host, struct work *work);
 /* Checks that every cell has a winner that is right and no slower than the default. Gives the
  * geometric mean of the winners' times over the best. */
-double bowl_verify(const struct world *world, const struct stored_campaign *campaign);
+double bowl_verify(const struct world *world, const struct sim_campaign *campaign);
