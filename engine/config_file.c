@@ -4,6 +4,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "engine/entries.h"
+#include "engine/vllm/foreign.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -40,9 +41,11 @@ void config_file_report(struct config_file *file, enum severity severity, const 
         *ARRAY_APPEND(finding->batches, finding->batch_count) = batch;
 }
 
-void config_file_add(struct config_file *file, json_t *problem, int64_t batch, json_t *config) {
-    *ARRAY_APPEND(file->entries, file->entry_count) =
-        (struct file_entry){json_incref(problem), batch, config};
+struct file_entry *config_file_add(struct config_file *file, json_t *problem, int64_t batch,
+                                   json_t *config) {
+    struct file_entry *entry = ARRAY_APPEND(file->entries, file->entry_count);
+    *entry = (struct file_entry){json_incref(problem), batch, config};
+    return entry;
 }
 
 /* vLLM reads only plain UTF-8, but the entries of another encoding can still be checked. */
@@ -108,8 +111,10 @@ bool config_file_read(const char *path, struct config_file *file, struct error *
     *file = (struct config_file){0};
     struct text content = {0};
     bool ok = file_read(path, config_file_limit(basename(path)), &content, error);
-    if (ok)
+    if (ok && !foreign_report_table(file, path)) {
         config_file_parse(basename(path), content.data ? content.data : "", content.length, file);
+        foreign_check_folder(file, path);
+    }
     text_free(&content);
     return ok;
 }

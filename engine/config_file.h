@@ -31,6 +31,7 @@ struct config_file {
     struct lint_finding *findings;
     size_t finding_count;
     size_t errors, warnings;
+    const char *foreign_sign; /* what in its name or bytes is like another engine's, or NULL */
 };
 
 /* The most bytes that are read of a file with this name. */
@@ -47,7 +48,8 @@ void config_file_free(struct config_file *file);
 void config_file_report(struct config_file *file, enum severity severity, const char *code,
                         int64_t batch, const char *format, ...) PRINTF_LIKE(5, 6);
 /* Adds an entry. Takes a reference to `problem`, which may be NULL, and takes over `config`. */
-void config_file_add(struct config_file *file, json_t *problem, int64_t batch, json_t *config);
+struct file_entry *config_file_add(struct config_file *file, json_t *problem, int64_t batch,
+                                   json_t *config);
 
 /* `path` itself, or if it is a folder, the config files below it in order of name. Hidden folders
  * and links to folders are not entered. The caller frees the list with `g_strfreev`. */

@@ -4,20 +4,27 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "engine/vllm/foreign.h"
 
 #include <fnmatch.h>
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
-extern const struct layout layout_dense, layout_moe;
+/* A name belongs to the first layout whose pattern takes it. */
+#define EACH_LAYOUT(DO)                                                                            \
+    DO(layout_dense)                                                                               \
+    DO(layout_moe)                                                                                 \
+    DO(layout_mamba)                                                                               \
+    DO(layout_own)                                                                                 \
+    DO(layout_lora_moe)                                                                            \
+    DO(layout_lora_expand)                                                                         \
+    DO(layout_lora_shrink)
 
-const struct layout *const layouts[] = {
-    &layout_dense,
-    &layout_moe,
-    &layout_own,
-    NULL,
-};
+#define DECLARE(name) extern const struct layout name;
+#define POINT_AT(name) &(name),
+EACH_LAYOUT(DECLARE)
+const struct layout *const layouts[] = {EACH_LAYOUT(POINT_AT) NULL};
 
 const struct layout *layout_find(const char *id) {
     const struct layout *const *layout = layouts;
@@ -102,7 +109,8 @@ static const char *parse_name(const char *text, struct file_name *name) {
     memcpy(name->text, text, length + 1);
     name->layout = layout_of_name(text);
     return name->layout ? name->layout->parse_name(name)
-                        : "\"N=..,K=..\" or \"E=..,N=..\" at its start";
+                        : "N=, E=, headdim= or kernel= at its start, or a LoRA step such as "
+                          "_SHRINK at its end";
 }
 
 bool layout_parse_name(const char *text, struct file_name *name, struct error *error) {
@@ -110,7 +118,10 @@ bool layout_parse_name(const char *text, struct file_name *name, struct error *e
     const char *expected = parse_name(text, name);
     if (!expected)
         return true;
+    const char *owner = name->layout ? NULL : foreign_name_owner(text);
     name->layout = NULL;
+    if (owner)
+        return error_set(error, ERROR_INPUT, "%s", owner);
     return error_set(error, ERROR_INPUT, "not the name of a config file: expected %s", expected);
 }
 

@@ -20,6 +20,7 @@ struct file_entry {
     json_t *problem;
     int64_t batch;
     json_t *config;
+    bool filler; /* of a file that was read: the engine's default, which nobody tuned */
 };
 
 /* The keys that lead to an entry in its file, the outermost first. Unused ones are 0. */

@@ -2,6 +2,7 @@
 #include "common/base/files.h"
 #include "common/base/memory.h"
 #include "engine/config_file.h"
+#include "engine/vllm/foreign.h"
 
 #include <dirent.h>
 #include <glib.h>
@@ -12,7 +13,7 @@
 /* A folder may hold other JSON files, such as an export's manifest or a model's config.json. A
  * misspelt config file must still be found, so the test is looser than `layout_parse_name`. */
 static bool looks_like_config(const char *name) {
-    return layout_of_name(name);
+    return layout_of_name(name) || foreign_name_owner(name);
 }
 
 static bool list_folder(const char *folder, GPtrArray *paths, struct error *error) {
@@ -45,7 +46,9 @@ static bool list_path(const char *path, GPtrArray *paths, struct error *error) {
     return list_folder(path, paths, error) &&
            (paths->len ||
             error_set(error, ERROR_INPUT,
-                      "%s holds no config file: their names start with N=, E= or kernel=", path));
+                      "%s holds no config file: their names start with N=, E=, headdim= or "
+                      "kernel=, or end in a LoRA step such as _SHRINK.json",
+                      path));
 }
 
 char **config_file_list(const char *path, struct error *error) {

@@ -6,8 +6,10 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
+#include "common/kernel/kernel.h"
 #include "coordinator/release/devices.h"
 #include "engine/config_file.h"
+#include "engine/vllm/foreign.h"
 
 #include <glib.h>
 #include <inttypes.h>
@@ -20,23 +22,34 @@ static const struct option_spec import_options[] = {
     {0},
 };
 
-struct skipped_file {
+/* Why a file was skipped, or is suspect. */
+struct remark {
     char *path, *reason;
 };
 
 struct batch {
     const struct options *options;
     json_t *files; /* for the request: [{"name", "content"}] */
-    struct skipped_file *skipped;
-    size_t skipped_count;
+    struct remark *skipped, *foreign;
+    size_t skipped_count, foreign_count;
     json_int_t rejected_entries;
 };
+
+static bool check_tuned(const struct layout *layout, struct error *error) {
+    json_t *kernels = kernel_built_in_names();
+    bool tuned = json_contains_text(kernels, layout->kernel);
+    json_decref(kernels);
+    return tuned ||
+           error_set(error, ERROR_INPUT,
+                     "vLLM reads this file, but tunefleet has no %s kernel to tune it with",
+                     layout->kernel);
+}
 
 static bool check_usable(const struct config_file *file, const char *text, struct error *error) {
     struct file_name name;
     json_t *problem =
         layout_parse_name(text, &name, error) ? layout_name_problem(&name, error) : NULL;
-    bool named = problem && card_check_name(name.device, error);
+    bool named = problem && check_tuned(name.layout, error) && card_check_name(name.device, error);
     json_decref(problem);
     if (!named || file->entry_count)
         return named;
@@ -94,6 +107,10 @@ static bool add_file(struct batch *batch, const char *path, struct error *error)
     }
     if (ok) {
         warn_of_rejected(batch, path, &file);
+        char *foreign = foreign_describe(&file, path);
+        if (foreign)
+            *ARRAY_APPEND(batch->foreign, batch->foreign_count) =
+                (struct remark){xstrdup(path), foreign};
         json_array_append_new(batch->files,
                               json_pack("{ss ss}", "name", name, "content", content.data));
     }
@@ -116,34 +133,42 @@ static bool add_argument(struct batch *batch, const char *argument, struct error
     for (char **path = paths; ok && *path; path++)
         if (!add_file(batch, *path, error) && (ok = folder_exists(argument)))
             *ARRAY_APPEND(batch->skipped, batch->skipped_count) =
-                (struct skipped_file){xstrdup(*path), xstrdup(error->message)};
+                (struct remark){xstrdup(*path), xstrdup(error->message)};
     return ok;
 }
 
 /* One line for each cause, since vLLM's own folders have dozens of such files. */
-static void warn_of_skipped(const struct skipped_file *skipped, size_t count) {
+static void warn_of(const char *done, const struct remark *remarks, size_t count) {
     g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < count; i++) {
-        const char *cause = cause_of(skipped[i].reason, skipped[i].path);
+        const char *cause = cause_of(remarks[i].reason, remarks[i].path);
         if (!g_hash_table_add(told, (char *)cause))
             continue;
         size_t more = 0;
         for (size_t j = i + 1; j < count; j++)
-            more += text_equal(cause, cause_of(skipped[j].reason, skipped[j].path));
+            more += text_equal(cause, cause_of(remarks[j].reason, remarks[j].path));
         if (more)
-            log_warning("skipped %s and %zu more (--json lists them): %s", skipped[i].path, more,
+            log_warning("%s %s and %zu more (--json lists them): %s", done, remarks[i].path, more,
                         cause);
         else
-            log_warning("skipped %s: %s", skipped[i].path, cause);
+            log_warning("%s %s: %s", done, remarks[i].path, cause);
     }
 }
 
-static json_t *skipped_json(const struct batch *batch) {
+static json_t *remarks_json(const struct remark *remarks, size_t count) {
     json_t *list = json_array();
-    for (size_t i = 0; i < batch->skipped_count; i++)
-        json_array_append_new(list, json_pack("{so so}", "path", json_text(batch->skipped[i].path),
-                                              "reason", json_text(batch->skipped[i].reason)));
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_pack("{so so}", "path", json_text(remarks[i].path),
+                                              "reason", json_text(remarks[i].reason)));
     return list;
+}
+
+static void remarks_free(struct remark *remarks, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        free(remarks[i].path);
+        free(remarks[i].reason);
+    }
+    free(remarks);
 }
 
 static bool gather(struct batch *batch, struct error *error) {
@@ -151,7 +176,8 @@ static bool gather(struct batch *batch, struct error *error) {
     bool ok = !as_device || card_check_name(as_device, error) || error_prefix(error, "--as-device");
     for (size_t i = 0; ok && i < options_count(batch->options, NULL); i++)
         ok = add_argument(batch, options_at(batch->options, NULL, i), error);
-    warn_of_skipped(batch->skipped, batch->skipped_count);
+    warn_of("skipped", batch->skipped, batch->skipped_count);
+    warn_of("took", batch->foreign, batch->foreign_count);
     const char *device = options_text(batch->options, "device");
     return ok && (json_array_size(batch->files) ||
                   error_set(error, ERROR_INPUT, "there is no usable file%s%s",
@@ -191,20 +217,18 @@ static bool run(const struct options *options, struct error *error) {
                                         options_text(options, "as-device")),
                               error);
     if (results && options_given(options, "json")) {
-        json_t *output =
-            json_pack("{sO so sI}", "devices", results, "skipped", skipped_json(&batch),
-                      "rejected_entries", batch.rejected_entries);
+        json_t *output = json_pack("{sO so so sI}", "devices", results, "skipped",
+                                   remarks_json(batch.skipped, batch.skipped_count), "foreign",
+                                   remarks_json(batch.foreign, batch.foreign_count),
+                                   "rejected_entries", batch.rejected_entries);
         json_print(output);
         json_decref(output);
     } else if (results) {
         print_results(results, &batch);
     }
     json_decref(results);
-    for (size_t i = 0; i < batch.skipped_count; i++) {
-        free(batch.skipped[i].path);
-        free(batch.skipped[i].reason);
-    }
-    free(batch.skipped);
+    remarks_free(batch.skipped, batch.skipped_count);
+    remarks_free(batch.foreign, batch.foreign_count);
     json_decref(batch.files);
     return results;
 }

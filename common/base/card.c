@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,4 +90,25 @@ const char *card_backend(const char *name) {
     if (text_starts_with(name, "AMD") || text_starts_with(name, "Radeon"))
         return "rocm";
     return NULL;
+}
+
+/* Intel's cards are missing because Triton prefetches their tiles into the cache instead. */
+int64_t card_shared_memory(const char *name) {
+    static const struct {
+        const char *models;
+        int64_t kib;
+    } sizes[] = {
+        {"G?H[12]00|H800|H20|G?B[23]00", 227},
+        {"A100|A800|A30", 163},
+        {"GB10|L4|L20|L40S?|A10G?|A40|RTX_([345]0[5-9]0|A[456]000|PRO_[456]000|[456]000_Ada)", 99},
+        {"MI35[05]X?", 160},
+        {"MI(2[15]0|30[08]|325)[AX]?", 64},
+    };
+    g_autofree char *word = card_word(name);
+    for (size_t i = 0; card_backend(name) && i < ARRAY_LENGTH(sizes); i++) {
+        g_autofree char *pattern = xasprintf("[_-](%s)([_-]|$)", sizes[i].models);
+        if (g_regex_match_simple(pattern, word, 0, 0))
+            return sizes[i].kib * 1024;
+    }
+    return 0;
 }

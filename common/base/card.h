@@ -4,6 +4,8 @@
 
 #include "common/base/error.h"
 
+#include <stdint.h>
+
 enum {
     CARD_MAX_NAME = 128
 };
@@ -23,3 +25,5 @@ const char *const *card_aliases(const char *name);
 bool card_same(const char *left, const char *right);
 /* "xpu", "cuda" or "rocm" where the name shows the vendor, else NULL. */
 const char *card_backend(const char *name);
+/* The bytes of shared memory that one block of threads may use, or 0 if that is not known. */
+int64_t card_shared_memory(const char *name);

@@ -33,6 +33,10 @@ static bool is_block_fp8(const struct gemm_name *parts) {
     return text_equal(parts->dtype, "fp8_w8a8") && parts->block_n;
 }
 
+static bool is_sglangs(const struct gemm_name *parts) {
+    return text_is_choice(parts->dtype, "fp8_w8a8_channelwise|bf16_fp32");
+}
+
 static json_t *name_problem(const struct file_name *name, struct error *error) {
     struct gemm_name parts;
     parse(name, &parts);
@@ -50,6 +54,10 @@ static void lint_name(struct config_file *file) {
     if (*parts.backend)
         config_file_report(file, SEVERITY_ERROR, "name", -1, "vLLM never looks for backend=%s here",
                            parts.backend);
+    else if (is_sglangs(&parts))
+        config_file_report(file, SEVERITY_ERROR, "sglang-name", -1,
+                           "dtype=%s is for a kernel of SGLang's, which vLLM does not have",
+                           parts.dtype);
     else if (text_equal(parts.dtype, "int8_w8a8") && parts.block_n)
         config_file_report(
             file, SEVERITY_WARNING, "other-kernel", -1,
@@ -76,11 +84,15 @@ static json_t *read_entry(struct config_file *file, int64_t batch, const json_t 
         launch_require(&check, entry, *needed, "");
     if (parts.sizes[1] > parts.block_k)
         launch_check_k_tile(&check, parts.block_k, "the kernel");
+    launch_check_shared_memory(&check, LAUNCH_GEMM_TILES, 1, 1);
     return launch_end(&check);
 }
 
 static void read_file(struct config_file *file, json_t *content) {
-    flat_read(file, content, &(struct flat_reader){read_entry, flat_refuse_key, true});
+    struct gemm_name parts;
+    parse(&file->name, &parts);
+    if (!is_sglangs(&parts))
+        flat_read(file, content, &(struct flat_reader){read_entry, flat_refuse_key, true});
 }
 
 const struct layout layout_dense = {

@@ -89,8 +89,11 @@ void flat_read(struct config_file *file, json_t *content, const struct flat_read
     json_t *value;
     json_object_foreach (content, key, value) {
         int64_t batch;
+        if (!reader->check_other_key && (!*key || key[strspn(key, "0123456789")]))
+            continue;
         if (!flat_parse_key(key, &batch)) {
-            reader->check_other_key(file, key);
+            if (reader->check_other_key)
+                reader->check_other_key(file, key);
         } else if (batch < 0 || batch > MAX_DIMENSION) {
             config_file_report(file, SEVERITY_ERROR, "value", -1,
                                "the batch size %" PRId64 " is not between 0 and %d", batch,

@@ -6,7 +6,8 @@
 struct flat_reader {
     /* A new, normalised copy of an entry, or NULL if it is unusable. */
     json_t *(*read_entry)(struct config_file *file, int64_t batch, const json_t *entry);
-    /* Reports a key that is no number, unless the loader takes it. */
+    /* Reports a key that is no number, unless the loader takes it. NULL: the loader skips every key
+     * that is not all digits. */
     void (*check_other_key)(struct config_file *file, const char *key);
     bool wants_coverage; /* the keys count tokens, and should reach from decode to prefill */
 };

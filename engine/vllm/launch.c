@@ -108,3 +108,26 @@ void launch_check_k_tile(struct entry_check *check, int64_t block_k, const char 
                       ", so %s gives wrong numbers",
                       tile, block_k, kernel);
 }
+
+void launch_report_ignored(struct entry_check *check, const char *key) {
+    LAUNCH_REPORT(check, SEVERITY_WARNING, "ignored-key",
+                  "vLLM ignores \"%.60s\", so the entry does not run as written", key);
+}
+
+/* Triton keeps a pair of tiles in flight for each stage but one. Some kernels need more, so an
+ * entry that passes may still not fit. */
+void launch_check_shared_memory(struct entry_check *check, const char *const tiles[3],
+                                int input_bytes, int weight_bytes) {
+    const char *device = check->file->name.device;
+    int64_t limit = card_shared_memory(device);
+    int64_t stages = json_get_int(check->clean, "num_stages", 2);
+    double m = (double)json_get_int(check->clean, tiles[0], 0);
+    double n = (double)json_get_int(check->clean, tiles[1], 0);
+    double k = (double)json_get_int(check->clean, tiles[2], 0);
+    double needed = (double)(stages - 1) * k * (m * input_bytes + n * weight_bytes);
+    if (check->usable && limit && needed > (double)limit)
+        LAUNCH_REPORT(check, SEVERITY_WARNING, "shared-memory",
+                      "the tiles need about %.0f bytes of shared memory, over the %" PRId64
+                      " of this card, so the launch is likely to fail",
+                      needed, limit);
+}

@@ -37,3 +37,11 @@ void launch_require(struct entry_check *check, const json_t *entry, const char *
                     const char *remark);
 /* A K tile that straddles two quantisation blocks gets the scales of one. */
 void launch_check_k_tile(struct entry_check *check, int64_t block_k, const char *kernel);
+/* For a launcher that picks out the keys that it knows. */
+void launch_report_ignored(struct entry_check *check, const char *key);
+
+#define LAUNCH_GEMM_TILES ((const char *[]){"BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K"})
+/* Warns if the card is known and cannot hold the tiles. `tiles` are the keys of the M, N and K
+ * sides, and the bytes are those of one input and of one weight. */
+void launch_check_shared_memory(struct entry_check *check, const char *const tiles[3],
+                                int input_bytes, int weight_bytes);

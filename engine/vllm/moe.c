@@ -99,9 +99,12 @@ static json_t *name_problem(const struct file_name *name, struct error *error) {
                      (json_int_t)gemm->block_n, "block_k", (json_int_t)gemm->block_k);
 }
 
+static bool is_live(const char *dtype) {
+    return !*dtype || text_is_choice(dtype, "fp8_w8a8|fp8_w8a16|int8_w8a16|int4_w4a16|float32");
+}
+
 static void lint_dtype(struct config_file *file, const struct gemm_name *name) {
-    if (*name->dtype &&
-        !text_is_choice(name->dtype, "fp8_w8a8|fp8_w8a16|int8_w8a16|int4_w4a16|float32"))
+    if (!is_live(name->dtype))
         config_file_report(file, SEVERITY_ERROR, "dead-dtype", -1,
                            "vLLM never looks for dtype=%s: it writes %s", name->dtype,
                            text_starts_with(name->dtype, "f") && !text_ends_with(name->dtype, "16")
@@ -154,10 +157,13 @@ static void check_required(struct entry_check *check, const struct gemm_name *na
      * int8, and needs no SPLIT_K. */
     launch_require(check, entry, "GROUP_SIZE_M", "");
     bool int4 = text_equal(name->dtype, "int4_w4a16");
-    if (!json_object_get(entry, "SPLIT_K"))
-        LAUNCH_REPORT(check, int4 ? SEVERITY_ERROR : SEVERITY_WARNING, "missing-key",
-                      "\"SPLIT_K\": 1 is missing, so the launch fails%s",
-                      int4 ? "" : " if the weights have groups");
+    if (json_object_get(entry, "SPLIT_K"))
+        return;
+    if (int4)
+        check->file->foreign_sign = "no SPLIT_K";
+    LAUNCH_REPORT(check, int4 ? SEVERITY_ERROR : SEVERITY_WARNING, "missing-key",
+                  "\"SPLIT_K\": 1 is missing, so the launch fails%s",
+                  int4 ? "" : " if the weights have groups");
 }
 
 static void check_k_tile(struct entry_check *check, const struct gemm_name *name) {
@@ -176,6 +182,15 @@ static void check_k_tile(struct entry_check *check, const struct gemm_name *name
         json_object_set_new(check->clean, "BLOCK_SIZE_K", json_integer(limit));
     }
     launch_check_k_tile(check, name->block_k, "SGLang's kernel");
+}
+
+static void check_shared_memory(struct entry_check *check, const struct gemm_name *name) {
+    const char *dtype = name->dtype;
+    bool w8a8 = text_equal(dtype, "fp8_w8a8") || name->block_n;
+    int input_bytes = text_equal(dtype, "float32") ? 4 : w8a8 ? 1 : 2;
+    if (is_live(dtype))
+        launch_check_shared_memory(check, LAUNCH_GEMM_TILES, input_bytes,
+                                   strstr(dtype, "_w") ? 1 : input_bytes);
 }
 
 static json_t *read_entry(struct config_file *file, int64_t batch, const json_t *entry) {
@@ -198,6 +213,7 @@ static json_t *read_entry(struct config_file *file, int64_t batch, const json_t 
     }
     check_required(&check, &parts.gemm, entry);
     check_k_tile(&check, &parts.gemm);
+    check_shared_memory(&check, &parts.gemm);
     return launch_end(&check);
 }
 

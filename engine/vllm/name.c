@@ -87,6 +87,8 @@ const char *gemm_name_parse(const char *stem, const char *first, const char *sec
 }
 
 void gemm_name_lint(struct config_file *file, const struct gemm_name *name) {
+    if (name->spaced_block || name->per_channel)
+        file->foreign_sign = "the spelling of its name";
     if (name->spaced_block)
         config_file_report(
             file, SEVERITY_ERROR, "sglang-name", -1,

@@ -159,3 +159,15 @@ def test_every_file_of_vllm_survives_the_round_trip(store, scratch):
         folder = scratch / str(row["release"])
         run("export", "--release", row["release"], "--out", folder)
         assert check_round_trip(folder) > 0
+
+
+def test_sglangs_files_never_pass_as_vllms(store, scratch, write):
+    (scratch / "given" / "triton_3_7_1").mkdir()
+    write("triton_3_7_1/" + moe_name(",dtype=int4_w4a16"))
+    write(dense_name().replace("128,128", "128, 128"))
+    write(moe_name())
+    done = run("import", scratch / "given", "--json")
+    assert "(a triton_X folder, no SPLIT_K)" in done.stderr
+    assert "SGLang's N=768 is vLLM's N=1536" in done.stderr
+    assert "looks like SGLang's (the spelling of its name)" in done.stderr
+    assert len(json.loads(done.stdout)["foreign"]) == 2

@@ -19,6 +19,9 @@ static const char *const names[] = {
     "E=256,N=256,device_name=NVIDIA_H20,dtype=fp8_w8a8,block_shape=[128,128]_down.json",
     "E=384,N=256,device_name=Intel(R)_Arc(TM)_Pro_B70_Graphics,dtype=int4_w4a16.json",
     "kernel=rmsnorm,hidden=4096,device_name=cpu.json",
+    "headdim=64,dstate=128,device_name=NVIDIA_H200,cache_dtype=float16.json",
+    "NVIDIA_H200_SHRINK.json",
+    "NVIDIA_H200_FUSED_MOE_LORA_W2_EXPAND.json",
 };
 static const char name_words[] =
     "N=\nE=\n,K=\n,N=\nkernel=\n,device_name=\n,dtype=\n,block_shape=[\n]\n_down\n.json\n_H200_\n"
@@ -71,9 +74,11 @@ static void check_entries(const struct config_file *file) {
         const struct file_entry *entry = &file->entries[i];
         int64_t tile = json_get_int(entry->config, "BLOCK_SIZE_K", 0);
         int64_t block = json_get_int(entry->problem, "block_k", 0);
+        const struct layout *layout = file->name.layout;
         assert(entry->batch <= MAX_DIMENSION);
-        assert(layout_look_up(file->name.layout, file->entries, file->entry_count, entry->problem,
-                              entry->batch) == entry);
+        assert(layout_same_place(layout, entry,
+                                 layout_look_up(layout, file->entries, file->entry_count,
+                                                entry->problem, entry->batch)));
         bool one_block = json_get_int(entry->problem, "K", INT64_MAX) <= block;
         assert(!tile || one_block || block % tile == 0);
     }
@@ -91,8 +96,12 @@ bool fuzz_config(struct rng *rng) {
                                       "BLOCK_SIZE_K", 128, "GROUP_SIZE_M", 1, "num_warps", 4));
     }
     struct text content = {0}, file = {0};
-    mutate_json(rng, seed, words, &content);
     text_printf(&file, "%s", PICK(rng, names));
+    /* A LoRA file has four more levels, and one of experts five. */
+    int levels = text_starts_with(file.data, "NVIDIA") ? 4 + !!strstr(file.data, "MOE") : 0;
+    while (levels--)
+        seed = json_pack("{so}", "2", seed);
+    mutate_json(rng, seed, words, &content);
     if (!rng_below(rng, 4))
         mutate_bytes(rng, &file, name_words);
     struct config_file config;

@@ -6,12 +6,24 @@ import json
 import pytest
 from harness import VLLM, run, run_json
 from models.samples import B70, ENCODINGS, dense_name, loaded, missed, moe_name, save
-from models.vllm_loaders import DENSE_FOLDER, MOE_FOLDER, Server
+from models.vllm_loaders import DENSE_FOLDER, MAMBA_FOLDER, MOE_FOLDER, Server
 
 ENTRY = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 64, "BLOCK_SIZE_K": 128, "GROUP_SIZE_M": 1}
 BLOCK = ",dtype=fp8_w8a8,block_shape=[128,128]"
 DENSE, MOE, MOE_FP8 = dense_name(), moe_name(), moe_name(rest=BLOCK)
 INT4 = moe_name(rest=",dtype=int4_w4a16")
+MAMBA = f"headdim=64,dstate=128,device_name={B70},cache_dtype=float32.json"
+STATE = {"BLOCK_SIZE_M": 8, "num_warps": 4}
+SHRINK = "NVIDIA_L40S_SHRINK.json"
+STEP = {"block_m": 32, "block_n": 16, "block_k": 64, "num_warps": 4, "num_ctas": 1, "num_stages": 2}
+LARGE = {"BLOCK_SIZE_M": 128, "BLOCK_SIZE_N": 128, "num_stages": 4}
+
+
+def nested(levels=5, **changes):
+    content = STEP | changes
+    for _ in range(levels):
+        content = {"1": content}
+    return content
 
 
 def table(batches=(1, 16, 128, 1024), **changes):
@@ -87,6 +99,38 @@ RULES = {
     "h200-unfolded": (moe_name(device="NVIDIA_H200_NVL"), table(), ["error device-name"]),
     "h200-in-dense": (dense_name(device="NVIDIA_H200_NVL"), table(), []),
     "gh200": (moe_name(device="NVIDIA_GH200_480GB"), table(), []),
+    "fits-an-h100": (moe_name(device="NVIDIA_H100_PCIe"), table(**LARGE), []),
+    "too-large": (moe_name(device="NVIDIA_GB10"), table(**LARGE), ["warning shared-memory"]),
+    "fits-in-fp8": (moe_name(rest=BLOCK, device="NVIDIA_GB10"), table(**LARGE), []),
+    "too-large-for-amd": (
+        dense_name(device="AMD_Instinct_MI300X"),
+        table(**LARGE),
+        ["warning shared-memory"],
+    ),
+    "unknown-card": (moe_name(device="NVIDIA_L400"), table(**LARGE), []),
+    "sglang-folder": (f"triton_3_7_1/{MOE}", table(), ["warning sglang-file"]),
+    "sglang-dense-channels": (
+        "N=64,K=64,device_name=NVIDIA_L40S,dtype=fp8_w8a8_channelwise.json",
+        {"1": None},
+        ["error sglang-name"],
+    ),
+    "mamba": (MAMBA, {"triton_version": "3.6.0", "note": "", "64": STATE}, []),
+    "mamba-without-warps": (MAMBA, {"64": {"BLOCK_SIZE_M": 8}}, ["error missing-key"]),
+    "mamba-grf-mode": (MAMBA, {"64": STATE | {"grf_mode": "256"}}, ["warning ignored-key"]),
+    "mamba-bfloat16": (MAMBA.replace("float32", "bfloat16"), {"8": STATE}, ["error dead-dtype"]),
+    "mamba-cut-short": (MAMBA.replace(",cache_dtype=float32", ""), {"8": STATE}, ["error name"]),
+    "lora": (SHRINK, nested(split_k=8, max_nreg=None), []),
+    "lora-without-split": (SHRINK, nested(), ["error missing-key"]),
+    "lora-version": (SHRINK, nested(split_k=8) | {"triton_version": "3"}, ["error metadata-key"]),
+    "lora-empty-level": (SHRINK, {"5": {"1": {}}}, ["error value"]),
+    "lora-too-large": (SHRINK, nested(split_k=1, block_k=2048), ["warning shared-memory"]),
+    "lora-hyphen": ("NVIDIA_A100-SXM4_EXPAND_TRUE.json", nested(), ["error device-name"]),
+    "lora-expand-alone": ("NVIDIA_H200_EXPAND.json", nested(), ["error name"]),
+    "lora-of-experts": (
+        "NVIDIA_H200_FUSED_MOE_LORA_W2_SHRINK.json",
+        nested(6, num_ctas=None, GROUP_SIZE_M=8),
+        [],
+    ),
     "our-own": ("kernel=rmsnorm,device_name=cpu.json", table(LANES=8), []),
 }
 
@@ -140,8 +184,12 @@ def test_lint_finds_an_error_exactly_where_vllms_loaders_fail(case, tmp_path):
 def test_the_only_errors_in_vllms_own_files_are_dead_names_and_batched_entries():
     answer = run_json("lint", VLLM, status=1)
     package = VLLM / "vllm"
-    shipped = [*(package / DENSE_FOLDER).glob("*.json"), *(package / MOE_FOLDER).glob("*.json")]
+    folders = (DENSE_FOLDER, MOE_FOLDER, MAMBA_FOLDER)
+    shipped = [path for folder in folders for path in (package / folder).glob("*.json")]
     assert len(answer["files"]) == len(shipped)
+    for report in answer["files"]:
+        assert "warning shared-memory" not in verdicts(report), report["path"]
+        assert MAMBA_FOLDER not in report["path"] or not report["findings"]
     errors = collections.Counter(
         finding["code"] if "batched MoE kernel" not in finding["message"] else "batched"
         for report in answer["files"]
@@ -149,6 +197,25 @@ def test_the_only_errors_in_vllms_own_files_are_dead_names_and_batched_entries()
         if finding["severity"] == "error"
     )
     assert errors == {"dead-dtype": 9, "batched": 24}
+
+
+def test_vllms_tables_for_other_kernels_are_not_faulted():
+    tables = list(VLLM.glob("vllm/kernels/helion/configs/*/*.json"))
+    answer = run_json("lint", *tables)
+    assert [verdicts(report) for report in answer["files"]] == [["warning other-kernel"]] * 14
+
+
+@pytest.mark.parametrize(
+    "name, owner",
+    [
+        ("H=4096,E=36,N=2048,device_name=MXC500,dtype=int8_w8a8.json", "a fork of it may"),
+        ("lora_shrink,K=4096,R=16,S=1,device=NVIDIA_H200.json", "SGLang's LoRA files"),
+    ],
+)
+def test_another_engines_file_is_found_and_named_for_what_it_is(name, owner):
+    save({"1": {"BLOCK_N": 16}, "stage1": {}}, f"out/{name}")
+    [finding] = run_json("lint", "out", status=1)["files"][0]["findings"]
+    assert owner in finding["message"]
 
 
 def test_a_folder_is_searched_for_config_files_alone_and_no_state_is_made(state):

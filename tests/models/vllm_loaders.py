@@ -5,12 +5,16 @@ import functools
 import json
 import os
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 from harness import VLLM
 
 DENSE_MODULE = "model_executor/layers/quantization/utils/fp8_utils.py"
 MOE_MODULE = "model_executor/layers/fused_moe/fused_moe.py"
+MAMBA_MODULE = "model_executor/layers/mamba/ops/mamba_ssm.py"
+LORA_MODULE = "lora/ops/triton_ops/utils.py"
+MAMBA_FOLDER = os.path.dirname(MAMBA_MODULE) + "/configs/selective_state_update"
 DENSE_FOLDER = os.path.dirname(DENSE_MODULE) + "/configs"
 MOE_FOLDER = os.path.dirname(MOE_MODULE) + "/configs"
 
@@ -28,7 +32,8 @@ def compiled_functions(module, *names):
 
 
 class Server:
-    """Looks for files below `package`. `dense` and `moe` are the loaders, and `log` their log."""
+    """Looks for files below `package`. `dense` and `moe` are the loaders, `mamba` and `lora` the
+    look-ups, and `log` their log."""
 
     def __init__(self, package, device, tuned_folder=None):
         self.log = ""
@@ -37,7 +42,7 @@ class Server:
         )
         common = {
             "Any": object,
-            "current_platform": SimpleNamespace(get_device_name=lambda index: device),
+            "current_platform": SimpleNamespace(get_device_name=lambda index=0: device),
             "envs": SimpleNamespace(
                 VLLM_BATCH_INVARIANT=False, VLLM_TUNED_CONFIG_FOLDER=tuned_folder
             ),
@@ -53,6 +58,18 @@ class Server:
         exec(compiled_functions(MOE_MODULE, "get_config_file_name", "get_moe_configs"), moe)
         self.dense = dense["get_w8a8_block_fp8_configs"]
         self.moe = moe["get_moe_configs"]
+
+        mamba = {**common, "_CONFIGS_DIR": f"{package}/{MAMBA_FOLDER}"}
+        names = "get_ssm_config_file_name get_ssm_device_name _canonical_cache_dtype "
+        names += "get_ssm_configs _get_default_ssm_launch_config _try_get_optimal_ssm_config_cached"
+        exec(compiled_functions(MAMBA_MODULE, *names.split()), mamba)
+        self.mamba = mamba["_try_get_optimal_ssm_config_cached"]
+
+        lora = {**common, "Path": Path, "is_batch_invariant": False}
+        exec(compiled_functions("utils/math_utils.py", "next_power_of_2"), lora)
+        exec(compiled_functions(LORA_MODULE, "load_lora_op_config", "get_lora_op_configs"), lora)
+        lora["load_lora_op_config"] = functools.cache(lora["load_lora_op_config"])
+        self.lora = lora["get_lora_op_configs"]
 
     def write(self, message, *values, scope=None):
         self.log += f"(EngineCore pid=7) {message % values}\n"
