@@ -10,8 +10,9 @@ add_custom_target(manual ALL DEPENDS "${GENERATED}/tunefleet.1")
 
 install(TARGETS tunefleet DESTINATION bin)
 install(PROGRAMS "${CMAKE_BINARY_DIR}/tunefleet-native" DESTINATION libexec/tunefleet)
-install(DIRECTORY kernels configs/models examples deploy/slurm deploy/kubernetes
-        DESTINATION share/tunefleet USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY kernels configs/models engine/vllm/inspector examples deploy/slurm
+        deploy/kubernetes DESTINATION share/tunefleet USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY worker/runners/triton DESTINATION share/tunefleet/runners
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system)

@@ -3,7 +3,7 @@
 #pragma once
 
 char *paths_self(void);
-/* "kernels", "models" or "runners/triton". */
+/* "kernels", "models", "inspector" or "runners/triton". */
 char *paths_data(const char *name);
 /* A helper program or folder, such as "tunefleet-native", or a bundle's "postgresql/bin". */
 char *paths_helper(const char *name);

@@ -1,0 +1,110 @@
+"""main.py FOLDER: answers the questions in FOLDER/request.json (engine/vllm/inspection.c).
+
+The request is {"package", "platform", "questions": [{"config": text, "folder", "flags"}]}. The file
+`able` appears if this Python has what vLLM needs, and `N.json` once question N is answered.
+"""
+
+import gc
+import importlib.metadata
+import importlib.util
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tunefleet_vllm import cache, failure
+
+NEEDS = ("torch", "transformers", "pydantic", "msgspec")
+Answer = dict[str, Any]
+
+
+def import_from(package: Path) -> None:
+    found = importlib.util.find_spec("vllm")
+    if not found or not found.origin or Path(found.origin).parent.resolve() != package:
+        sys.path.insert(0, str(package.parent))
+
+
+def leave_out_own_plugins() -> None:
+    """The answer is about stock vLLM."""
+    points = [point for each in importlib.metadata.distributions() for point in each.entry_points]
+    names = {point.name for point in points if point.group.startswith("vllm.")}
+    if any("tunefleet" in name for name in names):
+        allowed = os.environ.get("VLLM_PLUGINS", ",".join(names)).split(",")
+        os.environ["VLLM_PLUGINS"] = ",".join(name for name in allowed if "tunefleet" not in name)
+
+
+def start_vllm(platform: str | None, scratch: Path) -> Callable[[Path, list[str]], Answer]:
+    os.environ.update(HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1", VLLM_CACHE_ROOT=str(scratch))
+    leave_out_own_plugins()
+    # Collections would take a fifth of the time of these imports.
+    gc.disable()
+    from tunefleet_vllm import platforms
+
+    chosen = platforms.choose(platform)
+    from tunefleet_vllm import layers
+
+    gc.freeze()
+    gc.enable()
+    return lambda folder, flags: vars(chosen) | layers.describe(str(folder), flags)
+
+
+def with_architecture(text: str) -> str:
+    """vLLM takes a config that names only its model_type for an embedding model's."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as classes
+
+    config = json.loads(text)
+    if config.get("architectures") or config.get("model_type") not in classes:
+        return text
+    return json.dumps(config | {"architectures": [classes[config["model_type"]]]})
+
+
+def lay_out(question: dict[str, Any], folder: Path) -> None:
+    """The config may have come from a pipe, or in an encoding that vLLM does not read."""
+    folder.mkdir()
+    for file in Path(question["folder"]).iterdir() if question["folder"] else ():
+        if file.name != "config.json":
+            (folder / file.name).symlink_to(file)
+    (folder / "config.json").write_text(with_architecture(question["config"]), encoding="utf-8")
+
+
+def main(scratch: Path) -> None:
+    if not all(importlib.util.find_spec(name) for name in NEEDS):
+        return
+    (scratch / "able").touch()
+    request = json.loads((scratch / "request.json").read_text(encoding="utf-8"))
+    package = Path(request["package"])
+    import_from(package)
+    surroundings = [request["platform"], cache.installation(package)]
+    describe = None
+    for number, question in enumerate(request["questions"]):
+        place = cache.place(surroundings, question)
+        if not (answer := cache.load(place)):
+            (scratch / "asking").touch()
+            describe = describe or start_vllm(request["platform"], scratch)
+            # vLLM sets variables for a model, which must not reach the next one.
+            variables, folder = dict(os.environ), scratch / f"model-{number}"
+            try:
+                lay_out(question, folder)
+                answer = describe(folder, question["flags"])
+                cache.store(place, answer)
+            except Exception as error:
+                traceback.print_exc()
+                answer = {"failure": failure.explain(error).replace(str(folder), "the model")}
+                if not failure.may_pass(error):
+                    cache.store(place, answer)
+            os.environ.clear()
+            os.environ.update(variables)
+        (scratch / f"{number}.json").write_text(json.dumps(answer))
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]))
+    except Exception as error:
+        traceback.print_exc()
+        Path(sys.argv[1], "rest.json").write_text(json.dumps({"failure": failure.explain(error)}))
+    sys.stdout.flush()
+    os._exit(0)  # Taking vLLM's modules down would take seconds.
