@@ -9,7 +9,7 @@
 #define FOLLOW_UNTIL "CASE WHEN ($2->'followed')::boolean THEN now() + " FOLLOW_TIME " END"
 #define DEADLINE "now() + nullif(($2->'time_limit')::float8, 0) * interval '1 second'"
 
-/* A campaign that is being served only takes the new terms. Any other starts afresh from what is
+/* A campaign that is being served only takes the new limits. Any other starts afresh from what is
  * stored, free to move to another environment. */
 static bool resume(struct db *db, const char *hash, const json_t *request, int64_t *id,
                    struct error *error) {

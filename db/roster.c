@@ -2,9 +2,9 @@
 
 #include "db/rows.h"
 
-#define ROW struct campaign_terms
-static const struct row_type TERMS = ROW_TYPE(COLUMN(id), COLUMN(resumes), COLUMN(priority),
-                                              COLUMN(limited), COLUMN(seconds_allowed));
+#define ROW struct campaign_limits
+static const struct row_type LIMITS = ROW_TYPE(COLUMN(id), COLUMN(resumes), COLUMN(priority),
+                                               COLUMN(limited), COLUMN(seconds_allowed));
 #undef ROW
 #define ROW struct roster_worker
 static const struct row_type WORKER = ROW_TYPE(COLUMN(id));
@@ -36,7 +36,7 @@ bool db_roster_read(struct db *db, struct arena *arena, struct roster *roster,
                 SQL("WITH abandoned AS (UPDATE campaigns SET state = 'paused'"
                     "  WHERE state = 'running' AND follow_until < now() RETURNING id) " RUNNING
                     "  AND id NOT IN (TABLE abandoned) ORDER BY id"),
-                &TERMS, arena, &roster->campaign_count, error)) &&
+                &LIMITS, arena, &roster->campaign_count, error)) &&
            (roster->drain = db_structs(
                 db, SQL("SELECT id FROM workers WHERE drain_requested AND state <> 'gone'"),
                 &WORKER, arena, &roster->drain_count, error));
@@ -50,7 +50,7 @@ static bool load_jobs(struct db *db, struct arena *arena, struct stored_campaign
             "  j.pinned FROM jobs j JOIN kernels k ON k.hash = j.kernel_hash"
             "  LEFT JOIN environments v ON v.id = j.environment_id "
             "WHERE j.campaign_id = $1 ORDER BY j.id",
-            sql_int(campaign->terms.id)),
+            sql_int(campaign->limits.id)),
         &JOB, arena, &campaign->job_count, error);
     bool ok = campaign->jobs != NULL;
     for (size_t i = 0; ok && i < campaign->job_count; i++) {
@@ -68,16 +68,16 @@ static bool load_jobs(struct db *db, struct arena *arena, struct stored_campaign
     return ok;
 }
 
-/* The terms are read first. If the campaign is resumed meanwhile, they are out of date, and so the
+/* The limits are read first. If the campaign is resumed meanwhile, they are out of date, and so the
  * next roster has it loaded again. */
 bool db_roster_load(struct db *db, int64_t id, struct arena *arena,
                     struct stored_campaign *campaign, struct error *error) {
     size_t count;
     *campaign = (struct stored_campaign){0};
-    const struct campaign_terms *terms =
-        db_structs(db, SQL(RUNNING " AND id = $1", sql_int(id)), &TERMS, arena, &count, error);
-    if (!terms || count == 0)
-        return terms != NULL;
+    const struct campaign_limits *limits =
+        db_structs(db, SQL(RUNNING " AND id = $1", sql_int(id)), &LIMITS, arena, &count, error);
+    if (!limits || count == 0)
+        return limits != NULL;
     const struct campaign_request *request = db_structs(
         db,
         SQL("SELECT r->>'pool' AS pool, r->>'device' AS device, r->>'strategy' AS strategy,"
@@ -87,7 +87,7 @@ bool db_roster_load(struct db *db, int64_t id, struct arena *arena,
         &REQUEST, arena, &count, error);
     if (!request)
         return false;
-    *campaign = (struct stored_campaign){*terms, *request};
+    *campaign = (struct stored_campaign){*limits, *request};
     json_t *progress =
         db_value(db, SQL("SELECT progress FROM campaigns WHERE id = $1", sql_int(id)), error);
     return (campaign->progress = arena_json(arena, progress)) &&

@@ -1,6 +1,6 @@
 #include "cli/campaign/detach.h"
 
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 #include "cli/session.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
@@ -111,7 +111,7 @@ void detach_announce(const struct options *options, int64_t campaign, const char
     }
     struct text text = {0};
     text_printf(&text, "Campaign %lld is running. To watch it:\n    ", (long long)campaign);
-    pasting_add_command(&text, options, "follow", false);
+    suggest_command(&text, options, "follow", false);
     text_printf(&text, " %lld\n", (long long)campaign);
     if (log)
         text_printf(&text, "Its output goes to %s.", log);

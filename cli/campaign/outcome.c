@@ -1,7 +1,7 @@
 #include "cli/campaign/outcome.h"
 
 #include "cli/export/figures.h"
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
@@ -107,7 +107,7 @@ void outcome_print(const json_t *status, const struct options *options, double s
         return;
     struct text text = {0};
     text_printf(&text, "It made release %lld. To write its files:\n    ", count(status, "release"));
-    pasting_add_command(&text, options, "export", false);
+    suggest_command(&text, options, "export", false);
     text_scrub(text.data, true);
     printf("%s --release %lld --out DIR\n", text.data, count(status, "release"));
     text_free(&text);

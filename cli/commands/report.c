@@ -1,12 +1,12 @@
 #include "cli/report/report.h"
 #include "cli/command.h"
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 #include "cli/targets/targets.h"
 #include "common/base/json.h"
 
 static bool refuse_empty(const struct options *options, struct error *error) {
     struct text command = {0};
-    pasting_add_command(&command, options, "tune", true);
+    suggest_command(&command, options, "tune", true);
     error_set(error, ERROR_FAILED, "none of this is tuned yet; to tune it: %s", command.data);
     text_free(&command);
     return false;

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/export/pasting.h"
 #include "cli/export/selection.h"
+#include "cli/export/suggest.h"
 #include "common/base/json.h"
 
 static void print_answer(const json_t *answer, const struct options *options) {
@@ -16,7 +16,7 @@ static void print_answer(const json_t *answer, const struct options *options) {
                 "Release %lld is now current for %s, channel %s. Release %lld stays in the "
                 "database.\nFiles change only when they are exported again:\n    ",
                 release, json_get_string(answer, "device_model", ""), channel, previous);
-    pasting_add_command(&text, options, "export", false);
+    suggest_command(&text, options, "export", false);
     text_printf(&text, " --release %lld --out DIR", release);
     text_scrub(text.data, true);
     puts(text.data);

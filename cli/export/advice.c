@@ -2,7 +2,7 @@
 
 #include "cli/export/container.h"
 #include "cli/export/naming.h"
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 #include "common/base/card.h"
 #include "common/base/memory.h"
 #include "engine/vllm/install.h"
@@ -54,7 +54,7 @@ static void say_command(struct text *command) {
 static void say_export(const struct summary *summary, const struct options *options,
                        const char *flags) {
     struct text command = {0};
-    pasting_add_command(&command, options, "export", true);
+    suggest_command(&command, options, "export", true);
     text_printf(&command, " --release %lld",
                 (long long)summary->selection->release->heading.release);
     for (size_t i = 0; i < options_count(options, "device-name"); i++) {

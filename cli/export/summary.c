@@ -2,7 +2,7 @@
 
 #include "cli/export/advice.h"
 #include "cli/export/manifest.h"
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
@@ -22,7 +22,7 @@ static void add_serve_commands(struct summary *summary, const json_t *models) {
         if (json_array_size(json_object_get(model, "serve_flags")) == 0)
             continue;
         struct text command = {0};
-        pasting_add_serve(&command, model, true);
+        suggest_serve(&command, model, true);
         summary->serve[summary->serve_count++] = (struct serve_command){
             json_get_string(model, "name", ""), arena_keep(&summary->arena, command.data, free)};
     }
@@ -42,8 +42,8 @@ void summary_start(struct summary *summary, const struct selection *selection,
     if (selection->missing.count || selection->stale.count ||
         (selection->targets && selection->unmeasured.count)) {
         struct text command = {0};
-        pasting_add_command(&command, options, selection->targets ? "tune" : "recheck",
-                            selection->targets);
+        suggest_command(&command, options, selection->targets ? "tune" : "recheck",
+                        selection->targets);
         summary->command = arena_keep(arena, text_take(&command), free);
     }
 }

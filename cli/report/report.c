@@ -1,6 +1,6 @@
 #include "cli/report/report.h"
 
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "engine/layout.h"
@@ -79,14 +79,14 @@ static json_t *layers_to_sum(const json_t *model) {
 
 static const char *serve_command(const json_t *model, bool tuned, struct arena *arena) {
     struct text command = {0};
-    pasting_add_serve(&command, model, tuned);
+    suggest_serve(&command, model, tuned);
     return arena_keep(arena, text_take(&command), free);
 }
 
 static const char *benchmark_command(const json_t *model, struct arena *arena) {
     struct text command = {0};
     text_printf(&command, "vllm bench serve --model ");
-    pasting_add_model(&command, model);
+    suggest_model(&command, model);
     text_printf(&command, " --dataset-name random --random-input-len 1024 --random-output-len 256 "
                           "--num-prompts 200 --max-concurrency 16 --ignore-eos");
     return arena_keep(arena, text_take(&command), free);

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* What may change while a campaign runs. */
-struct campaign_terms {
+struct campaign_limits {
     int64_t id;
     int64_t resumes; /* a change makes the coordinator load the campaign afresh */
     double priority;
@@ -17,7 +17,7 @@ struct campaign_terms {
 
 /* The campaigns that should run, and the workers that should drain. */
 struct roster {
-    struct campaign_terms *campaigns;
+    struct campaign_limits *campaigns;
     size_t campaign_count;
     struct roster_worker {
         const char *id;
@@ -50,7 +50,7 @@ struct campaign_request {
 };
 
 struct stored_campaign {
-    struct campaign_terms terms;
+    struct campaign_limits limits;
     struct campaign_request request;
     json_t *progress; /* the document that `status --json` shows */
     struct stored_job *jobs;

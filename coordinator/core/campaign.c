@@ -19,10 +19,10 @@ static const double REPORT_EVERY_SECONDS = 0.24;
 static const double FINALS_RESERVE_FACTOR = 1.5;
 static const double FINALS_RESERVE_COMPILES = 3;
 
-static void take_terms(const struct core *core, struct campaign *campaign,
-                       const struct campaign_terms *terms) {
-    campaign->priority = fmax(1, terms->priority);
-    campaign->deadline = terms->limited ? core->now + terms->seconds_allowed : INFINITY;
+static void take_limits(const struct core *core, struct campaign *campaign,
+                        const struct campaign_limits *limits) {
+    campaign->priority = fmax(1, limits->priority);
+    campaign->deadline = limits->limited ? core->now + limits->seconds_allowed : INFINITY;
 }
 
 void campaigns_follow_roster(struct core *core, const struct roster *roster) {
@@ -31,9 +31,9 @@ void campaigns_follow_roster(struct core *core, const struct roster *roster) {
         struct campaign *campaign = core->campaigns[i];
         bool listed = false;
         for (size_t k = 0; k < roster->campaign_count; k++) {
-            const struct campaign_terms *terms = &roster->campaigns[k];
-            if (terms->id == campaign->id && terms->resumes == campaign->resumes) {
-                take_terms(core, campaign, terms);
+            const struct campaign_limits *limits = &roster->campaigns[k];
+            if (limits->id == campaign->id && limits->resumes == campaign->resumes) {
+                take_limits(core, campaign, limits);
                 listed = known[k] = true;
             }
         }
@@ -72,13 +72,13 @@ static void take_progress(const struct core *core, struct campaign *campaign, js
 
 void campaign_add(struct core *core, const struct stored_campaign *stored) {
     struct campaign *campaign = xcalloc(1, sizeof *campaign);
-    *campaign = (struct campaign){stored->terms.id, stored->terms.resumes, stored->request};
+    *campaign = (struct campaign){stored->limits.id, stored->limits.resumes, stored->request};
     struct campaign_request *request = &campaign->request;
     request->pool = arena_text(&campaign->memory, request->pool ? request->pool : "");
     request->device = arena_text(&campaign->memory, request->device);
     request->strategy = arena_text(&campaign->memory, request->strategy);
     take_progress(core, campaign, stored->progress);
-    take_terms(core, campaign, &stored->terms);
+    take_limits(core, campaign, &stored->limits);
     *ARRAY_APPEND(core->campaigns, core->campaign_count) = campaign;
     act_log(core, false, "campaign %" PRId64 " is running", campaign->id);
 

@@ -29,8 +29,8 @@ static void assume(struct roles *roles, size_t parameter, enum role role) {
 }
 
 /* The belief about one parameter, given the similarity's roles for the others. */
-static struct belief weigh(struct roles *roles, size_t parameter, const struct lesson *lessons,
-                           size_t count) {
+static struct belief weigh(struct roles *roles, size_t parameter,
+                           const struct score_patterns *by_group, size_t count) {
     size_t values = roles->space->parameters[parameter].value_count;
     size_t possible = values >= MIN_ORDERED_VALUES ? ROLE_COUNT : ROLE_ORDERED_SMOOTH;
     float logs[ROLE_COUNT], highest = -INFINITY, sum = 0;
@@ -38,7 +38,7 @@ static struct belief weigh(struct roles *roles, size_t parameter, const struct l
         assume(roles, parameter, (enum role)role);
         logs[role] = LOG_PRIORS[role];
         for (size_t i = 0; i < count; i++)
-            logs[role] += TRUST * lesson_log_likelihood(&lessons[i], roles->similarity);
+            logs[role] += TRUST * score_patterns_log_likelihood(&by_group[i], roles->similarity);
         highest = fmaxf(highest, logs[role]);
     }
     struct belief belief = {0};
@@ -75,7 +75,8 @@ static void resample(struct roles *roles, size_t parameter, const struct belief 
     assume(roles, parameter, roles->sample[parameter]);
 }
 
-void roles_learn(struct roles *roles, const struct lesson *lessons, size_t count, struct rng *rng) {
+void roles_learn(struct roles *roles, const struct score_patterns *by_group, size_t count,
+                 struct rng *rng) {
     size_t parameters = roles->space->parameter_count;
     for (size_t i = 0; i < parameters; i++)
         if (varies(roles, i))
@@ -83,7 +84,7 @@ void roles_learn(struct roles *roles, const struct lesson *lessons, size_t count
     for (size_t sweep = 0; sweep < SWEEPS; sweep++)
         for (size_t i = 0; i < parameters; i++)
             if (varies(roles, i)) {
-                struct belief belief = weigh(roles, i, lessons, count);
+                struct belief belief = weigh(roles, i, by_group, count);
                 resample(roles, i, &belief, rng);
             }
     for (size_t i = 0; i < parameters; i++)

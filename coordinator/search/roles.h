@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/rng.h"
-#include "coordinator/search/lesson.h"
+#include "coordinator/search/score_patterns.h"
 
 struct roles {
     const struct space *space;
@@ -15,4 +15,5 @@ struct roles {
 void roles_init(struct roles *roles, const struct space *space);
 void roles_release(struct roles *roles);
 /* Continues the chain from where the last call stopped. */
-void roles_learn(struct roles *roles, const struct lesson *lessons, size_t count, struct rng *rng);
+void roles_learn(struct roles *roles, const struct score_patterns *by_group, size_t count,
+                 struct rng *rng);

@@ -1,8 +1,8 @@
 #include "coordinator/search/surrogate.h"
 
 #include "common/base/memory.h"
+#include "coordinator/search/cell_gains.h"
 #include "coordinator/search/costs.h"
-#include "coordinator/search/outlook.h"
 #include "coordinator/search/roles.h"
 #include "coordinator/search/vector.h"
 
@@ -30,9 +30,9 @@ struct surrogate {
     struct evidence_cache cache;
     float costs[CANDIDATES_MAX];
     float merits[CANDIDATES_MAX]; /* gain for cost, in the best group */
-    struct outlook *outlooks;
-    size_t outlook_count;
-    size_t known_points;         /* those that the outlooks know of */
+    struct cell_gains *expected;
+    size_t expected_count;
+    size_t known_points;         /* those that the expected gains allow for */
     size_t fitted_at, learnt_at; /* counts of settled points */
 };
 
@@ -50,10 +50,10 @@ void surrogate_free(struct surrogate *surrogate) {
     if (!surrogate)
         return;
     evidence_forget(&surrogate->cache);
-    for (size_t i = 0; i < surrogate->outlook_count; i++)
-        forecast_free(surrogate->outlooks[i].forecast);
+    for (size_t i = 0; i < surrogate->expected_count; i++)
+        forecast_free(surrogate->expected[i].forecast);
     roles_release(&surrogate->roles);
-    free(surrogate->outlooks);
+    free(surrogate->expected);
     free(surrogate);
 }
 
@@ -64,11 +64,11 @@ static bool has_grown(const struct surrogate *surrogate, size_t since, size_t pa
 static void learn(struct surrogate *surrogate, const struct scores *scores,
                   const struct delegate *delegates) {
     size_t count = surrogate->ledger->group_count;
-    struct lesson *lessons = xcalloc(count, sizeof *lessons);
+    struct score_patterns *by_group = xcalloc(count, sizeof *by_group);
     for (size_t i = 0; i < count; i++)
-        lesson_init(&lessons[i], scores, i, delegates, surrogate->outlook_count);
-    roles_learn(&surrogate->roles, lessons, count, &surrogate->rng);
-    free(lessons);
+        score_patterns_init(&by_group[i], scores, i, delegates, surrogate->expected_count);
+    roles_learn(&surrogate->roles, by_group, count, &surrogate->rng);
+    free(by_group);
     surrogate->learnt_at = surrogate->ledger->settled_count;
 }
 
@@ -82,7 +82,7 @@ static void draw_candidates(struct surrogate *surrogate, const struct delegate *
     for (size_t i = 0; i < candidates->count; i++)
         if (kept[i])
             promising[promising_count++] = candidates->configs[i];
-    /* Candidates in flight stay, because the outlooks need their forecasts. */
+    /* Candidates in flight stay, because the expected gains need their forecasts. */
     for (size_t i = 0; i < surrogate->ledger->point_count && promising_count < 2 * MAX_PROMISING;
          i++)
         if (!surrogate->ledger->points[i].settled)
@@ -97,8 +97,8 @@ static void fit(struct surrogate *surrogate) {
     scores_init(&scores, ledger);
     size_t count; /* the same each time */
     struct delegate *delegates = scores_delegates(&scores, MAX_DELEGATES, &count);
-    while (surrogate->outlook_count < count)
-        ARRAY_APPEND(surrogate->outlooks, surrogate->outlook_count)->forecast = forecast_new();
+    while (surrogate->expected_count < count)
+        ARRAY_APPEND(surrogate->expected, surrogate->expected_count)->forecast = forecast_new();
     if (has_grown(surrogate, surrogate->learnt_at, LEARN_PARTS))
         learn(surrogate, &scores, delegates);
     draw_candidates(surrogate, delegates, count);
@@ -106,11 +106,11 @@ static void fit(struct surrogate *surrogate) {
     costs_forecast(ledger, &surrogate->candidates, surrogate->costs);
     float mean_share = (float)ledger->cell_count / (float)count;
     for (size_t i = 0; i < count; i++) {
-        struct outlook *outlook = &surrogate->outlooks[i];
-        outlook->cell = delegates[i].cell;
-        outlook->weight =
+        struct cell_gains *expected = &surrogate->expected[i];
+        expected->cell = delegates[i].cell;
+        expected->weight =
             powf((float)delegates[i].represented / mean_share, WEIGHT_POWER) / (float)count;
-        outlook_fit(outlook, &scores, &surrogate->cache);
+        cell_gains_fit(expected, &scores, &surrogate->cache);
     }
     free(delegates);
     scores_release(&scores);
@@ -129,13 +129,13 @@ static enum surrogate_verdict choose(struct surrogate *surrogate, double least_g
             continue;
         float gains[CANDIDATES_MAX] = {0};
         bool allowed[CANDIDATES_MAX] = {0};
-        for (size_t i = 0; i < surrogate->outlook_count; i++) {
-            const struct outlook *outlook = &surrogate->outlooks[i];
-            if (ledger->cells[outlook->cell].group != group)
+        for (size_t i = 0; i < surrogate->expected_count; i++) {
+            const struct cell_gains *expected = &surrogate->expected[i];
+            if (ledger->cells[expected->cell].group != group)
                 continue;
-            vector_add(gains, outlook->gains, 1, vector_padded(candidates->count));
+            vector_add(gains, expected->gains, 1, vector_padded(candidates->count));
             for (size_t c = 0; c < candidates->count; c++)
-                allowed[c] |= outlook->allowed[c];
+                allowed[c] |= expected->allowed[c];
         }
         for (size_t c = 0; c < candidates->count; c++) {
             float merit = gains[c] / (surrogate->costs[c] * (float)ledger->groups[group].binaries);
@@ -157,10 +157,11 @@ static enum surrogate_verdict choose(struct surrogate *surrogate, double least_g
 enum surrogate_verdict surrogate_propose(struct surrogate *surrogate, double least_gain,
                                          struct search_proposal *proposal) {
     const struct ledger *ledger = surrogate->ledger;
-    if (surrogate->outlooks && !has_grown(surrogate, surrogate->fitted_at, FIT_PARTS)) {
+    if (surrogate->expected && !has_grown(surrogate, surrogate->fitted_at, FIT_PARTS)) {
         for (; surrogate->known_points < ledger->point_count; surrogate->known_points++)
-            for (size_t i = 0; i < surrogate->outlook_count; i++)
-                outlook_await(&surrogate->outlooks[i], &surrogate->cache, surrogate->known_points);
+            for (size_t i = 0; i < surrogate->expected_count; i++)
+                cell_gains_await(&surrogate->expected[i], &surrogate->cache,
+                                 surrogate->known_points);
         enum surrogate_verdict verdict = choose(surrogate, least_gain, proposal);
         /* Only a fit that has seen every result may end the search. */
         if (verdict == SURROGATE_PROPOSED || ledger->unsettled ||

@@ -59,7 +59,7 @@ static bool load_campaign(struct scheduler *scheduler, int64_t id, struct error 
     struct arena arena = {0};
     struct stored_campaign campaign;
     bool ok = db_roster_load(scheduler->store.db, id, &arena, &campaign, error);
-    if (ok && campaign.terms.id)
+    if (ok && campaign.limits.id)
         step(scheduler, (struct event){EVENT_CAMPAIGN, .campaign = &campaign});
     arena_clear(&arena);
     return ok;

@@ -64,8 +64,8 @@ FROM plan JOIN cells c ON (c.problem_id - 1) / 12 = model ORDER BY 1, 2;
 
 -- An explore task is one config on 72 cells, and a final is ten trials of one cell.
 CREATE TEMPORARY VIEW explore AS
-SELECT plan.*, id * 100000 + 3 * n + strip AS task, strip, 1 + (37 * n + id) % 5400 AS config
-FROM plan, generate_series(0, configs - 1) n, generate_series(0, 2) strip;
+SELECT plan.*, id * 100000 + 3 * n + series AS task, series, 1 + (37 * n + id) % 5400 AS config
+FROM plan, generate_series(0, configs - 1) n, generate_series(0, 2) series;
 CREATE TEMPORARY VIEW finals AS
 SELECT plan.*, id * 100000 + 90000 + n AS task, 216 * model + n + 1 AS cell
 FROM plan, generate_series(0, 215) n;
@@ -80,7 +80,7 @@ SELECT task, ordinal, job, environment, cell, config, batches[1 + (cell - 1) % 1
     CASE WHEN status = 'ok' THEN us END, CASE WHEN final THEN 0.002 END, 0.6, 128, 0, 32768, 2400,
     60, 180, 0, final, status, CASE WHEN status <> 'ok' THEN repeat('compiler text ', 14) END,
     CASE WHEN status = 'ok' THEN array_fill(us, ARRAY[CASE WHEN final THEN 9 ELSE 3 END]) END
-FROM (SELECT task, n, id, environment, 216 * model + 72 * strip + n + 1, config, false,
+FROM (SELECT task, n, id, environment, 216 * model + 72 * series + n + 1, config, false,
           CASE WHEN config % 97 = 0 THEN 'wrong' WHEN config % 13 = 0 THEN 'compile_error'
                ELSE 'ok' END, (10 + config % 50 + random())::real
       FROM explore, generate_series(0, 71) n

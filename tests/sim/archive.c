@@ -22,7 +22,7 @@ struct sim_campaign *archive_submit(struct world *world, struct sim_request requ
     struct sim_campaign *campaign = ARRAY_APPEND(world->campaigns, world->campaign_count);
     job.id = (int64_t)world->campaign_count;
     *campaign = (struct sim_campaign){
-        .stored.terms = {job.id, .priority = request.priority, .limited = request.time_limit > 0},
+        .stored.limits = {job.id, .priority = request.priority, .limited = request.time_limit > 0},
         .stored.request = {.strategy = request.strategy,
                            .recheck = request.recheck,
                            .seed = request.seed,
@@ -37,7 +37,7 @@ struct sim_campaign *archive_submit(struct world *world, struct sim_request requ
 
 void archive_resume(struct sim_campaign *campaign) {
     campaign->state = "running";
-    campaign->stored.terms.resumes++;
+    campaign->stored.limits.resumes++;
     campaign->job.pinned = false;
 }
 
@@ -51,9 +51,9 @@ void archive_send_roster(struct world *world, struct actions *actions) {
     struct roster roster = {0};
     for (size_t i = 0; i < world->campaign_count; i++) {
         struct sim_campaign *campaign = &world->campaigns[i];
-        campaign->stored.terms.seconds_allowed = campaign->deadline - world->now;
+        campaign->stored.limits.seconds_allowed = campaign->deadline - world->now;
         if (text_equal(campaign->state, "running") && world->now >= campaign->submit_at)
-            *ARRAY_APPEND(roster.campaigns, roster.campaign_count) = campaign->stored.terms;
+            *ARRAY_APPEND(roster.campaigns, roster.campaign_count) = campaign->stored.limits;
     }
     core_step(world->core, &(struct event){EVENT_ROSTER, world->now, .roster = &roster}, actions);
     free(roster.campaigns);
@@ -150,7 +150,7 @@ static void store(struct world *world, const struct action *action) {
 static void finish(struct world *world, const struct campaign_end *end) {
     struct sim_campaign *campaign = campaign_of(world, end->campaign);
     if (!text_is_choice(campaign->state, "running|paused") ||
-        end->resumes != campaign->stored.terms.resumes)
+        end->resumes != campaign->stored.limits.resumes)
         return;
     campaign->state = end->state;
     campaign->finished_at = world->now;

@@ -95,7 +95,7 @@ void bowl_offer(struct world *world, size_t host, const Wire__Survey *survey) {
     Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     envelope.body_case = WIRE__ENVELOPE__BODY_OFFER;
     envelope.offer = &offer;
-    world_post(world, host, true, &envelope);
+    world_send(world, host, true, &envelope);
     free(offer.environment_json);
     free(offer.plans);
     free(plans);

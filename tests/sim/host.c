@@ -108,7 +108,7 @@ static void send_hello(struct world *world, size_t index) {
     Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     envelope.body_case = WIRE__ENVELOPE__BODY_HELLO;
     envelope.hello = &hello;
-    world_post(world, index, true, &envelope);
+    world_send(world, index, true, &envelope);
 }
 
 static void send_heartbeat(struct world *world, size_t index) {
@@ -131,7 +131,7 @@ static void send_heartbeat(struct world *world, size_t index) {
     Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     envelope.body_case = WIRE__ENVELOPE__BODY_HEARTBEAT;
     envelope.heartbeat = &heartbeat;
-    world_post(world, index, true, &envelope);
+    world_send(world, index, true, &envelope);
     free(heartbeat.tasks);
     host->heartbeat_at = world->now + (host->known ? 1 : 0.25);
 }
@@ -177,7 +177,7 @@ static void leave(struct world *world, size_t index) {
     Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     envelope.body_case = WIRE__ENVELOPE__BODY_GOODBYE;
     envelope.goodbye = &goodbye;
-    world_post(world, index, true, &envelope);
+    world_send(world, index, true, &envelope);
     host_kill(world, &world->hosts[index], RESTART_SECONDS);
 }
 
@@ -195,7 +195,7 @@ double host_advance(struct world *world, size_t index) {
     for (size_t i = 0; host->known && i < host->work_count; i++) {
         struct work *work = &host->works[i];
         if (work->finished && world->now >= work->resend_at) {
-            world_post(world, index, true, work->result);
+            world_send(world, index, true, work->result);
             work->resend_at = world->now + RESEND_SECONDS;
         }
     }

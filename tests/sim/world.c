@@ -47,7 +47,7 @@ bool world_chance(struct world *world, double chance) {
     return rng_uniform(&world->rng) < chance;
 }
 
-void world_post(struct world *world, size_t host, bool inbound, Wire__Envelope *envelope) {
+void world_send(struct world *world, size_t host, bool inbound, Wire__Envelope *envelope) {
     envelope->version = PROTOCOL_VERSION;
     if (world->now < world->hosts[host].cut_to || world_chance(world, world->weather.drop))
         return;
@@ -116,7 +116,7 @@ static void carry_out(struct world *world, const struct action *action, struct a
     unsigned address[2];
     memcpy(address, action->send.peer.id, sizeof address);
     if (action->send.peer.length > 0 && address[1] == world->hosts[address[0]].connection)
-        world_post(world, address[0], false, action->send.envelope);
+        world_send(world, address[0], false, action->send.envelope);
 }
 
 /* The coordinator may die before a commit, or between it and the messages that follow it. */

@@ -123,7 +123,7 @@ void world_require(const struct world *world, bool holds, const char *invariant)
 struct world *world_new(uint64_t seed);
 void world_free(struct world *world);
 bool world_chance(struct world *world, double chance);
-void world_post(struct world *world, size_t host, bool inbound, Wire__Envelope *envelope);
+void world_send(struct world *world, size_t host, bool inbound, Wire__Envelope *envelope);
 /* Whatever the coordinator had not committed is lost. */
 void world_kill_coordinator(struct world *world, double seconds);
 /* Runs until then, or until no campaign is left to run. Returns whether none is. */

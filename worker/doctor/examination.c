@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "worker/device/describe.h"
 #include "worker/doctor/finding.h"
-#include "worker/doctor/rehearsal.h"
+#include "worker/doctor/smoke_test.h"
 #include "worker/slot/card_lock.h"
 #include "worker/task/jobs.h"
 
@@ -23,16 +23,16 @@ static const double LAUNCH_MICROSECONDS = 1000;
 
 #define REPORT_IT "report it with the output of `tunefleet doctor --json`"
 
-static const char *remedy(const struct rehearsal *rehearsal, enum runner_kind kind,
+static const char *remedy(const struct smoke_test *test, enum runner_kind kind,
                           const struct device *device) {
-    if (rehearsal->status == TRIAL_HANG || rehearsal->status == TRIAL_DEVICE_LOST)
+    if (test->status == TRIAL_HANG || test->status == TRIAL_DEVICE_LOST)
         return "look for resets in `sudo dmesg`, reset the card or reboot, and update its "
                "driver and firmware";
-    if (rehearsal->status == TRIAL_OUT_OF_MEMORY)
+    if (test->status == TRIAL_OUT_OF_MEMORY)
         return "stop the other processes on this card";
-    if (rehearsal->status == TRIAL_WRONG)
+    if (test->status == TRIAL_WRONG)
         return "do not tune on this card; update its driver, and if that does not help, " REPORT_IT;
-    if (kind == RUNNER_TRITON && rehearsal->step == REHEARSAL_PLAN)
+    if (kind == RUNNER_TRITON && test->step == SMOKE_PLAN)
         return "give --vllm a complete vLLM; if this one is, " REPORT_IT;
     if (kind == RUNNER_TRITON && text_equal(device->backend, "xpu"))
         return "run with vLLM's Python, in the shell from which you start vLLM (after oneAPI's "
@@ -62,9 +62,9 @@ static bool median_of(const json_t *candidate, const char *key, double *median, 
     return *median > 0;
 }
 
-static void judge_timer(const char *check, const struct rehearsal *rehearsal, json_t *findings) {
-    const json_t *tried = json_array_get(rehearsal->candidates, 0);
-    const char *method = json_get_string(rehearsal->survey, "timing", "unknown");
+static void judge_timer(const char *check, const struct smoke_test *test, json_t *findings) {
+    const json_t *tried = json_array_get(test->candidates, 0);
+    const char *method = json_get_string(test->survey, "timing", "unknown");
     double time, noise, host_time, host_noise;
     if (!median_of(tried, "samples_us", &time, &noise)) {
         finding_fix(finding_add(findings, check, VERDICT_FAILED, "%s gave no time", method),
@@ -110,38 +110,38 @@ static const struct {
 };
 
 static const char *const failures[] = {
-    [REHEARSAL_START] = "cannot start",     [REHEARSAL_PLAN] = "cannot load the kernel",
-    [REHEARSAL_COMPILE] = "cannot compile", [REHEARSAL_LAUNCH] = "cannot run a kernel",
-    [REHEARSAL_VALIDATE] = "wrong result",
+    [SMOKE_START] = "cannot start",     [SMOKE_PLAN] = "cannot load the kernel",
+    [SMOKE_COMPILE] = "cannot compile", [SMOKE_LAUNCH] = "cannot run a kernel",
+    [SMOKE_VALIDATE] = "wrong result",
 };
 
 /* `if_refused` is the verdict on a runner whose software is not installed. */
 static bool examine_runner(const struct examination *examination, enum runner_kind kind,
                            const char *kernel, enum verdict if_refused) {
     json_t *findings = examination->findings, *finding;
-    struct rehearsal rehearsal;
-    rehearsal_run(&rehearsal, examination->settings, kind, kernel, examination->device);
-    bool passed = rehearsal.step == REHEARSAL_DONE;
+    struct smoke_test test;
+    smoke_test_run(&test, examination->settings, kind, kernel, examination->device);
+    bool passed = test.step == SMOKE_DONE;
     if (!passed) {
-        bool refused = rehearsal.step == REHEARSAL_START && rehearsal.status == TRIAL_UNSUPPORTED;
+        bool refused = test.step == SMOKE_START && test.status == TRIAL_UNSUPPORTED;
         finding = finding_add(findings, names[kind].check, refused ? if_refused : VERDICT_FAILED,
-                              "%s: %s", failures[rehearsal.step], rehearsal.why.message);
-        finding_fix(finding, "%s", remedy(&rehearsal, kind, examination->device));
+                              "%s: %s", failures[test.step], test.why.message);
+        finding_fix(finding, "%s", remedy(&test, kind, examination->device));
     } else if (!kernel) {
         finding = finding_add(findings, names[kind].check, VERDICT_OK,
                               "torch computes on this card; without vLLM no kernel was tried");
     } else {
-        const json_t *check = json_object_get(json_array_get(rehearsal.candidates, 0), "check");
+        const json_t *check = json_object_get(json_array_get(test.candidates, 0), "check");
         finding =
             finding_add(findings, names[kind].check, VERDICT_OK,
                         "%s compiled in %.1f s, ran, and is right (relative error %.1e)", kernel,
-                        rehearsal.compile_seconds, json_get_real(check, "relative_l2", NAN));
-        judge_timer(names[kind].timer, &rehearsal, findings);
-        judge_vendor(names[kind].vendor, json_array_get(rehearsal.candidates, 1), findings);
+                        test.compile_seconds, json_get_real(check, "relative_l2", NAN));
+        judge_timer(names[kind].timer, &test, findings);
+        judge_vendor(names[kind].vendor, json_array_get(test.candidates, 1), findings);
     }
-    json_object_update_new(finding, json_pack("{s:O?, s:O?}", "cell", rehearsal.cell, "toolchain",
-                                              json_object_get(rehearsal.survey, "toolchain")));
-    rehearsal_free(&rehearsal);
+    json_object_update_new(finding, json_pack("{s:O?, s:O?}", "cell", test.cell, "toolchain",
+                                              json_object_get(test.survey, "toolchain")));
+    smoke_test_free(&test);
     return passed;
 }
 

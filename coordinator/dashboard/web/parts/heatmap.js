@@ -85,7 +85,7 @@ function grid(shapes, rival, { source, aboutOneModel }) {
     );
   };
   const kernels = [...new Set(shapes.map((shape) => shape.kernel))];
-  return el("div.scroll", el("table.heat", kernels.map(group)));
+  return el("div.scroll", el("table.heatmap", kernels.map(group)));
 }
 
 function legend(cells) {

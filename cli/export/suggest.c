@@ -1,4 +1,4 @@
-#include "cli/export/pasting.h"
+#include "cli/export/suggest.h"
 
 #include "cli/command.h"
 #include "cli/targets/targets.h"
@@ -26,8 +26,8 @@ static void add_flag(struct text *command, const struct options *options,
     }
 }
 
-void pasting_add_command(struct text *command, const struct options *options, const char *name,
-                         bool targets) {
+void suggest_command(struct text *command, const struct options *options, const char *name,
+                     bool targets) {
     text_printf(command, "tunefleet %s", name);
     for (const struct option_spec *spec = target_options; targets && spec->name; spec++)
         add_flag(command, options, spec);
@@ -36,15 +36,15 @@ void pasting_add_command(struct text *command, const struct options *options, co
             add_flag(command, options, spec);
 }
 
-void pasting_add_model(struct text *command, const json_t *model) {
+void suggest_model(struct text *command, const json_t *model) {
     const char *argument = json_get_string(model, "argument", "");
     bool servable = strchr(argument, '/') && !text_ends_with(argument, ".json");
     text_add_shell_word(command, servable ? argument : "MODEL");
 }
 
-void pasting_add_serve(struct text *command, const json_t *model, bool tuned) {
+void suggest_serve(struct text *command, const json_t *model, bool tuned) {
     text_printf(command, "vllm serve ");
-    pasting_add_model(command, model);
+    suggest_model(command, model);
     if (json_get_int(model, "tp", 1) > 1)
         text_printf(command, " --tensor-parallel-size %lld",
                     (long long)json_get_int(model, "tp", 1));

@@ -4,7 +4,7 @@
 #include "coordinator/search/evidence.h"
 #include "coordinator/search/forecast.h"
 
-struct outlook {
+struct cell_gains {
     size_t cell;
     float weight; /* its share of the campaign */
     float bar;    /* the level to beat */
@@ -16,7 +16,7 @@ struct outlook {
 };
 
 /* `cell`, `weight` and `forecast` must be set. */
-void outlook_fit(struct outlook *outlook, const struct scores *scores,
-                 struct evidence_cache *cache);
+void cell_gains_fit(struct cell_gains *expected, const struct scores *scores,
+                    struct evidence_cache *cache);
 /* Takes account of a point that was proposed since the fit. */
-void outlook_await(struct outlook *outlook, struct evidence_cache *cache, size_t point);
+void cell_gains_await(struct cell_gains *expected, struct evidence_cache *cache, size_t point);

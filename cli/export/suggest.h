@@ -8,9 +8,9 @@
 
 /* "tunefleet NAME" with the flags, as far as they were typed, that lead to the same database, and
  * with `targets` the target flags too. A password is left out. */
-void pasting_add_command(struct text *command, const struct options *options, const char *name,
-                         bool targets);
+void suggest_command(struct text *command, const struct options *options, const char *name,
+                     bool targets);
 /* The model as `vllm serve` takes it; MODEL where it was only a built-in name or a config file. */
-void pasting_add_model(struct text *command, const json_t *model);
+void suggest_model(struct text *command, const json_t *model);
 /* "vllm serve ..." for one of the targets' "models", with its "serve_flags" if `tuned`. */
-void pasting_add_serve(struct text *command, const json_t *model, bool tuned);
+void suggest_serve(struct text *command, const json_t *model, bool tuned);

@@ -1,4 +1,4 @@
-#include "worker/doctor/rehearsal.h"
+#include "worker/doctor/smoke_test.h"
 
 #include "common/base/clock.h"
 #include "common/base/files.h"
@@ -16,7 +16,7 @@ enum {
 };
 
 struct stage {
-    struct rehearsal *result;
+    struct smoke_test *result;
     const struct runner_settings *settings;
     const struct device *device;
     struct runner *measurer, *compiler;
@@ -72,7 +72,7 @@ static bool pass_selftest(struct stage *stage) {
     json_t *answer = ask(stage, stage->measurer, "selftest", json_object());
     bool passed = answer != NULL;
     if (runner_is_open(stage->measurer))
-        stage->result->step = REHEARSAL_LAUNCH;
+        stage->result->step = SMOKE_LAUNCH;
     json_decref(answer);
     return passed;
 }
@@ -89,8 +89,8 @@ static bool choose_cell(struct stage *stage) {
 }
 
 static bool survey(struct stage *stage) {
-    struct rehearsal *result = stage->result;
-    result->step = REHEARSAL_PLAN;
+    struct smoke_test *result = stage->result;
+    result->step = SMOKE_PLAN;
     result->survey =
         ask(stage, stage->measurer, "survey", json_pack("{s:[O]}", "cells", result->cell));
     if (!result->survey)
@@ -111,7 +111,7 @@ static bool compile(struct stage *stage, const char *key, json_t *recipe) {
     char *folder = xasprintf("%s/binary-XXXXXX", stage->settings->cache);
     double start = clock_now();
     json_t *answer = NULL;
-    stage->result->step = REHEARSAL_COMPILE;
+    stage->result->step = SMOKE_COMPILE;
     if (mkdtemp(folder))
         answer = ask(stage, stage->compiler, "compile",
                      json_pack("{s:O, s:o}", "recipe", recipe, "folder", json_text(folder)));
@@ -126,7 +126,7 @@ static bool compile(struct stage *stage, const char *key, json_t *recipe) {
 }
 
 static bool build(struct stage *stage, bool final) {
-    stage->result->step = REHEARSAL_PLAN;
+    stage->result->step = SMOKE_PLAN;
     json_t *trial = json_copy(stage->result->cell);
     json_object_set(trial, "config", stage->config);
     json_t *plan = ask(stage, stage->measurer, "plan",
@@ -148,8 +148,8 @@ static json_t *candidate(const struct stage *stage, json_t *config, bool final) 
 }
 
 static bool measure(struct stage *stage, bool final) {
-    struct rehearsal *result = stage->result;
-    result->step = REHEARSAL_LAUNCH;
+    struct smoke_test *result = stage->result;
+    result->step = SMOKE_LAUNCH;
     json_t *request = json_pack("{s:i, s:b, s:[o]}", "seed", 1, "final", final, "candidates",
                                 candidate(stage, stage->config, final));
     json_object_update(request, result->cell);
@@ -164,7 +164,7 @@ static bool measure(struct stage *stage, bool final) {
     const json_t *tried = json_array_get(result->candidates, 0);
     if (!succeeded(stage, tried))
         return false;
-    result->step = REHEARSAL_VALIDATE;
+    result->step = SMOKE_VALIDATE;
     result->status = TRIAL_WRONG;
     return trial_check_passes(json_object_get(tried, "check"), &result->why);
 }
@@ -175,18 +175,18 @@ static bool run_kernel(struct stage *stage) {
            build(stage, true) && measure(stage, true);
 }
 
-void rehearsal_run(struct rehearsal *rehearsal, const struct runner_settings *settings,
-                   enum runner_kind kind, const char *kernel, const struct device *device) {
-    *rehearsal = (struct rehearsal){.status = TRIAL_CRASH};
-    struct error *why = &rehearsal->why;
-    struct stage stage = {rehearsal, settings, device, .binaries = json_object()};
+void smoke_test_run(struct smoke_test *test, const struct runner_settings *settings,
+                    enum runner_kind kind, const char *kernel, const struct device *device) {
+    *test = (struct smoke_test){.status = TRIAL_CRASH};
+    struct error *why = &test->why;
+    struct stage stage = {test, settings, device, .binaries = json_object()};
     bool ok = (stage.measurer = runner_start(settings, kind, RUNNER_MEASURE, device, why));
     if (ok && kernel)
         ok = (stage.kernel = kernel_open(kernel, why)) &&
              (stage.compiler = runner_start(settings, kind, RUNNER_COMPILE, device, why));
     if (ok && pass_selftest(&stage) && (!kernel || run_kernel(&stage))) {
-        rehearsal->step = REHEARSAL_DONE;
-        rehearsal->status = TRIAL_OK;
+        test->step = SMOKE_DONE;
+        test->status = TRIAL_OK;
     }
     runner_stop(stage.measurer);
     runner_stop(stage.compiler);
@@ -195,8 +195,8 @@ void rehearsal_run(struct rehearsal *rehearsal, const struct runner_settings *se
     json_decref(stage.binaries);
 }
 
-void rehearsal_free(struct rehearsal *rehearsal) {
-    json_decref(rehearsal->survey);
-    json_decref(rehearsal->candidates);
-    json_decref(rehearsal->cell);
+void smoke_test_free(struct smoke_test *test) {
+    json_decref(test->survey);
+    json_decref(test->candidates);
+    json_decref(test->cell);
 }
