@@ -4,6 +4,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/kernel/kernel.h"
 #include "engine/vllm/foreign.h"
 
 #include <fnmatch.h>
@@ -51,6 +52,13 @@ const struct layout *layout_of_name(const char *text) {
 
 bool layout_is_served(const struct layout *layout) {
     return layout->in_config_folder || layout->package_folder;
+}
+
+bool layout_is_tunable(const struct layout *layout) {
+    json_t *kernels = kernel_built_in_names();
+    bool tunable = layout->kernel && json_contains_text(kernels, layout->kernel);
+    json_decref(kernels);
+    return tunable;
 }
 
 static char *spell(const struct layout *layout, const char *reported) {

@@ -39,6 +39,7 @@ struct file_name {
 struct layout {
     const char *id;      /* "export" in kernel.json; stored with each file */
     const char *kernel;  /* the built-in kernel that earns these names; NULL: any kernel */
+    const char *kind;    /* of the layers that it serves, as `shapes` calls them */
     const char *pattern; /* a shell pattern for its names, which also takes misspelt ones */
     /* The fields of a problem that its files record, ending with NULL. NULL: all of them. */
     const char *const *fields;
@@ -84,6 +85,8 @@ const struct layout *layout_of_kernel(const json_t *manifest, bool simulated);
 const struct layout *layout_of_name(const char *text);
 /* Whether the engine looks for its files anywhere. */
 bool layout_is_served(const struct layout *layout);
+/* Whether its kernel is among the built-in ones. */
+bool layout_is_tunable(const struct layout *layout);
 
 /* A device's name as the layout's file names spell it. A spelt name stays. The caller frees. */
 char *layout_device_name(const struct layout *layout, const char *reported, struct error *error);

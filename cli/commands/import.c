@@ -6,7 +6,6 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
-#include "common/kernel/kernel.h"
 #include "coordinator/release/devices.h"
 #include "engine/config_file.h"
 #include "engine/vllm/foreign.h"
@@ -36,10 +35,7 @@ struct batch {
 };
 
 static bool check_tuned(const struct layout *layout, struct error *error) {
-    json_t *kernels = kernel_built_in_names();
-    bool tuned = json_contains_text(kernels, layout->kernel);
-    json_decref(kernels);
-    return tuned ||
+    return layout_is_tunable(layout) ||
            error_set(error, ERROR_INPUT,
                      "vLLM reads this file, but tunefleet has no %s kernel to tune it with",
                      layout->kernel);

@@ -5,11 +5,11 @@
 #include "cli/export/manifest.h"
 #include "cli/export/naming.h"
 #include "cli/export/summary.h"
+#include "cli/targets/targets.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "engine/vllm/install.h"
 
 #include <stdlib.h>
 
@@ -44,10 +44,12 @@ static bool check_folder(const char *folder, struct error *error) {
 }
 
 static bool locate(const struct options *options, struct vllm_install *vllm, struct error *error) {
-    return (vllm_locate(options_text(options, "vllm"), options_text(options, "python"), vllm,
-                        error) &&
-            check_folder(vllm->dense_folder, error) && check_folder(vllm->moe_folder, error)) ||
-           error_prefix(error, "--install");
+    bool ok = targets_find_vllm(options, vllm, error);
+    for (const struct layout *const *layout = layouts; ok && *layout; layout++) {
+        g_autofree char *folder = vllm_layout_folder(vllm, *layout);
+        ok = !folder || !folder_exists(folder) || check_folder(folder, error);
+    }
+    return ok || error_prefix(error, "--install");
 }
 
 bool export_check(const struct options *options, struct error *error) {
@@ -71,14 +73,14 @@ static bool is_barred(const struct export *export, const struct named_file *name
     return named->file->wrong_in && !options_given(export->options, "partial");
 }
 
-/* Writes the files that `wanted` (NULL: any) accepts by name. vLLM serves every batch size from the
+/* Writes the files of one layout, or with NULL of all. vLLM serves every batch size from the
  * nearest entry, so a truncated file can be slower than none. */
-static bool write_files(struct export *export, const char *folder, bool (*wanted)(const char *),
+static bool write_files(struct export *export, const char *folder, const struct layout *only,
                         bool allow_truncated, struct error *error) {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     for (size_t i = 0; i < export->named.count; i++) {
         struct named_file *named = &export->named.items[i];
-        if ((wanted && !wanted(named->name)) || is_barred(export, named))
+        if ((only && named->layout != only) || is_barred(export, named))
             continue;
         if (!named->truncated || allow_truncated || options_given(export->options, "partial"))
             g_ptr_array_add(files, named);
@@ -90,16 +92,12 @@ static bool write_files(struct export *export, const char *folder, bool (*wanted
                          error);
 }
 
-static bool is_moe(const char *name) {
-    return naming_is_for_vllm(name) && !naming_is_dense(name);
-}
-
 static void warn_of_shadows(const struct export *export) {
     const char *first = getenv("VLLM_TUNED_CONFIG_FOLDER");
     for (size_t i = 0; first && i < export->named.count; i++) {
         const char *name = export->named.items[i].name;
         char *path = xasprintf("%s/%s", first, name);
-        if (is_moe(name) && file_exists(path))
+        if (export->named.items[i].layout->in_config_folder && file_exists(path))
             log_warning("while VLLM_TUNED_CONFIG_FOLDER is set, vLLM reads %s instead", path);
         free(path);
     }
@@ -117,10 +115,10 @@ static void warn_of_other_versions(const struct export *export, const char *inst
     }
 }
 
-static bool install_in(struct export *export, const char *folder, bool (*wanted)(const char *),
+static bool install_in(struct export *export, const char *folder, const struct layout *layout,
                        struct error *error) {
     int lock = folder_lock(folder);
-    bool ok = write_files(export, folder, wanted, false, error);
+    bool ok = write_files(export, folder, layout, false, error);
     folder_unlock(&lock);
     return ok;
 }
@@ -129,9 +127,11 @@ static bool install(struct export *export, struct error *error) {
     struct summary *summary = &export->summary;
     struct vllm_install vllm;
     size_t before = file_changes_in_place(&summary->changes);
-    bool ok = locate(export->options, &vllm, error) &&
-              install_in(export, vllm.dense_folder, naming_is_dense, error) &&
-              install_in(export, vllm.moe_folder, is_moe, error);
+    bool ok = locate(export->options, &vllm, error);
+    for (const struct layout *const *layout = layouts; ok && *layout; layout++) {
+        g_autofree char *folder = vllm_layout_folder(&vllm, *layout);
+        ok = !folder || install_in(export, folder, *layout, error);
+    }
     summary->installed_in = arena_text(&summary->arena, vllm.package);
     summary->installed = file_changes_in_place(&summary->changes) - before;
     if (ok) {

@@ -19,15 +19,6 @@ static json_t *add_row(struct plan *plan, const char *operation, const json_t *p
     return row;
 }
 
-static bool offer(struct plan *plan, const char *operation, const json_t *problem,
-                  const char *dtype, json_t *row, struct error *error) {
-    for (size_t i = 0; i < plan->kernel_count; i++)
-        if (plan_kernel_takes(&plan->kernels[i], operation, problem) &&
-            !plan_add_problem(plan, &plan->kernels[i], problem, dtype, row, error))
-            return false;
-    return true;
-}
-
 /* The split under which a rank holds the experts that the name shows; tp is 0 if there is none. */
 static struct serving split_shown(const struct plan *plan, const struct model_layer *layer,
                                   const struct logged_experts *name) {
@@ -71,7 +62,7 @@ static bool add_model_experts(struct plan *plan, struct plan_model *given,
     json_object_update_new(row, json_pack("{sssIsssI}", "model", given->model->name, "tp",
                                           (json_int_t)given->logged.tp, "layer", source->name,
                                           "count", (json_int_t)source->count));
-    bool ok = offer(plan, "moe", problem, given->model->dtype, row, error);
+    bool ok = plan_offer(plan, "moe", problem, given->model->dtype, row, error);
     json_decref(problem);
     return ok;
 }
@@ -139,9 +130,9 @@ static bool add_file(struct plan *plan, const char *file, struct error *error) {
     struct logged_experts experts = {json_get_int(shown, "E", 0), json_get_int(shown, "N", 0),
                                      json_get_int(shown, "block_n", 0),
                                      json_get_int(shown, "block_k", 0)};
-    bool ok = experts.experts
-                  ? add_experts(plan, &experts, shown, error)
-                  : offer(plan, "fp8-gemm", shown, dtype, add_row(plan, "fp8-gemm", shown), error);
+    bool ok = experts.experts ? add_experts(plan, &experts, shown, error)
+                              : plan_offer(plan, "fp8-gemm", shown, dtype,
+                                           add_row(plan, "fp8-gemm", shown), error);
     json_decref(shown);
     return ok;
 }

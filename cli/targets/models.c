@@ -96,8 +96,8 @@ static bool offer(struct plan *plan, const struct model *model, const struct ran
     bool ok = true;
     for (size_t i = 0; i < plan->kernel_count && ok; i++) {
         struct plan_kernel *kernel = &plan->kernels[i];
-        json_t *problem = rank_layer_problem(layer, kernel->operation);
-        if (problem && plan_kernel_takes(kernel, kernel->operation, problem))
+        json_t *problem = rank_layer_problem(layer, kernel->opened->operation);
+        if (problem && plan_kernel_takes(kernel, kernel->opened->operation, problem))
             ok = plan_add_problem(plan, kernel, problem, model->dtype, row, error);
         json_decref(problem);
     }

@@ -6,47 +6,38 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "engine/layout.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    DEFAULT_KERNELS = 2 /* the first of `built_ins`, whose files vLLM reads */
-};
-
-static const struct plan_kernel built_ins[] = {
-    {"vllm-fp8-gemm", .operation = "fp8-gemm"},
-    {"vllm-moe", .operation = "moe"},
-    {"native-fp8-gemm", .operation = "fp8-gemm"},
-    {"native-wna16-gemm", .operation = "wna16-gemm"},
-    {"native-fp8-moe", .operation = "moe", .only_quant = "fp8-block"},
-};
-
 static bool add_kernel(struct plan *plan, const char *source, struct error *error) {
-    struct plan_kernel kernel = {0};
-    for (size_t i = 0; i < ARRAY_LENGTH(built_ins); i++)
-        if (text_equal(source, built_ins[i].name))
-            kernel = built_ins[i];
-    kernel.built_in = kernel.name;
-    kernel.source = source;
-    if (!kernel.built_in) {
-        if (!(kernel.opened = kernel_open(source, error)))
-            return false;
-        kernel.name = kernel.opened->name;
-        kernel.operation = kernel.opened->operation;
-    }
-    for (size_t i = 0; i < plan->kernel_count; i++) {
-        if (!text_equal(plan->kernels[i].name, kernel.name))
-            continue;
-        bool ok = text_equal(plan->kernels[i].source, source) ||
-                  error_set(error, ERROR_INPUT, "two kernels are named %s", kernel.name);
-        kernel_free(kernel.opened);
-        return ok;
-    }
-    kernel.problems = json_object();
-    *ARRAY_APPEND(plan->kernels, plan->kernel_count) = kernel;
-    return true;
+    for (size_t i = 0; i < plan->kernel_count; i++)
+        if (text_equal(plan->kernels[i].source, source))
+            return true;
+    struct kernel *kernel = kernel_open(source, error);
+    if (!kernel)
+        return false;
+    *ARRAY_APPEND(plan->kernels, plan->kernel_count) =
+        (struct plan_kernel){source, kernel, json_object()};
+    for (size_t i = 0; i + 1 < plan->kernel_count; i++)
+        if (text_equal(plan->kernels[i].opened->name, kernel->name))
+            return error_set(error, ERROR_INPUT, "two kernels are named %s", kernel->name);
+    return !kernel->export || layout_find(kernel->export) ||
+           error_set(error, ERROR_INPUT,
+                     "%s: kernel.json: \"export\" names no layout; leave it out, or write %s",
+                     source, layout_own.id);
+}
+
+/* Those that --kernel names, or else those whose files vLLM reads. */
+static bool add_kernels(struct plan *plan, struct error *error) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < options_count(plan->options, "kernel"); i++)
+        ok = add_kernel(plan, options_at(plan->options, "kernel", i), error);
+    for (const struct layout *const *layout = layouts; ok && !plan->narrowed && *layout; layout++)
+        ok = !layout_is_tunable(*layout) || add_kernel(plan, (*layout)->kernel, error);
+    return ok;
 }
 
 static void insert_batch(json_t *batches, int64_t batch) {
@@ -82,11 +73,8 @@ bool plan_start(struct plan *plan, struct error *error) {
         json_pack("{s[]s[]s[]s[]s[]}", "models", "device_names", "jobs", "layers", "warnings");
     plan->noted = json_object();
     plan->narrowed = options_given(options, "kernel");
-    size_t count = plan->narrowed ? options_count(options, "kernel") : DEFAULT_KERNELS;
-    for (size_t i = 0; i < count; i++)
-        if (!add_kernel(plan, plan->narrowed ? options_at(options, "kernel", i) : built_ins[i].name,
-                        error))
-            return false;
+    if (!add_kernels(plan, error))
+        return false;
     for (size_t i = 0; i < options_count(options, "batch-sizes"); i++)
         if (!parse_batches(plan, options_at(options, "batch-sizes", i), error))
             return false;
@@ -135,11 +123,18 @@ json_t *plan_add_row(struct plan *plan, const char *layer, const json_t *problem
     return row;
 }
 
-bool plan_kernel_takes(const struct plan_kernel *kernel, const char *operation,
-                       const json_t *problem) {
-    return text_equal(kernel->operation, operation) &&
-           (!kernel->only_quant ||
-            text_equal(kernel->only_quant, json_get_string(problem, "quant", NULL)));
+const char *plan_kind_of(const struct kernel *kernel) {
+    const struct layout *layout = layout_find(kernel->export);
+    if (layout && text_equal(layout->kernel, kernel->name))
+        return layout->kind;
+    return text_is_choice(kernel->operation, "moe|custom") ? kernel->operation : "dense";
+}
+
+bool plan_kernel_takes(const struct plan_kernel *kernel, const char *work, const json_t *problem) {
+    struct error ignored;
+    return (text_equal(kernel->opened->operation, work) ||
+            text_equal(kernel->opened->name, work)) &&
+           kernel_computes(kernel->opened, problem, &ignored);
 }
 
 /* Doubles from the largest size, since vLLM serves every size with its nearest entry. */
@@ -156,35 +151,29 @@ static json_t *batches_of(const struct plan *plan, const struct plan_kernel *ker
     return batches;
 }
 
-/* A user's kernel keeps its own default unless the flag or a model says otherwise. */
-static void complete(const struct plan *plan, const struct plan_kernel *kernel, json_t *problem,
+/* A kernel keeps its own default unless the flag or a model says otherwise. */
+static void complete(const struct plan *plan, const struct kernel *kernel, json_t *problem,
                      const char *field, const char *fallback) {
     const char *value =
         options_given(plan->options, field) ? options_text(plan->options, field) : fallback;
-    bool declared = kernel->built_in ||
-                    json_object_get(json_object_get(kernel->opened->manifest, "problem"), field);
-    if (value && declared && !json_object_get(problem, field))
+    if (value && kernel_has_field(kernel, field) && !json_object_get(problem, field))
         json_object_set_new(problem, field, json_string(value));
 }
 
-static json_t *whole_problem(struct plan *plan, struct plan_kernel *kernel, const json_t *fields,
-                             const char *dtype, struct error *error) {
-    if (plan->tuning && !kernel->opened && !(kernel->opened = kernel_open(kernel->source, error)))
-        return NULL;
+json_t *plan_whole_problem(const struct plan *plan, const struct kernel *kernel,
+                           const json_t *fields, const char *dtype, struct error *error) {
     json_t *problem = json_deep_copy(fields);
-    if (text_equal(kernel->operation, "moe"))
-        complete(plan, kernel, problem, "routing", kernel->built_in ? "uniform" : NULL);
-    complete(plan, kernel, problem, "dtype", dtype || !kernel->built_in ? dtype : "bfloat16");
-    if (!kernel->opened)
-        return problem;
-    json_t *checked = kernel_problem(kernel->opened, problem, error);
+    if (!text_equal(kernel->operation, "custom") || kernel->built_in)
+        complete(plan, kernel, problem, "routing", NULL);
+    complete(plan, kernel, problem, "dtype", dtype);
+    json_t *checked = kernel_problem(kernel, problem, error);
     json_decref(problem);
     return checked;
 }
 
 bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel, const json_t *fields,
                       const char *dtype, json_t *row, struct error *error) {
-    json_t *problem = whole_problem(plan, kernel, fields, dtype, error);
+    json_t *problem = plan_whole_problem(plan, kernel->opened, fields, dtype, error);
     if (!problem)
         return false;
     char *key = json_canonical(problem);
@@ -197,7 +186,7 @@ bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel, const json_
     }
     free(key);
     json_decref(problem);
-    json_array_append_new(json_object_get(row, "kernels"), json_string(kernel->name));
+    json_array_append_new(json_object_get(row, "kernels"), json_string(kernel->opened->name));
     if (json_get_string(row, "model", NULL))
         json_array_append_new(json_object_get(entry, "uses"),
                               json_pack("{sOsOsOsO}", "model", json_object_get(row, "model"), "tp",
@@ -209,6 +198,15 @@ bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel, const json_
                      "a campaign holds at most %d cells (problems times batch sizes): give fewer "
                      "models, shapes or batch sizes",
                      MAX_CAMPAIGN_CELLS);
+}
+
+bool plan_offer(struct plan *plan, const char *work, const json_t *fields, const char *dtype,
+                json_t *row, struct error *error) {
+    for (size_t i = 0; i < plan->kernel_count; i++)
+        if (plan_kernel_takes(&plan->kernels[i], work, fields) &&
+            !plan_add_problem(plan, &plan->kernels[i], fields, dtype, row, error))
+            return false;
+    return true;
 }
 
 static bool collect_jobs(struct plan *plan, struct error *error) {
@@ -223,15 +221,17 @@ static bool collect_jobs(struct plan *plan, struct error *error) {
         json_object_foreach (kernel->problems, key, entry)
             json_array_append(problems, entry);
         if (json_array_size(problems))
-            json_array_append_new(jobs, json_pack("{sssosO}", "kernel", kernel->name, "source",
-                                                  json_text(kernel->source), "problems", problems));
+            json_array_append_new(jobs,
+                                  json_pack("{sssosO}", "kernel", kernel->opened->name, "source",
+                                            json_text(kernel->source), "problems", problems));
         json_decref(problems);
         if (plan->narrowed && !json_object_size(kernel->problems) &&
             !plan_refuse(plan, error,
-                         "--kernel %s has nothing to tune: it computes %s%s%s, and no model or "
-                         "shape asks for that. Give a shape, or a --quant that suits it",
-                         kernel->name, kernel->only_quant ? kernel->only_quant : "",
-                         kernel->only_quant ? " " : "", kernel->operation))
+                         "--kernel %s has nothing to tune: no model or shape asks for what it "
+                         "computes (%s). Give a shape, or a --quant that suits it",
+                         kernel->opened->name,
+                         json_get_string(kernel->opened->manifest, "description",
+                                         kernel->opened->operation)))
             return false;
     }
     return plan->cells || !plan->tuning ||

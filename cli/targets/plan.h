@@ -6,13 +6,9 @@
 #include "engine/vllm/split.h"
 
 struct plan_kernel {
-    const char *name;
     const char *source;
-    const char *operation;
-    const char *only_quant; /* the one quant that an MoE kernel computes; NULL: any */
-    bool built_in;
-    struct kernel *opened; /* a built-in one is opened only to be tuned */
-    json_t *problems;      /* {canonical problem: {"problem", "batches", "uses"}} */
+    struct kernel *opened;
+    json_t *problems; /* {canonical problem: {"problem", "batches", "uses"}} */
 };
 
 struct plan_model {
@@ -48,14 +44,21 @@ MUST_CHECK bool plan_refuse(struct plan *plan, struct error *error, const char *
     PRINTF_LIKE(3, 4);
 /* Appends a row to "layers", with the sizes of `problem`, and returns it (borrowed). */
 json_t *plan_add_row(struct plan *plan, const char *layer, const json_t *problem);
-/* Whether the kernel computes a problem of this operation. */
-bool plan_kernel_takes(const struct plan_kernel *kernel, const char *operation,
-                       const json_t *problem);
-/* Gives the kernel a problem, completed with dtype (`dtype` unless a flag says otherwise) and
- * routing. A `row` that names a model becomes one of the problem's uses. */
+/* A row's "kind": that of the kernel's layout, else "dense", "moe" or "custom". */
+const char *plan_kind_of(const struct kernel *kernel);
+/* Whether the kernel computes a problem of this work: an operation, or a custom kernel's name. */
+bool plan_kernel_takes(const struct plan_kernel *kernel, const char *work, const json_t *problem);
+/* A new problem of the kernel: `fields`, completed with routing, with dtype (`dtype` unless a flag
+ * says otherwise) and with its defaults. */
+json_t *plan_whole_problem(const struct plan *plan, const struct kernel *kernel,
+                           const json_t *fields, const char *dtype, struct error *error);
+/* Gives the kernel that problem. A `row` that names a model becomes one of the problem's uses. */
 MUST_CHECK bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel,
                                  const json_t *fields, const char *dtype, json_t *row,
                                  struct error *error);
+/* The same for every kernel that takes it. */
+MUST_CHECK bool plan_offer(struct plan *plan, const char *work, const json_t *fields,
+                           const char *dtype, json_t *row, struct error *error);
 
 /* The sources of problems, in the order in which they run. */
 MUST_CHECK bool plan_open_models(struct plan *plan, struct error *error);

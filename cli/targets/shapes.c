@@ -1,45 +1,20 @@
 /* --shape and --moe-shape. */
 #include "cli/targets/plan.h"
+#include "cli/targets/targets.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The fields of the built-in operations' problems. */
-static const struct field_rule {
-    const char *name;
-    const char *operations;
-    int64_t least, most;
-    const char *choices;
-} field_rules[] = {
-    {"E", "moe", 1, MAX_DIMENSION},
-    {"N", "fp8-gemm|wna16-gemm|moe", 1, MAX_DIMENSION},
-    {"K", "fp8-gemm|wna16-gemm", 1, MAX_DIMENSION},
-    {"hidden", "moe", 1, MAX_DIMENSION},
-    {"top_k", "moe", 1, MAX_DIMENSION},
-    {"ep", "moe", 1, MODEL_MAX_TP},
-    {"quant", "moe", .choices = QUANT_CHOICES},
-    {"bits", "wna16-gemm", 4, 8},
-    {"block_n", "fp8-gemm|moe", 0, MAX_DIMENSION},
-    {"block_k", "fp8-gemm|moe", 0, MAX_DIMENSION},
-    {"group_size", "wna16-gemm|moe", 0, MAX_DIMENSION},
-    {"zero_points", "wna16-gemm|moe", 0, 1},
-    {"g_idx", "wna16-gemm", 0, 1},
-    {"bias", "moe", 0, 1},
-    {"routing", "moe", .choices = "uniform|skewed"},
-    {"dtype", "fp8-gemm|wna16-gemm|moe", .choices = "bfloat16|float16"},
-};
-
-static bool is_custom(const struct plan_kernel *kernel) {
-    return text_equal(kernel->operation, "custom");
+static bool has_operation(const struct kernel *kernel, const char *operation) {
+    return text_equal(kernel->operation, operation);
 }
 
-static json_t *size_names(const struct plan_kernel *kernel) {
-    json_t *own = kernel->built_in ? NULL : json_object_get(kernel->opened->manifest, "shape");
-    if (own || is_custom(kernel) || text_equal(kernel->operation, "moe"))
+static json_t *size_names(const struct kernel *kernel) {
+    json_t *own = json_object_get(kernel->manifest, "shape");
+    if (own || has_operation(kernel, "custom") || has_operation(kernel, "moe"))
         return own ? json_incref(own) : json_array();
     return json_pack("[ss]", "N", "K");
 }
@@ -53,7 +28,7 @@ static bool set_field(json_t *fields, const char *name, const char *value, struc
            error_set(error, ERROR_INPUT, "a field's name is not UTF-8");
 }
 
-static bool parse_sizes(const struct plan_kernel *kernel, char *sizes, json_t *fields,
+static bool parse_sizes(const struct kernel *kernel, char *sizes, json_t *fields,
                         struct error *error) {
     json_t *names = size_names(kernel);
     struct text form = {0};
@@ -73,7 +48,7 @@ static bool parse_sizes(const struct plan_kernel *kernel, char *sizes, json_t *f
     return ok;
 }
 
-static bool parse_fields(const struct plan_kernel *kernel, const char *argument, json_t *fields,
+static bool parse_fields(const struct kernel *kernel, const char *argument, json_t *fields,
                          struct error *error) {
     char *words = xstrdup(argument), *position = NULL;
     bool ok = true;
@@ -89,156 +64,107 @@ static bool parse_fields(const struct plan_kernel *kernel, const char *argument,
     return ok;
 }
 
-static bool check_field(const char *operation, const char *name, const json_t *value,
-                        struct error *error) {
-    struct text known = {0};
-    const struct field_rule *rule = NULL;
-    for (size_t i = 0; i < ARRAY_LENGTH(field_rules); i++) {
-        if (!text_is_choice(operation, field_rules[i].operations))
-            continue;
-        text_printf(&known, " %s", field_rules[i].name);
-        rule = text_equal(name, field_rules[i].name) ? &field_rules[i] : rule;
-    }
-    if (!rule)
-        error_set(error, ERROR_INPUT, "%s has no field %.60s, only%s", operation, name, known.data);
-    text_free(&known);
-    if (!rule)
-        return false;
-    if (rule->choices)
-        return (json_is_string(value) && text_is_choice(json_string_value(value), rule->choices)) ||
-               error_set(error, ERROR_INPUT, "%s must be one of %s", name, rule->choices);
-    int64_t number = json_integer_value(value);
-    return (json_is_integer(value) && number >= rule->least && number <= rule->most) ||
-           error_set(error, ERROR_INPUT, "%s must be an integer from %" PRId64 " to %" PRId64, name,
-                     rule->least, rule->most);
-}
-
 /* Takes the quantisation from the shape's own field, else from the flag, else from the kernel. */
-static enum quant quant_of(const struct plan *plan, const struct plan_kernel *kernel,
+static enum quant quant_of(const struct plan *plan, const struct kernel *kernel,
                            const json_t *fields) {
     const char *name = json_get_string(fields, "quant", options_text(plan->options, "quant"));
+    const json_t *defaults = json_object_get(kernel->manifest, "problem");
     enum quant quant;
-    if (!quant_parse(name ? name : kernel->only_quant, &quant))
+    if (!quant_parse(name ? name : json_get_string(defaults, "quant", NULL), &quant))
         quant = QUANT_NONE;
-    if (text_equal(kernel->operation, "wna16-gemm"))
+    if (has_operation(kernel, "wna16-gemm"))
         return quant == QUANT_W8A16 ? quant : QUANT_W4A16;
-    return text_equal(kernel->operation, "fp8-gemm") ? QUANT_FP8_BLOCK : quant;
+    return has_operation(kernel, "fp8-gemm") ? QUANT_FP8_BLOCK : quant;
 }
 
-static void add_defaults(const struct plan *plan, const struct plan_kernel *kernel,
-                         json_t *fields) {
+/* Adds the usual block or group size of the quantisation. */
+static void add_scheme(const struct plan *plan, const struct kernel *kernel, json_t *fields) {
     struct model_layer source = {0};
-    struct rank_layer layer = {&source, .experts = text_equal(kernel->operation, "moe"), .ep = 1,
+    struct rank_layer layer = {&source, .experts = has_operation(kernel, "moe"), .ep = 1,
                                .scheme = scheme_usual(quant_of(plan, kernel, fields))};
-    json_t *defaults = rank_layer_problem(&layer, kernel->operation);
-    json_object_update_missing(fields, defaults);
-    json_decref(defaults);
-}
-
-static bool check_required(const char *operation, const json_t *fields, struct error *error) {
-    static const char *const required[] = {"E", "N", "K", "hidden", "top_k"};
-    bool moe = text_equal(operation, "moe");
-    for (size_t i = 0; i < ARRAY_LENGTH(required); i++) {
-        bool needed = text_is_choice(required[i], moe ? "E|N|hidden|top_k" : "N|K");
-        if (needed && !json_object_get(fields, required[i]))
-            return error_set(error, ERROR_INPUT, "%s is missing, as in %s", required[i],
-                             moe ? "E=128,N=768,hidden=2048,top_k=8" : "4096x7168");
-    }
-    return true;
-}
-
-static bool check_together(const char *operation, const json_t *fields, struct error *error) {
-    const char *quant = json_get_string(fields, "quant", "");
-    int64_t block_n = json_get_int(fields, "block_n", 0);
-    int64_t block_k = json_get_int(fields, "block_k", 0);
-    int64_t group = json_get_int(fields, "group_size", 0);
-    bool blocked = text_equal(operation, "fp8-gemm") || text_equal(quant, "fp8-block");
-    if (blocked ? !block_n || !block_k : block_n || block_k)
-        return error_set(error, ERROR_INPUT,
-                         "block FP8, and nothing else, has block_n and block_k");
-    if (json_get_int(fields, "bits", 4) % 4)
-        return error_set(error, ERROR_INPUT, "bits must be 4 or 8");
-    if (!text_equal(operation, "moe"))
-        return !group || json_get_int(fields, "K", 0) % group == 0 ||
-               error_set(error, ERROR_INPUT, "group_size=%" PRId64 " does not divide K", group);
-    if (text_is_choice(quant, "w4a16|w8a16") != (group > 0) ||
-        (!group && json_get_int(fields, "zero_points", 0)))
-        return error_set(error, ERROR_INPUT,
-                         "w4a16 and w8a16, and nothing else, have a group_size and zero_points");
-    if (group &&
-        (json_get_int(fields, "N", 0) % group || json_get_int(fields, "hidden", 0) % group))
-        return error_set(error, ERROR_INPUT, "group_size=%" PRId64 " must divide N and hidden",
-                         group);
-    int64_t experts = json_get_int(fields, "E", 0) * json_get_int(fields, "ep", 1);
-    return json_get_int(fields, "top_k", 0) <= experts ||
-           error_set(error, ERROR_INPUT, "top_k is more than the %" PRId64 " experts", experts);
-}
-
-/* A user's kernel has its manifest to check and complete its problems. */
-static bool complete_fields(const struct plan *plan, const struct plan_kernel *kernel,
-                            json_t *fields, struct error *error) {
-    if (!kernel->built_in)
-        return true;
+    json_t *usual = rank_layer_problem(&layer, kernel->operation), *value;
     const char *name;
-    json_t *value;
-    json_object_foreach (fields, name, value)
-        if (!check_field(kernel->operation, name, value, error))
-            return false;
-    if (!check_required(kernel->operation, fields, error))
-        return false;
-    add_defaults(plan, kernel, fields);
-    return check_together(kernel->operation, fields, error);
+    json_object_foreach (usual, name, value)
+        if (!json_object_get(fields, name) && (json_is_string(value) || json_integer_value(value)))
+            json_object_set(fields, name, value);
+    json_decref(usual);
+}
+
+static bool add_problem(struct plan *plan, struct plan_kernel *taker, const char *layer,
+                        const json_t *fields, struct error *error) {
+    const struct kernel *kernel = taker->opened;
+    json_t *problem = plan_whole_problem(plan, kernel, fields, NULL, error);
+    bool ok = problem && kernel_check_problem(kernel, problem, error);
+    if (ok) {
+        json_t *sizes = json_copy((json_t *)fields);
+        if (kernel->built_in)
+            json_object_update_missing(sizes, problem);
+        json_t *row = plan_add_row(plan, layer, sizes);
+        json_object_set_new(row, "kind", json_string(plan_kind_of(kernel)));
+        ok = plan_add_problem(plan, taker, problem, NULL, row, error);
+        json_decref(sizes);
+    }
+    json_decref(problem);
+    return ok;
+}
+
+/* The fields of a kernel that is named alone may always follow --shape. */
+static bool is_meant(const struct plan *plan, const struct kernel *kernel, const char *flag,
+                     const char *argument) {
+    if (text_equal(flag, "--moe-shape"))
+        return has_operation(kernel, "moe");
+    if (!plan->narrowed)
+        return has_operation(kernel, "fp8-gemm");
+    return !has_operation(kernel, "moe") || (plan->kernel_count == 1 && strchr(argument, '='));
 }
 
 static bool add_shape(struct plan *plan, const char *flag, const char *argument,
                       struct error *error) {
-    bool moe = text_equal(flag, "moe-shape"), taken = false, ok = true;
+    struct error refusal = {.message = "no kernel that --kernel names computes it"};
+    bool taken = false, ok = true;
     for (size_t i = 0; i < plan->kernel_count && ok; i++) {
-        struct plan_kernel *kernel = &plan->kernels[i];
-        if (text_equal(kernel->operation, "moe") != moe)
+        const struct kernel *kernel = plan->kernels[i].opened;
+        if (!is_meant(plan, kernel, flag, argument))
             continue;
         json_t *fields = json_object();
-        ok = parse_fields(kernel, argument, fields, error) &&
-             complete_fields(plan, kernel, fields, error);
-        if (ok && plan_kernel_takes(kernel, kernel->operation, fields)) {
-            json_t *row = plan_add_row(plan, moe ? "--moe-shape" : "--shape", fields);
-            json_object_set_new(row, "kind",
-                                json_string(is_custom(kernel) ? "custom"
-                                            : moe             ? "moe"
-                                                              : "dense"));
-            ok = plan_add_problem(plan, kernel, fields, NULL, row, error);
+        ok = parse_fields(kernel, argument, fields, error);
+        if (kernel->built_in)
+            add_scheme(plan, kernel, fields);
+        if (ok && kernel_computes(kernel, fields, &refusal)) {
+            ok = add_problem(plan, &plan->kernels[i], flag, fields, error);
             taken = true;
         }
         json_decref(fields);
     }
     if (ok && !taken)
-        ok = error_set(error, ERROR_INPUT, "no kernel that --kernel names computes it");
-    return ok || error_prefix(error, "--%s %.200s", flag, argument);
+        ok = error_set(error, ERROR_INPUT, "%s", refusal.message);
+    return ok || error_prefix(error, "%s %.200s", flag, argument);
 }
 
-/* Without a shape, a custom kernel is tuned on its manifest's default problem. */
+/* Without a shape, a custom kernel is tuned on its manifest's default problem. A built-in one gets
+ * its problems from a model or a log, if there is any. */
 static bool add_default_problems(struct plan *plan, struct error *error) {
     json_t *none = json_object();
     bool ok = true;
-    for (size_t i = 0; i < plan->kernel_count && ok; i++) {
-        if (!is_custom(&plan->kernels[i]))
-            continue;
-        json_t *row = plan_add_row(plan, "default", none);
-        json_object_set_new(row, "kind", json_string("custom"));
-        ok = plan_add_problem(plan, &plan->kernels[i], none, NULL, row, error) ||
-             error_prefix(error, "give --shape");
+    for (size_t i = 0; plan->narrowed && i < plan->kernel_count && ok; i++) {
+        const struct kernel *kernel = plan->kernels[i].opened;
+        if (has_operation(kernel, "custom") && !(kernel->built_in && targets_given(plan->options)))
+            ok = add_problem(plan, &plan->kernels[i], "default", none, error) ||
+                 error_prefix(error, "give --shape");
     }
     json_decref(none);
     return ok;
 }
 
 bool plan_add_shapes(struct plan *plan, struct error *error) {
-    static const char *const flags[] = {"shape", "moe-shape"};
+    static const char *const flags[] = {"--shape", "--moe-shape"};
     const struct options *options = plan->options;
-    for (size_t flag = 0; flag < ARRAY_LENGTH(flags); flag++)
-        for (size_t i = 0; i < options_count(options, flags[flag]); i++)
-            if (!add_shape(plan, flags[flag], options_at(options, flags[flag], i), error))
+    for (size_t flag = 0; flag < ARRAY_LENGTH(flags); flag++) {
+        const char *name = flags[flag] + strlen("--");
+        for (size_t i = 0; i < options_count(options, name); i++)
+            if (!add_shape(plan, flags[flag], options_at(options, name, i), error))
                 return false;
+    }
     const char *quant = options_text(options, "quant");
     if (!options_given(options, "shape"))
         return add_default_problems(plan, error);

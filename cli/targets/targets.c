@@ -56,6 +56,12 @@ bool targets_check_python(const struct options *options, struct error *error) {
                      folder_exists(name) ? "; give its bin/python" : "");
 }
 
+bool targets_find_vllm(const struct options *options, struct vllm_install *vllm,
+                       struct error *error) {
+    const char *python = options_given(options, "python") ? options_text(options, "python") : NULL;
+    return vllm_locate(options_text(options, "vllm"), python, vllm, error);
+}
+
 /* Whoever writes `--model A --quant X --model B --quant Y` does not mean Y for both. */
 static bool check_single(const struct options *options, const char *name, struct error *error) {
     for (size_t i = 0; i < options_count(options, name); i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "engine/vllm/install.h"
 
 #include <jansson.h>
 
@@ -13,6 +14,9 @@ extern const struct option_spec target_options[];
 bool targets_given(const struct options *options);
 /* Fails if --python is given and cannot be run. */
 MUST_CHECK bool targets_check_python(const struct options *options, struct error *error);
+/* The user's vLLM and its Python, from --vllm and --python. */
+MUST_CHECK bool targets_find_vllm(const struct options *options, struct vllm_install *vllm,
+                                  struct error *error);
 
 /* Resolves the flags, refusing what cannot be tuned (ERROR_INPUT) and logging warnings. Gives
  *   {"models": [{"name", "argument", "tp", "ep", "quant", "serve_flags": [words]}],

@@ -1,10 +1,11 @@
-/* Checks a kernel's manifest, and the problems given to it. */
+/* Checks a kernel's manifest. */
 #include "common/kernel/kernel.h"
 
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/kernel/expr.h"
+#include "common/kernel/problem.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,38 +62,13 @@ static bool check_header(struct kernel *kernel, struct error *error) {
         return error_set(error, ERROR_INPUT,
                          "\"source\" must name a file in the kernel's folder; it is \"%s\"",
                          source);
+    const json_t *export = json_object_get(manifest, "export");
+    kernel->export = json_string_value(export);
+    if (export && !kernel->export)
+        return error_set(error, ERROR_INPUT, "\"export\" must be the name of a layout");
     return read_choice(manifest, "runner", "triton|native", NULL, &kernel->runner, error) &&
            read_choice(manifest, "operation", "fp8-gemm|wna16-gemm|moe|custom", "custom",
-                       &kernel->operation, error) &&
-           read_choice(manifest, "export", "vllm-dense|vllm-moe|tunefleet", "tunefleet",
-                       &kernel->export, error);
-}
-
-static bool check_problem_fields(const json_t *manifest, struct error *error) {
-    json_t *fields = json_object_get(manifest, "problem"), *value;
-    const char *name;
-    int64_t number;
-    if (!json_is_object(fields))
-        return error_set(error, ERROR_INPUT, "needs \"problem\": {\"N\": null, ...}");
-    json_object_foreach (fields, name, value) {
-        if (!text_is_word(name, "_") || text_equal(name, "M"))
-            return error_set(error, ERROR_INPUT,
-                             "problem field \"%s\": a name is letters, digits and '_', and M is "
-                             "the batch size",
-                             name);
-        if (json_to_int(value, &number))
-            json_object_set_new(fields, name, json_integer(number));
-        else if (!json_is_null(value) && !json_is_string(value))
-            return error_set(error, ERROR_INPUT,
-                             "problem field %s must be null (required), an integer or text", name);
-    }
-    const json_t *shape = json_object_get(manifest, "shape");
-    bool ok = !shape || json_is_array(shape);
-    for (size_t i = 0; ok && i < json_array_size(shape); i++) {
-        name = json_string_value(json_array_get(shape, i));
-        ok = name && json_object_get(fields, name);
-    }
-    return ok || error_set(error, ERROR_INPUT, "\"shape\" must list fields of \"problem\"");
+                       &kernel->operation, error);
 }
 
 static bool check_batch_sizes(const json_t *manifest, struct error *error) {
@@ -141,7 +117,7 @@ struct kernel *kernel_from_files(const json_t *files, struct error *error) {
     const char *manifest = json_get_string(files, "kernel.json", "");
     kernel->manifest = json_parse(manifest, strlen(manifest), error);
     if (kernel->manifest && check_header(kernel, error) &&
-        check_problem_fields(kernel->manifest, error) &&
+        problem_check_manifest(kernel->manifest, error) &&
         check_batch_sizes(kernel->manifest, error) && check_backends(kernel, error))
         return kernel;
     error_prefix(error, "kernel.json");
@@ -156,43 +132,6 @@ void kernel_free(struct kernel *kernel) {
     json_decref(kernel->files);
     free(kernel->folder);
     free(kernel);
-}
-
-static bool set_field(json_t *problem, const char *name, const json_t *declared,
-                      const json_t *given, struct error *error) {
-    const json_t *value = given ? given : declared;
-    if (json_is_string(declared)) {
-        json_object_set_new(problem, name, json_deep_copy(value));
-        return text_is_word(json_string_value(value), "_-.") ||
-               error_set(error, ERROR_INPUT, "%s must be a word, such as %s", name,
-                         json_string_value(declared));
-    }
-    if (json_is_null(value))
-        return error_set(error, ERROR_INPUT, "the problem needs %s", name);
-    int64_t number, least = json_is_null(declared);
-    if (!json_to_int(value, &number) || number < least || number > MAX_DIMENSION)
-        return error_set(error, ERROR_INPUT, "%s must be a whole number from %d to %d", name,
-                         (int)least, MAX_DIMENSION);
-    json_object_set_new(problem, name, json_integer(number));
-    return true;
-}
-
-json_t *kernel_problem(const struct kernel *kernel, const json_t *fields, struct error *error) {
-    json_t *declared = json_object_get(kernel->manifest, "problem"), *problem = json_object();
-    const char *name;
-    json_t *value;
-    bool ok = true;
-    json_object_foreach ((json_t *)fields, name, value) {
-        ok = ok && (json_object_get(declared, name) ||
-                    error_set(error, ERROR_INPUT, "its problems have no field %s", name));
-    }
-    json_object_foreach (declared, name, value)
-        ok = ok && set_field(problem, name, value, json_object_get(fields, name), error);
-    if (ok)
-        return problem;
-    error_prefix(error, "%s", kernel->name);
-    json_decref(problem);
-    return NULL;
 }
 
 json_t *kernel_batch_sizes(const struct kernel *kernel) {

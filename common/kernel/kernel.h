@@ -15,7 +15,7 @@ struct kernel {
     const char *name;
     const char *runner;    /* "triton" or "native" */
     const char *operation; /* "fp8-gemm", "wna16-gemm", "moe" or "custom" */
-    const char *export;    /* "vllm-dense", "vllm-moe" or "tunefleet" */
+    const char *export;    /* the id of a layout (engine/layout.h), or NULL */
     json_t *manifest;      /* owns the strings above */
     json_t *files;         /* {file name: text}, kernel.json included */
     char hash[HASH_TEXT_SIZE];
@@ -33,6 +33,13 @@ json_t *kernel_built_in_names(void);
 
 /* A new problem object: `fields` checked, and completed with the manifest's defaults. */
 json_t *kernel_problem(const struct kernel *kernel, const json_t *fields, struct error *error);
+bool kernel_has_field(const struct kernel *kernel, const char *name);
+/* Whether each of the fields has a value that the manifest's "choices" allow. */
+MUST_CHECK bool kernel_computes(const struct kernel *kernel, const json_t *fields,
+                                struct error *error);
+/* Fails with the message of the first of the manifest's "problem_rules" that does not hold. */
+MUST_CHECK bool kernel_check_problem(const struct kernel *kernel, const json_t *problem,
+                                     struct error *error);
 /* A new array: the manifest's batch sizes, else (and for a NULL kernel) vLLM's 18. */
 json_t *kernel_batch_sizes(const struct kernel *kernel);
 /* The manifest's "flops" or "bytes" for a cell; 0 where it gives none. */

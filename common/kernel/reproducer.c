@@ -18,7 +18,7 @@ char *reproducer_command(const struct reproducer *trial) {
     text_printf(&command, "tunefleet tune --kernel ");
     text_add_shell_word(&command, trial->kernel);
     if (json_object_size(trial->problem))
-        add_flag(&command, trial->moe ? "moe-shape" : "shape", trial->problem);
+        add_flag(&command, "shape", trial->problem);
     text_printf(&command, " --batch-sizes %" PRId64, trial->batch);
     const char *name;
     json_t *value;

@@ -7,7 +7,6 @@
 
 struct reproducer {
     const char *kernel; /* a name or a folder */
-    bool moe;
     json_t *problem, *config;
     int64_t batch, seed;
 };

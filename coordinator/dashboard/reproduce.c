@@ -12,7 +12,6 @@ void reproduce_failure(json_t *failure) {
                              json_get_string(failure, "kernel", ""));
     char *command = reproducer_command(&(struct reproducer){
         .kernel = kernel,
-        .moe = json_object_get(problem, "top_k") && json_object_get(problem, "hidden"),
         .problem = problem,
         .config = json_object_get(failure, "config"),
         .batch = json_get_int(failure, "batch", 0),

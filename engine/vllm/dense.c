@@ -98,6 +98,7 @@ static void read_file(struct config_file *file, json_t *content) {
 const struct layout layout_dense = {
     .id = "vllm-dense",
     .kernel = "vllm-fp8-gemm",
+    .kind = "dense",
     .pattern = "N=*.json",
     .fields = (const char *const[]){"N", "K", "block_n", "block_k", NULL},
     .package_folder = "model_executor/layers/quantization/utils/configs",

@@ -125,23 +125,30 @@ static char *version_of(const char *package) {
     return version ? version : xstrdup("unknown");
 }
 
+static char *python_for(const char *path, const char *given) {
+    char *own = path && !given ? first_match(path, "bin/python3") : NULL;
+    return own ? own : xstrdup(given ? given : "python3");
+}
+
 bool vllm_locate(const char *path, const char *python, struct vllm_install *install,
                  struct error *error) {
-    *install = (struct vllm_install){0};
-    char *package = path ? package_at(path, error) : package_of(python ? python : "python3", error);
-    if (!package)
-        return false;
-    install->package = package;
-    install->version = version_of(package);
-    install->dense_folder = xasprintf("%s/" VLLM_DENSE_FOLDER, package);
-    install->moe_folder = xasprintf("%s/" VLLM_MOE_FOLDER, package);
-    return true;
+    *install = (struct vllm_install){.python = python_for(path, python)};
+    install->package = path ? package_at(path, error) : package_of(install->python, error);
+    if (install->package)
+        install->version = version_of(install->package);
+    else
+        vllm_install_free(install);
+    return install->package;
+}
+
+char *vllm_layout_folder(const struct vllm_install *install, const struct layout *layout) {
+    const char *folder = layout->package_folder;
+    return folder ? xasprintf("%s/%s", install->package, folder) : NULL;
 }
 
 void vllm_install_free(struct vllm_install *install) {
     free(install->package);
     free(install->version);
-    free(install->dense_folder);
-    free(install->moe_folder);
+    free(install->python);
     *install = (struct vllm_install){0};
 }

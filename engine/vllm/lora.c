@@ -344,7 +344,7 @@ static const char *const recorded[] = {"hidden",     "rank", "slices",       "ma
 
 #define LORA_LAYOUT(name, names)                                                                   \
     {                                                                                              \
-        .id = (name), .kernel = (name), .pattern = (names), .fields = recorded,                    \
+        .id = (name), .kernel = (name), .kind = "lora", .pattern = (names), .fields = recorded,    \
         .many_problems = true, .in_config_folder = true, .spell_device = spell_device,             \
         .file_name = file_name, .parse_name = parse_name, .name_problem = name_problem,            \
         .keys = keys_of, .exact_keys = 1 << LEVEL_SLICES, .read = read_file, .render = render,     \

@@ -111,6 +111,7 @@ static char *render(const struct file_entry *entries, size_t count, const json_t
 const struct layout layout_mamba = {
     .id = "vllm-mamba",
     .kernel = "vllm-mamba-decode",
+    .kind = "mamba",
     .pattern = "headdim=*.json",
     .fields = (const char *const[]){"headdim", "dstate", "cache_dtype", "heads", NULL},
     .many_problems = true,

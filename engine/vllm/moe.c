@@ -243,6 +243,7 @@ static char *render(const struct file_entry *entries, size_t count, const json_t
 const struct layout layout_moe = {
     .id = "vllm-moe",
     .kernel = "vllm-moe",
+    .kind = "moe",
     .pattern = "E=*.json",
     .fields = (const char *const[]){"E", "N", "quant", "block_n", "block_k", NULL},
     .in_config_folder = true,

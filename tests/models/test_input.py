@@ -122,7 +122,7 @@ def test_a_file_of_weights_is_refused_without_being_read():
         ("--shape 128x128 --batch-sizes 1,many", "give integers"),
         ("--shape 128x128 --kernel vllm-moe", "no kernel that --kernel names computes it"),
         (MOE_SHAPE, "top_k is missing"),
-        (f"{MOE_SHAPE},top_k=9", "more than the 8 experts"),
+        (f"{MOE_SHAPE},top_k=9", "more than the experts"),
         (f"{MOE_SHAPE},top_k=2,E=4", "E is given twice"),
         (f"{MOE_SHAPE},top_k=2,quant=w4a16,group_size=96", "must divide N and hidden"),
     ],

@@ -59,7 +59,7 @@ static void problems_are_completed_and_checked(void **state) {
     struct kernel *kernel = kernel_with("{}", &error);
     static const char *const cases[][2] = {
         {"{\"N\": \"64\"}", "{\"N\":64,\"dtype\":\"float16\"}"},
-        {"{}", "needs N"},
+        {"{}", "N is missing"},
         {"{\"N\": 0}", "from 1 to"},
         {"{\"N\": 1, \"K\": 1}", "no field K"},
         {"{\"N\": 1, \"dtype\": \"a/b\"}", "must be a word"},

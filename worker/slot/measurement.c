@@ -103,7 +103,6 @@ static void log_reproducer(const struct measurement *measurement, const struct o
         return;
     char *command = reproducer_command(&(struct reproducer){
         .kernel = task->kernel_folder,
-        .moe = task->moe,
         .problem = measurement->group->problem,
         .config = json_array_get(task->configs, order->wire->config),
         .batch = measurement->group->next->cell->batch,

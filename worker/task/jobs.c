@@ -88,7 +88,6 @@ const struct job *jobs_accept(struct jobs *jobs, const Wire__Survey *survey,
         *job = (struct job){.id = survey->job,
                             .kernel_folder = folder,
                             .kind = runner_kind_named(kernel->runner),
-                            .moe = text_equal(kernel->operation, "moe"),
                             .live_at = clock_now()};
     }
     kernel_free(kernel);

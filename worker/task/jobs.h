@@ -9,7 +9,6 @@ struct job {
     uint64_t id;
     char *kernel_folder;
     enum runner_kind kind;
-    bool moe;
     double live_at;
 };
 

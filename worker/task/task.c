@@ -44,7 +44,6 @@ struct task *task_new(struct message *message, const struct job *job, struct bin
                           .wire = wire,
                           .kernel_folder = job ? xstrdup(job->kernel_folder) : NULL,
                           .kind = job ? job->kind : RUNNER_NATIVE,
-                          .moe = job && job->moe,
                           .binaries = binaries,
                           .configs = json_array(),
                           .orders = xcalloc(wire->n_orders + 1, sizeof *task->orders),

@@ -49,7 +49,6 @@ struct task {
     const Wire__Task *wire;
     char *kernel_folder;
     enum runner_kind kind;
-    bool moe;
     struct binaries *binaries;
     json_t *configs;
     struct order *orders;

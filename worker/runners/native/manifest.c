@@ -15,7 +15,8 @@
 static const char *const backend_keys = "parameters, default, constraints, search_limits";
 static const char *const top_keys =
     "manifest_version, name, description, runner, operation, export, source, problem, shape, "
-    "batch_sizes, flops, bytes, parameters, default, constraints, search_limits, backends, "
+    "choices, problem_rules, batch_sizes, flops, bytes, parameters, default, constraints, "
+    "search_limits, backends, "
     "tensors, reference, entry, launch, arguments, defines, stages";
 static const char *const stage_keys = "entry, source, launch, arguments, defines, parameters";
 
