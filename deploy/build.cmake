@@ -15,6 +15,7 @@ install(DIRECTORY kernels configs/models engine/vllm/inspector examples deploy/s
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY worker/runners/triton DESTINATION share/tunefleet/runners
         PATTERN __pycache__ EXCLUDE)
+install(FILES worker/runners/policy.json DESTINATION share/tunefleet/runners)
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system)
 install(DIRECTORY docs DESTINATION share/doc/tunefleet)
 install(FILES README.md LICENSE DESTINATION share/doc/tunefleet)

@@ -71,6 +71,16 @@ static bool check_header(struct kernel *kernel, struct error *error) {
                        &kernel->operation, error);
 }
 
+static bool read_tolerance(struct kernel *kernel, struct error *error) {
+    const json_t *given = json_object_get(kernel->manifest, "tolerance");
+    kernel->tolerance = json_number_value(given);
+    bool read =
+        !json_is_string(given) || text_to_real(json_string_value(given), &kernel->tolerance);
+    return !given || (read && kernel->tolerance > 0 && kernel->tolerance < 1) ||
+           error_set(error, ERROR_INPUT,
+                     "\"tolerance\" must be a relative error above 0 and below 1, such as 0.02");
+}
+
 static bool check_batch_sizes(const json_t *manifest, struct error *error) {
     json_t *sizes = json_object_get(manifest, "batch_sizes");
     bool ok = !sizes || json_array_size(sizes) > 0;
@@ -116,7 +126,7 @@ struct kernel *kernel_from_files(const json_t *files, struct error *error) {
     hash_json(files, kernel->hash);
     const char *manifest = json_get_string(files, "kernel.json", "");
     kernel->manifest = json_parse(manifest, strlen(manifest), error);
-    if (kernel->manifest && check_header(kernel, error) &&
+    if (kernel->manifest && check_header(kernel, error) && read_tolerance(kernel, error) &&
         problem_check_manifest(kernel->manifest, error) &&
         check_batch_sizes(kernel->manifest, error) && check_backends(kernel, error))
         return kernel;

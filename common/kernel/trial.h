@@ -56,3 +56,18 @@ json_t *trial_check_names(unsigned checks);
 /* Judges the `check` object of a runner's answer (docs/runners.md). On failure `why` names the
  * bound that was broken. A missing figure fails. */
 MUST_CHECK bool trial_check_passes(const json_t *check, struct error *why);
+/* The same with one bound on the relative error of every output; 0 leaves it to their types. */
+MUST_CHECK bool trial_check_within(const json_t *check, double tolerance, struct error *why);
+/* The `enum trial_check` bits that a `check` object shows to have run. */
+unsigned trial_checks_run(const json_t *check);
+
+/* A new object: how every runner is to sample (worker/runners/policy.json). */
+json_t *trial_policy(bool final);
+
+/* The least that one launch must do; 0 where that is not known. */
+struct trial_work {
+    double flops, bytes;
+};
+
+MUST_CHECK bool trial_time_is_possible(double microseconds, struct trial_work work,
+                                       const char *device_name, struct error *why);

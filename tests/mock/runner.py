@@ -178,11 +178,13 @@ def measure_candidate(request, candidate):
         answer["eager_us"] = [sample + 5 for sample in samples]
     if candidate["check"]:
         error = 0.5 if wrong else 0.002
+        figures = {"relative_l2": error, "worst_patch": error, "non_finite": 0}
+        befores = ["nan", "positive", "negative", *["timed"] * request["final"]]
         answer["check"] = {
-            "relative_l2": error,
-            "worst_patch": error,
-            "non_finite": 0,
+            **figures,
             "guards_intact": True,
+            "reference": "built-in",
+            "launches": [{"before": before, "outputs": [figures]} for before in befores],
         }
     if script.get("trial_seconds"):
         time.sleep(script["trial_seconds"])

@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/stats.h"
+#include "common/base/text.h"
 #include "common/kernel/reproducer.h"
 #include "worker/child/answer.h"
 
@@ -16,13 +17,17 @@ enum {
     SAMPLES_MAX = 10000,
 };
 
+/* The wire and the database take no larger figure. */
+static const double LARGEST_FIGURE = 1e30;
+
 bool health_is_disturbed(const struct health *health) {
     return health->throttled == 1 || health->other_processes > 0;
 }
 
 static protobuf_c_boolean copy_reading(double reading, double *field) {
-    *field = isfinite(reading) ? reading : 0;
-    return isfinite(reading) != 0;
+    bool known = fabs(reading) <= LARGEST_FIGURE;
+    *field = known ? reading : 0;
+    return known;
 }
 
 bool health_to_wire(const struct health *health, Wire__Health *wire) {
@@ -65,11 +70,11 @@ json_t *measurement_request(const struct measurement *measurement) {
     for (size_t i = 0; i < step->order_count; i++)
         if (!order_is_settled(step->orders[i]))
             json_array_append_new(candidates, describe_candidate(task, step->orders[i]));
-    return json_pack("{s:s, s:o, s:O, s:I, s:I, s:b, s:o}", "op", "measure", "kernel",
+    return json_pack("{s:s, s:o, s:O, s:I, s:I, s:b, s:o, s:o}", "op", "measure", "kernel",
                      json_text(task->kernel_folder), "problem", measurement->group->problem,
                      "batch", (json_int_t)step->cell->batch, "seed",
                      (json_int_t)(task->wire->seed & INT64_MAX), "final", task->wire->final,
-                     "candidates", candidates);
+                     "policy", trial_policy(task->wire->final), "candidates", candidates);
 }
 
 static bool is_fault(const json_t *part) {
@@ -154,19 +159,28 @@ void measurement_blame(const struct measurement *measurement, int64_t candidate,
     }
 }
 
-/* NULL unless there are some, and all are times. */
+static bool times_are_possible(const struct measurement *measurement, const json_t *list,
+                               struct error *why) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(list); i++)
+        ok = trial_time_is_possible(json_number_value(json_array_get(list, i)),
+                                    measurement->group->next->work, measurement->task->device->name,
+                                    why);
+    return ok;
+}
+
+/* NULL unless there are some. */
 static double *read_times(const json_t *list, size_t *count) {
     *count = json_array_size(list) < SAMPLES_MAX ? json_array_size(list) : SAMPLES_MAX;
     double *times = *count ? xcalloc(*count, sizeof *times) : NULL;
-    for (size_t i = 0; i < *count; i++) {
+    for (size_t i = 0; i < *count; i++)
         times[i] = json_number_value(json_array_get(list, i));
-        if (!(times[i] > 0)) {
-            free(times);
-            *count = 0;
-            return NULL;
-        }
-    }
     return times;
+}
+
+static void note_checks(Wire__Trial *trial, unsigned checks) {
+    trial->has_checks = true;
+    trial->checks |= checks;
 }
 
 static protobuf_c_boolean read_count(const json_t *result, const char *key, uint32_t *field) {
@@ -190,17 +204,24 @@ static void skip_larger_batches(const struct measurement *measurement, const str
 static void accept_times(const struct measurement *measurement, struct order *order,
                          const json_t *result, const struct health *health) {
     Wire__Trial *trial = &order->trial;
+    const json_t *samples = json_object_get(result, "samples_us");
+    const json_t *eager_samples = json_object_get(result, "eager_us");
+    struct error why = {.message = "the runner's samples are missing"};
+    if (order->wire->samples)
+        note_checks(trial, CHECK_SPEED);
+    /* The clock may be at fault, so this does not mark the config as wrong for good. */
+    if ((order->wire->samples && !json_array_size(samples)) ||
+        !times_are_possible(measurement, samples, &why) ||
+        !times_are_possible(measurement, eager_samples, &why)) {
+        task_settle(measurement->task, order, TRIAL_CRASH, why.message);
+        return;
+    }
     if (order->wire->samples) {
-        trial->samples_us = read_times(json_object_get(result, "samples_us"), &trial->n_samples_us);
-        if (!trial->samples_us) {
-            task_settle(measurement->task, order, TRIAL_CRASH,
-                        "the runner's samples are missing, or are not positive times");
-            return;
-        }
+        trial->samples_us = read_times(samples, &trial->n_samples_us);
         trial->has_disturbed = trial->disturbed = health_is_disturbed(health);
     }
     size_t eager_count;
-    double *eager = read_times(json_object_get(result, "eager_us"), &eager_count);
+    double *eager = read_times(eager_samples, &eager_count);
     trial->has_eager_us = eager != NULL;
     trial->eager_us = eager ? stats_median(eager, eager_count) : 0;
     free(eager);
@@ -221,9 +242,13 @@ static bool judge_check(const struct measurement *measurement, struct order *ord
         return true;
     double error = json_get_real(check, "relative_l2", -1);
     order->trial.has_error = error >= 0;
-    order->trial.error = fmax(error, 0);
+    order->trial.error = fmin(fmax(error, 0), LARGEST_FIGURE);
+    note_checks(&order->trial, trial_checks_run(check));
+    const char *reference = json_get_string(check, "reference", NULL);
+    if (!order->trial.reference && text_is_choice(reference, TRIAL_REFERENCES))
+        order->trial.reference = xstrdup(reference);
     struct error why;
-    if (trial_check_passes(check, &why))
+    if (trial_check_within(check, measurement->task->tolerance, &why))
         return true;
     task_settle(measurement->task, order, TRIAL_WRONG, why.message);
     condemn(measurement, order->variant, TRIAL_WRONG, why.message);

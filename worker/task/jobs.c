@@ -11,9 +11,14 @@
 
 static const double JOB_MEMORY_SECONDS = 3600;
 
+static void release(struct job *job) {
+    kernel_free(job->kernel);
+    free(job->kernel_folder);
+}
+
 void jobs_free(struct jobs *jobs) {
     for (size_t i = 0; i < jobs->count; i++)
-        free(jobs->items[i].kernel_folder);
+        release(&jobs->items[i]);
     free(jobs->items);
     *jobs = (struct jobs){0};
 }
@@ -79,18 +84,19 @@ const struct job *jobs_accept(struct jobs *jobs, const Wire__Survey *survey,
     if (!kernel)
         return NULL;
     char *folder = received ? cache_store_kernel(cache, kernel, why) : xstrdup(kernel->folder);
-    struct job *job = NULL;
-    if (folder) {
-        job = find(jobs, survey->job);
-        if (!job)
-            job = ARRAY_APPEND(jobs->items, jobs->count);
-        free(job->kernel_folder);
-        *job = (struct job){.id = survey->job,
-                            .kernel_folder = folder,
-                            .kind = runner_kind_named(kernel->runner),
-                            .live_at = clock_now()};
+    if (!folder) {
+        kernel_free(kernel);
+        return NULL;
     }
-    kernel_free(kernel);
+    struct job *job = find(jobs, survey->job);
+    if (!job)
+        job = ARRAY_APPEND(jobs->items, jobs->count);
+    release(job);
+    *job = (struct job){.id = survey->job,
+                        .kernel = kernel,
+                        .kernel_folder = folder,
+                        .kind = runner_kind_named(kernel->runner),
+                        .live_at = clock_now()};
     return job;
 }
 
@@ -106,7 +112,7 @@ void jobs_keep(struct jobs *jobs, const Wire__Pulse *pulse) {
         if (now - jobs->items[i].live_at < JOB_MEMORY_SECONDS)
             jobs->items[kept++] = jobs->items[i];
         else
-            free(jobs->items[i].kernel_folder);
+            release(&jobs->items[i]);
     }
     jobs->count = kept;
 }

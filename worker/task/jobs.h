@@ -7,6 +7,7 @@
 
 struct job {
     uint64_t id;
+    struct kernel *kernel;
     char *kernel_folder;
     enum runner_kind kind;
     double live_at;

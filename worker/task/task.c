@@ -37,6 +37,18 @@ static void arrange(struct task *task) {
     }
 }
 
+static void weigh_cells(struct task *task, const struct kernel *kernel) {
+    /* An MoE manifest gives what even routing costs. Skewed routing may cost far less. */
+    double share = text_equal(kernel->operation, "moe") ? 1.0 / 16 : 1;
+    for (const struct group *group = task->groups; group < task->groups + task->group_count;
+         group++)
+        for (struct step *step = group->next; step < group->end; step++) {
+            int64_t batch = step->cell->batch;
+            step->work.flops = share * kernel_cost(kernel, "flops", group->problem, batch);
+            step->work.bytes = share * kernel_cost(kernel, "bytes", group->problem, batch);
+        }
+}
+
 struct task *task_new(struct message *message, const struct job *job, struct binaries *binaries) {
     struct task *task = xcalloc(1, sizeof *task);
     const Wire__Task *wire = message->envelope->task;
@@ -44,6 +56,7 @@ struct task *task_new(struct message *message, const struct job *job, struct bin
                           .wire = wire,
                           .kernel_folder = job ? xstrdup(job->kernel_folder) : NULL,
                           .kind = job ? job->kind : RUNNER_NATIVE,
+                          .tolerance = job ? job->kernel->tolerance : 0,
                           .binaries = binaries,
                           .configs = json_array(),
                           .orders = xcalloc(wire->n_orders + 1, sizeof *task->orders),
@@ -55,6 +68,8 @@ struct task *task_new(struct message *message, const struct job *job, struct bin
         wire__trial__init(&task->orders[i].trial);
     }
     arrange(task);
+    if (job)
+        weigh_cells(task, job->kernel);
     return task;
 }
 
@@ -76,6 +91,7 @@ void task_free(struct task *task) {
     task_conclude(task, NULL);
     for (size_t i = 0; i < task->wire->n_orders; i++) {
         free(task->orders[i].trial.message);
+        free(task->orders[i].trial.reference);
         free(task->orders[i].trial.samples_us);
         free(task->orders[i].health.throttle);
     }
@@ -185,6 +201,7 @@ static void plan_order(struct task *task, struct order *order, const json_t *pla
 }
 
 void task_plan(struct task *task, const json_t *answer, const struct device *device) {
+    task->device = device;
     if (answer_status(answer) != TRIAL_OK) {
         task_fail(task, answer_status(answer), answer_message(answer));
         return;

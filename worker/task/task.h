@@ -33,6 +33,7 @@ struct step {
     const Wire__Cell *cell;
     struct order **orders;
     size_t order_count;
+    struct trial_work work;
     unsigned faults; /* that no candidate was blamed for */
     unsigned retakes;
 };
@@ -49,6 +50,8 @@ struct task {
     const Wire__Task *wire;
     char *kernel_folder;
     enum runner_kind kind;
+    double tolerance;
+    const struct device *device; /* once planned */
     struct binaries *binaries;
     json_t *configs;
     struct order *orders;

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import torch
@@ -11,6 +11,8 @@ from torch import Tensor
 
 from .devices import Device
 from .failure import Json, Unsupported
+from .memory import Guarded, InPlace
+from .policy import Policy, policy_of
 from .recording import Recorder
 from .vllm_source import Vllm
 
@@ -21,9 +23,6 @@ Fill = Callable[[Tensor], object]
 Outputs: TypeAlias = Tensor | Sequence[Tensor]
 Value = TypeVar("Value")
 
-# The copies of a weight together are this many times the size of the last-level cache.
-CACHE_MULTIPLE = 3
-MAX_COPIES = 512
 ALIGNMENT = 512
 
 
@@ -79,6 +78,7 @@ class Host:
     device: Device
     recorder: Recorder
     vllm: Callable[[], Vllm]
+    policy: Policy = field(default_factory=lambda: policy_of({}))
 
 
 class Cell:
@@ -93,10 +93,12 @@ class Cell:
         self.seed = seed or 0
         self.device = host.device
         self.rotations: dict[int, Rotation] = {}  # by storage address
+        self.inputs: dict[str, Guarded] = {}  # what no launch may change, by name
+        self.updated: dict[int, InPlace] = {}  # by storage address
         self._host = host
         self._shared = shared
-        self._inputs = 0
-        self._largest_weights: Rotation | None = None
+        self._inputs = self._variants = 0
+        self._largest: Rotation | None = None
         self._least_turns = 1
 
     @property
@@ -106,12 +108,11 @@ class Cell:
     @property
     def turns(self) -> int:
         """How many launches pass before the same weights are read again."""
-        return max(self._least_turns, self._largest_weights.copies if self._largest_weights else 1)
+        return max(self._least_turns, self._largest.copies if self._largest else 1)
 
     def copies_needed(self, size: int) -> int:
         """How many different `size` bytes it takes to outsize the cache."""
-        wanted = math.ceil(CACHE_MULTIPLE * self.device.cache_bytes / max(size, 1))
-        return max(1, min(wanted, MAX_COPIES))
+        return self._host.policy.copies(size, self.device.cache_bytes)
 
     def empty(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         if self.planning:
@@ -120,8 +121,30 @@ class Cell:
 
     def input(self, shape: Sequence[int], dtype: torch.dtype, fill: Fill | None = None) -> Tensor:
         """A tensor of this cell alone, filled in place with torch's generator seeded."""
+        if self.planning:
+            return self.empty(shape, dtype)
         self._inputs += 1
-        return self._filled(self.empty(shape, dtype), f"{self.batch}/{self._inputs}", fill)
+        memory = Guarded(math.prod(shape) * dtype.itemsize, self.device.torch)
+        self.inputs[f"number {self._inputs}"] = memory
+        return self._filled(memory.tensor(shape, dtype), f"{self.batch}/{self._inputs}", fill)
+
+    def in_place(
+        self, shape: Sequence[int], dtype: torch.dtype, fill: Fill | None = None, cold: bool = False
+    ) -> Tensor:
+        """An input that the kernel updates. `launch` returns it among the outputs.
+
+        Each checked launch finds it as the adapter's constructor left it. With `cold`, timed
+        launches find it outside the cache.
+        """
+        if self.planning:
+            return self.empty(shape, dtype)
+        self._inputs += 1
+        size = math.prod(shape) * dtype.itemsize
+        memory, copies = self._copies(shape, dtype, self.copies_needed(size) if cold else 1)
+        self._filled(copies[0], f"{self.batch}/{self._inputs}", fill)
+        copies[1:] = copies[0]
+        self.updated[memory.address] = InPlace(memory, size)
+        return self._rotate(self._rotation(copies))
 
     def weights(
         self, name: str, shape: Sequence[int], dtype: torch.dtype, fill: Fill | None = None
@@ -130,24 +153,24 @@ class Cell:
         if self.planning:
             return self.empty(shape, dtype)
 
-        def make() -> Rotation:
-            copies = self._copies(
-                shape, dtype, self.copies_needed(math.prod(shape) * dtype.itemsize)
-            )
+        def make() -> tuple[Guarded, Rotation]:
+            count = self.copies_needed(math.prod(shape) * dtype.itemsize)
+            memory, copies = self._copies(shape, dtype, count)
             self._filled(copies[0], name, fill)
             copies[1:] = copies[0]
-            return self._rotation(copies)
+            return memory, self._rotation(copies)
 
-        rotation = self.shared(f"weights {name}", make)
-        self.rotations[storage_address(rotation.tensor)] = rotation
-        if self._largest_weights is None or rotation.pitch > self._largest_weights.pitch:
-            self._largest_weights = rotation
-        return rotation.tensor
+        self.inputs[name], rotation = self.shared(f"weights {name}", make)
+        return self._rotate(rotation)
 
     def rotating(self, variants: Tensor) -> Tensor:
         """`variants[0]` on the device. Timed launches take each of `variants` in turn."""
-        copies = self._copies(variants.shape[1:], variants.dtype, len(variants))
+        if self.planning:
+            return self.empty(variants.shape[1:], variants.dtype)
+        memory, copies = self._copies(variants.shape[1:], variants.dtype, len(variants))
         copies.copy_(variants)
+        self._variants += 1
+        self.inputs[f"rotating {self._variants}"] = memory
         rotation = self.rotations[storage_address(copies)] = self._rotation(copies)
         self._least_turns = max(self._least_turns, rotation.copies)
         return rotation.tensor
@@ -163,10 +186,20 @@ class Cell:
         """The keyword arguments of the first launch that `action` would make."""
         return self._host.recorder.record(action)[1][0].keywords
 
-    def _copies(self, shape: Sequence[int], dtype: torch.dtype, count: int) -> Tensor:
+    def _copies(
+        self, shape: Sequence[int], dtype: torch.dtype, count: int
+    ) -> tuple[Guarded, Tensor]:
         size = math.prod(shape)
         pitch = -(-size * dtype.itemsize // ALIGNMENT) * ALIGNMENT // dtype.itemsize
-        return self.empty((count, pitch), dtype)[:, :size].unflatten(1, tuple(shape))
+        memory = Guarded(count * pitch * dtype.itemsize, self.device.torch)
+        memory.pad(count, size * dtype.itemsize)
+        return memory, memory.tensor((count, pitch), dtype)[:, :size].unflatten(1, tuple(shape))
+
+    def _rotate(self, rotation: Rotation) -> Tensor:
+        self.rotations[storage_address(rotation.tensor)] = rotation
+        if self._largest is None or rotation.pitch > self._largest.pitch:
+            self._largest = rotation
+        return rotation.tensor
 
     @staticmethod
     def _rotation(copies: Tensor) -> Rotation:
@@ -177,9 +210,8 @@ class Cell:
         return Rotation(first.as_strided(first.shape, dense), len(copies), pitch)
 
     def _filled(self, tensor: Tensor, name: str, fill: Fill | None) -> Tensor:
-        if not self.planning:
-            self.device.seed(zlib.crc32(f"{self.seed}/{name}".encode()))
-            (fill or normal())(tensor)
+        self.device.seed(zlib.crc32(f"{self.seed}/{name}".encode()))
+        (fill or normal())(tensor)
         return tensor
 
 

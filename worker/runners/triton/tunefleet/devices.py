@@ -5,6 +5,7 @@ import math
 import os
 import re
 import sys
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +72,12 @@ class Device:
     def hold(self, microseconds: float) -> None:
         """Keeps the queue busy for about that long, so that the host can get ahead of the card."""
         self.api._sleep(int(microseconds * 2000))
+
+    def count_conflicts(
+        self, launches: Sequence[Callable[[int], None]], places: list[range]
+    ) -> int:
+        """A card runs programs side by side, so there a race shows in the outputs instead."""
+        return 0
 
     def versions(self) -> dict[str, str]:
         return {}
@@ -206,6 +213,13 @@ class InterpreterDevice(Device):
 
     def seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)
+
+    def count_conflicts(
+        self, launches: Sequence[Callable[[int], None]], places: list[range]
+    ) -> int:
+        from .interpreter import count_conflicts
+
+        return sum(count_conflicts(launch, places) for launch in launches)
 
     def crowded(self, resident_cells: int) -> bool:
         return resident_cells >= 8

@@ -1,5 +1,6 @@
-"""Mends the gaps in Triton's interpreter that vLLM's kernels fall into."""
+"""Mends the gaps in Triton's interpreter that vLLM's kernels fall into, and looks for races."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -38,3 +39,44 @@ def mend_interpreter() -> None:
     interpreter.InterpreterBuilder.create_dot = dot_of_values
     interpreter.InterpreterBuilder.cast_impl = cast_of_values
     interpreter._patch_lang_tensor = patch_tensor_index
+
+
+def count_conflicts(launch: Callable[[int], None], places: list[range]) -> int:
+    """Launches, and counts the addresses in `places` at which two programs leave different values.
+
+    The interpreter runs programs one after another, so a race never shows in its outputs. A kernel
+    that uses atomics may be holding a lock, and gets the benefit of the doubt.
+    """
+    builder = interpreter.interpreter_builder
+    left: dict[tuple[int, ...], dict[int, object]] = {}  # by program, then by address
+    atomics = []
+
+    def note_store(pointers: Any, values: Any, mask: Any) -> None:
+        chosen = numpy.broadcast_to(mask.data, pointers.data.shape).astype(bool)
+        stored = numpy.broadcast_to(values.data, pointers.data.shape)[chosen]
+        pairs = zip(
+            pointers.data[chosen].tolist(), stored.view(f"V{stored.itemsize}").tolist(), strict=True
+        )
+        left.setdefault(builder.grid_idx, {}).update(pairs)
+
+    def watched(name: str) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            if name == "create_masked_store":
+                note_store(*arguments[:3])
+            else:
+                atomics.append(name)
+            return getattr(type(builder), name)(builder, *arguments)
+
+        return call
+
+    names = ("create_masked_store", "create_atomic_rmw", "create_atomic_cas")
+    vars(builder).update({name: watched(name) for name in names})
+    try:
+        launch(0)
+    finally:
+        for name in names:
+            delattr(builder, name)
+    first: dict[int, object] = {}
+    stores = (pair for program in left.values() for pair in program.items())
+    contested = {place for place, value in stores if first.setdefault(place, value) != value}
+    return 0 if atomics else sum(place in span for place in contested for span in places)

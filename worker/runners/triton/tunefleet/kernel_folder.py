@@ -23,8 +23,9 @@ class KernelFolder:
         reference = manifest.get("reference", "adapter")
         if reference not in ("adapter", "default"):
             raise Unsupported(f'{self.name}: "reference" must be "adapter" or "default"')
-        self.reference_is_default: bool = reference == "default"
         self.adapter = self._import(self.path / manifest.get("source", "adapter.py"))
+        ours = self.adapter.reference.__module__.startswith(f"{__package__}.")
+        self.reference: str = "built-in" if ours and reference == "adapter" else reference
 
     def any_config(self) -> Config:
         """A config that is the same for every cell, by which their specialisations are compared."""

@@ -14,10 +14,11 @@ import triton.language as tl
 from . import fp8
 from .devices import Device
 from .failure import Failure, Json, Unsupported, describe
+from .memory import Guarded, fingerprints, guards_broken
 from .recording import Recorder
 from .replay import DirectLaunch
 from .stopwatch import EventStopwatch, GraphStopwatch, Stopwatch
-from .validation import GuardedOutput, Reference
+from .validation import Inspection, Reference
 
 NATIVE_CODE = {"generate_native_code": True}
 
@@ -45,10 +46,10 @@ def warm_up(device: Device) -> None:
     fp8.fill_scales(1.0)(scales)
     values = fp8.dequantize(codes, scales, 16, 16)
     product = values[:24] @ values.t()
-    Reference(product).compare(product.bfloat16())
-    guarded = GuardedOutput(product)
-    guarded.poison()
-    guarded.intact()
+    Inspection(lambda _: [product.bfloat16()], [Reference(product)]).run(["nan", "positive"])
+    memory = Guarded(1024, device.torch)
+    prints = fingerprints([memory])
+    torch.cat([guards_broken([memory]), (prints != prints.clone()).any(1)]).tolist()
 
 
 def _counts(

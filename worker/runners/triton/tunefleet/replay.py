@@ -8,8 +8,8 @@ from torch import Tensor
 from triton.runtime import driver
 
 from .adapter import Rotation, storage_address
+from .memory import Guarded
 from .recording import Launch
-from .validation import GuardedOutput
 
 
 def _tensor_of(value: Any) -> Tensor | None:
@@ -28,7 +28,11 @@ def _with_tensor(value: Any, tensor: Tensor) -> Any:
     return descriptor
 
 
-def redirect_outputs(launch: Launch, outputs: Mapping[int, GuardedOutput]) -> None:
+def tensors(launch: Launch) -> list[Tensor]:
+    return [found for found in map(_tensor_of, launch.values.values()) if found is not None]
+
+
+def redirect_outputs(launch: Launch, outputs: Mapping[int, Guarded]) -> None:
     """`outputs` is keyed by the storage address of what each replaces."""
     launch.keywords = {}
     for name, value in launch.values.items():

@@ -1,56 +1,109 @@
-"""A cell whose inputs are on the card, and the things that can be run on it."""
+"""A cell whose tensors are on the card, and the care that keeps them as they were made."""
 
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Callable, Mapping
 
+import torch
 from torch import Tensor
 
-from . import replay, validation
-from .adapter import Cell, Config, Host, Outputs, Shared, Workload, storage_address
-from .failure import Json, Unsupported
+from .adapter import Cell, Host, Shared, Workload, storage_address
+from .failure import Json
 from .kernel_folder import KernelFolder
-from .recording import Binary
-from .validation import GuardedOutput, Reference
-
-
-def as_list(outputs: Outputs) -> list[Tensor]:
-    found = [outputs] if isinstance(outputs, Tensor) else list(outputs or ())
-    if not found or not all(isinstance(output, Tensor) for output in found):
-        raise Unsupported("an adapter's launch() and reference() must return the output tensors")
-    return found
+from .memory import Guarded, fingerprints, guards_broken
+from .validation import Reference
 
 
 class Resident:
     def __init__(self, host: Host, folder: KernelFolder, cell: Cell) -> None:
         self.host = host
         self.cell = cell
+        self.folder = folder
         self.workload: Workload = folder.adapter(cell)
-        self._folder = folder
-        self._guarded: dict[tuple[int, int], GuardedOutput] = {}
+        self.references: list[Reference] = []  # made for the first check
+        self._outputs: dict[tuple[int, int], Guarded] = {}
+        self._inputs = dict(cell.inputs)
+        self._attributes = {
+            storage_address(value): (name, value)
+            for name, value in reversed(vars(self.workload).items())
+            if isinstance(value, Tensor) and value.layout == torch.strided
+        }
+        self._undeclared: dict[int, tuple[Tensor, Tensor]] = {}
+        for updated in cell.updated.values():
+            updated.remember()
+        self.remember_inputs()
 
-    def guarded(self, position: int, like: Tensor) -> GuardedOutput:
+    def remember_inputs(self) -> None:
+        self._fingerprints = fingerprints(self._inputs.values()) if self._inputs else None
+
+    def guarded(self, position: int, like: Tensor) -> Guarded:
         """All candidates write to the same memory, so that none is favoured by its placement."""
-        key = (position, like.untyped_storage().nbytes())
-        if key not in self._guarded:
-            self._guarded[key] = GuardedOutput(like)
-        return self._guarded[key]
+        size = like.untyped_storage().nbytes()
+        if (position, size) not in self._outputs:
+            row_bytes = like.shape[-1] * like.element_size() if like.ndim else 0
+            self._outputs[position, size] = Guarded(size, like.device, row_bytes)
+        return self._outputs[position, size]
 
-    @cached_property
-    def references(self) -> list[Reference]:
-        if not self._folder.reference_is_default:
-            return [Reference(right) for right in as_list(self.workload.reference())]
-        config = self._folder.default or self.workload.default()
-        if config is None:
-            raise Unsupported('"reference": "default" needs a "default" config in kernel.json')
-        default = ConfigRun(self, config, {})
-        for binary in default.binaries:
-            binary.build_here()
-        default.bind()
-        outputs = self.workload.compared(default.run_poisoned())
-        return [Reference(output.clone()) for output in outputs]
+    def protect(self, argument: Tensor) -> None:
+        """Keeps a copy of a kernel's argument that the adapter holds, but the cell did not make.
+
+        It may be an input or scratch, so a change to it is undone but not blamed.
+        """
+        address = storage_address(argument)
+        if address not in self._attributes or address in self._undeclared:
+            return
+        declared = (memory.address for memory in self._inputs.values())
+        if address not in (*declared, *self.cell.updated, *self.cell.rotations):
+            whole = argument.new_empty(0, dtype=torch.uint8).set_(argument.untyped_storage())
+            self._undeclared[address] = (whole, whole.clone())
+
+    def touched(self) -> dict[int, Tensor]:
+        """Copies of the protected arguments that have changed since `reset`, by address."""
+        pairs = self._undeclared.items()
+        return {at: now.clone() for at, (now, original) in pairs if not torch.equal(now, original)}
+
+    def reset(self, kept: Mapping[int, Tensor] | None = None) -> None:
+        """Undoes what launches may rightly do. `kept` is the part of `touched` to go back to."""
+        self.rewind()
+        self.reset_updated()
+        for address, (whole, original) in self._undeclared.items():
+            whole.copy_((kept or {}).get(address, original))
+
+    def reset_updated(self) -> None:
+        for updated in self.cell.updated.values():
+            updated.reset()
+
+    def audit(self) -> Json:
+        """Mends what launches have damaged since the last audit, and says what that was.
+
+        Where all is well, it waits for the card once.
+        """
+        written = [*self._outputs.values(), *(one.memory for one in self.cell.updated.values())]
+        flags = [guards_broken(written)] if written else []
+        if self._fingerprints is not None:
+            flags.append((fingerprints(self._inputs.values()) != self._fingerprints).any(1))
+        self.host.device.synchronize()
+        found: list[bool] = torch.cat(flags).tolist() if flags else []
+        damage: Json = {}
+        if written and found.pop(0):
+            damage["guards_intact"] = False
+            for memory in written:
+                memory.mend_guards()
+        if any(found):
+            name, memory = list(self._inputs.items())[found.index(True)]
+            key = "overran_input" if guards_broken([memory]).item() else "changed_input"
+            damage[key] = self._attributes.get(memory.address, (name,))[0]
+            self._restore_inputs()
+        return damage
+
+    def _restore_inputs(self) -> None:
+        """Makes them again from the seed, since a spare copy would double their memory."""
+        cell = self.cell
+        twin = Cell(self.host, cell.problem, cell.batch, cell.seed, Shared())
+        self.folder.adapter(twin)
+        for name, memory in self._inputs.items():
+            memory.words.copy_(twin.inputs[name].words)
+        self.remember_inputs()
 
     def rotate_through(self, action: Callable[[], object]) -> Callable[[int], None]:
         """Turns code that reads the adapter's own tensors into something that can be timed."""
@@ -67,119 +120,6 @@ class Resident:
         """Undoes `rotate_through`, before a launch is recorded or checked."""
         for rotation in self.cell.rotations.values():
             rotation.select(0)
-
-
-class ConfigRun:
-    """The launches of one config."""
-
-    def __init__(self, resident: Resident, config: Config, options: Json) -> None:
-        self._resident = resident
-        self._config = config
-        made, self._launches = resident.host.recorder.record(
-            lambda: resident.workload.launch(dict(config)), options
-        )
-        self.binaries: list[Binary] = [launch.binary for launch in self._launches]
-        guarded: dict[int, GuardedOutput] = {}
-        self._outputs = []
-        for output in as_list(made):
-            address = storage_address(output)
-            if address not in guarded:
-                guarded[address] = resident.guarded(len(guarded), output)
-            self._outputs.append(guarded[address].relocated(output))
-        for launch in self._launches:
-            replay.redirect_outputs(launch, guarded)
-        self._guarded = list(guarded.values())
-        self._steps: Sequence[Callable[[int], None]] = ()
-
-    @property
-    def cold(self) -> bool:
-        """Whether the next launch may include one-off work of the driver."""
-        return not all(binary.launched for binary in self.binaries)
-
-    def load(self, folders: Mapping[str, str]) -> None:
-        for binary in self.binaries:
-            if binary.key not in folders:
-                raise Unsupported(
-                    "the launch needs a binary that was not planned; its constants, strides and "
-                    "alignment must depend only on the cell and the config"
-                )
-            binary.load(Path(folders[binary.key]))
-        self.bind()
-
-    def bind(self) -> None:
-        if self._resident.host.device.interpreted:
-            self._steps = [replay.interpreted(launch) for launch in self._launches]
-        else:
-            rotations = self._resident.cell.rotations
-            self._steps = [replay.DirectLaunch(launch, rotations) for launch in self._launches]
-
-    def __call__(self, turn: int) -> None:
-        for step in self._steps:
-            step(turn)
-
-    def warm_up(self) -> None:
-        self(0)
-        for binary in self.binaries:
-            binary.launched = True
-
-    def run_poisoned(self) -> list[Tensor]:
-        for guarded in self._guarded:
-            guarded.poison()
-        self.warm_up()
-        return self._outputs
-
-    def check(self) -> Json:
-        references, workload = self._resident.references, self._resident.workload
-        outputs = self.run_poisoned()
-        figures = validation.compare(workload.compared(outputs), references)
-        layer = workload.layer_error(outputs, lambda index: self._steps[index](0))
-        if layer is not None:
-            figures["layer_l2"] = layer
-        return {**figures, "guards_intact": all(guarded.intact() for guarded in self._guarded)}
-
-    def eager(self) -> Callable[[int], None]:
-        """The adapter's own launch, through Triton's JIT, which finds the loaded binaries."""
-        return self._resident.rotate_through(lambda: self._resident.workload.launch(self._config))
-
-    def resources(self) -> Json:
-        device = self._resident.host.device
-        if device.interpreted:
-            return {}
-        kernels = [binary.kernel for binary in self.binaries]
-        # On XPU these describe the build that the driver kept, after any rebuild for spills.
-        return {
-            "registers": max(kernel.n_regs for kernel in kernels),
-            "spill_bytes": max(kernel.n_spills for kernel in kernels) * device.spill_unit,
-            "local_bytes": max(kernel.metadata.shared for kernel in kernels),
-        }
-
-
-class VendorRun:
-    """The vendor's library on the same inputs. It allocates its own output, so has no guards."""
-
-    def __init__(self, resident: Resident) -> None:
-        self._resident = resident
-        self._compute = resident.workload.vendor()
-        self._run = resident.rotate_through(self._compute)
-        self.cold = True
-
-    def __call__(self, turn: int) -> None:
-        self._run(turn)
-
-    def warm_up(self) -> None:
-        self._compute()
-        self.cold = False
-
-    def check(self) -> Json:
-        self.cold = False
-        outputs = self._resident.workload.compared(as_list(self._compute()))
-        return {**validation.compare(outputs, self._resident.references), "guards_intact": True}
-
-    def eager(self) -> Callable[[int], None]:
-        return self._run
-
-    def resources(self) -> Json:
-        return {}
 
 
 def problem_key(folder: KernelFolder, problem: Json) -> tuple[object, ...]:
@@ -199,6 +139,9 @@ class Residents:
         key = (inputs, batch)
         if key not in self._cells:
             shared = self._shared.setdefault(inputs, Shared())
+            # An unchecked trial may have changed the weights that the new cell will share.
+            for sibling in [other for other in self._cells if other[0] == inputs][:1]:
+                self._cells[sibling].audit()
             while self._cells and self._host.device.crowded(len(self._cells)):
                 self._cells.popitem(last=False)
             cell = Cell(self._host, problem, batch, seed, shared)

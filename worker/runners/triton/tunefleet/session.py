@@ -16,9 +16,11 @@ from .adapter import Cell, Config, Host, Shared, Workload
 from .failure import Failure, Json, Unsupported, describe
 from .kernel_folder import KernelFolder
 from .measurement import Measurement, Seconds
+from .policy import policy_of
 from .protocol import Operations
 from .recording import Launch, Recorder, digest
-from .resident import Residents, as_list
+from .resident import Residents
+from .runs import as_list
 from .source import SourceTree
 from .vllm_source import Platform, Vllm, find_package
 
@@ -176,6 +178,7 @@ class Session:
 
     def _measure(self, request: Json) -> Json:
         self._warming.join()
+        self._host.policy = policy_of(request)
         seconds = Seconds()
         try:
             answers = self._measure_once(request, seconds)
@@ -189,8 +192,9 @@ class Session:
             gc.collect()
             self._device.release_memory()
             answers = self._measure_once(request, seconds)
-        if any(not answer.get("check", {}).get("guards_intact", True) for answer in answers):
-            # A kernel that writes astray may have hit inputs or references too.
+        checks = [answer["check"] for answer in answers if "check" in answer]
+        if any(not check["guards_intact"] or "overran_input" in check for check in checks):
+            # A kernel that writes astray may have hit the references too.
             self._residents.clear()
         return {"seconds": seconds, "candidates": answers}
 

@@ -1,6 +1,5 @@
 """The ways to time a launch (docs/measurement.md). All times are microseconds a launch."""
 
-import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,28 +10,10 @@ from .devices import Device
 Subject = Callable[[int], object]
 Sampler = Callable[[], float]
 
-# From here on, the cost of two events is about 1% of a single launch.
-LONG_US = 300.0
-# A burst of launches lasts at least this long, to dwarf that cost ...
-SHORTEST_BURST_US = {False: 150.0, True: 400.0}
-# ... and stops short of a full rotation beyond this: so slow a kernel does not wait for memory.
-LONGEST_BURST_US = {False: 1500.0, True: 3000.0}
-MAX_BURST = 512
 EAGER_BURST_US = 500.0
 MAX_EAGER_BURST = 12
 HOLD_US = 40.0
 MAX_HOLD_US = 100_000.0
-
-
-def burst_length(launch_us: float, turns: int, final: bool) -> int:
-    """How many launches make one sample: whole rotations, where there is time for them."""
-    if launch_us >= LONG_US:
-        return 1
-    rotation_us = max(launch_us, 1.0) * turns
-    if rotation_us > LONGEST_BURST_US[final]:
-        return math.ceil(LONGEST_BURST_US[final] / launch_us)
-    rotations = math.ceil(SHORTEST_BURST_US[final] / rotation_us)
-    return turns * max(1, min(rotations, MAX_BURST // turns))
 
 
 class Stopwatch:
