@@ -175,6 +175,17 @@ class Cell:
         self._least_turns = max(self._least_turns, rotation.copies)
         return rotation.tensor
 
+    def addresses(self, views: Sequence[Tensor]) -> Tensor:
+        """A table of where these views of one `weights` tensor lie. It rotates as they do."""
+        if self.planning:
+            return self.empty((len(views),), torch.uint64)
+        weights = self.rotations[storage_address(views[0])]
+        moves = torch.arange(weights.copies)[:, None] * weights.pitch
+        tables = torch.tensor([view.data_ptr() for view in views]) + moves
+        # It is none of the `inputs`, since those are restored from a cell with other addresses.
+        _, copies = self._copies((len(views),), torch.int64, weights.copies)
+        return self._rotate(self._rotation(copies.copy_(tables).view(torch.uint64)))
+
     def shared(self, name: str, make: Callable[[], Value]) -> Value:
         """`make()`, called once for all batch sizes of this problem."""
         if name not in self._shared:
@@ -217,6 +228,9 @@ class Cell:
 
 class Workload:
     """A kernel on one cell. An adapter's file defines a subclass named `Adapter`."""
+
+    # Whether the outputs are set to zero before each launch, which counts towards its time.
+    zeroes_outputs = False
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell

@@ -17,12 +17,17 @@ def _widened(operand: Any) -> Any:
 
 def mend_interpreter() -> None:
     dot = interpreter.InterpreterBuilder.create_dot
+    add = interpreter.InterpreterBuilder.create_fadd
     cast = interpreter.InterpreterBuilder.cast_impl
     patch_tensor = interpreter._patch_lang_tensor
 
     def dot_of_values(builder: Any, a: Any, b: Any, *rest: Any) -> Any:
         # It holds bfloat16 as integers, and would multiply those.
         return dot(builder, _widened(a), _widened(b), *rest)
+
+    def sum_of_values(builder: Any, left: Any, right: Any) -> Any:
+        total = add(builder, _widened(left), _widened(right))
+        return cast(builder, total, tl.bfloat16) if left.dtype.scalar == tl.bfloat16 else total
 
     def cast_of_values(builder: Any, operand: Any, wanted: Any) -> Any:
         # For the same reason, it converts bfloat16 rightly only to and from float32.
@@ -37,6 +42,7 @@ def mend_interpreter() -> None:
         tensor.__index__ = lambda self: int(self.handle.data.item())
 
     interpreter.InterpreterBuilder.create_dot = dot_of_values
+    interpreter.InterpreterBuilder.create_fadd = sum_of_values
     interpreter.InterpreterBuilder.cast_impl = cast_of_values
     interpreter._patch_lang_tensor = patch_tensor_index
 

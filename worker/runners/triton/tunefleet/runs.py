@@ -144,6 +144,9 @@ class ConfigRun(Run):
             self._steps = [replay.DirectLaunch(launch, rotations) for launch in self._launches]
 
     def __call__(self, turn: int) -> None:
+        if self._resident.workload.zeroes_outputs:
+            for output in self._outputs:
+                output.zero_()
         for step in self._steps:
             step(turn)
 
