@@ -65,31 +65,31 @@ void message_free(struct message *message) {
     message->envelope = NULL;
 }
 
-static bool check_fields(ProtobufCMessage *message, struct error *error);
+static bool check_fields(ProtobufCMessage *message, size_t *room, struct error *error);
 
-static bool check_string(const char *name, const char *text, struct error *error) {
+static bool check_string(const char *name, const char *text, size_t *room, struct error *error) {
     size_t length = strlen(text);
     if (!text_is_utf8(text, length))
         return error_set(error, ERROR_INPUT, "is not UTF-8");
     if (!text_ends_with(name, "_json"))
         return length <= TEXT_MAX_BYTES || text_equal(name, "answer") ||
                error_set(error, ERROR_INPUT, "is too long");
-    json_t *value = json_parse(text, length, error);
+    json_t *value = json_parse_within(text, length, room, error);
     bool ok = value && (json_is_object(value) || error_set(error, ERROR_INPUT, "is no object"));
     json_decref(value);
     return ok;
 }
 
 static bool check_value(const ProtobufCFieldDescriptor *field, void *values, size_t index,
-                        struct error *error) {
+                        size_t *room, struct error *error) {
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE: {
         ProtobufCMessage *inner = ((ProtobufCMessage **)values)[index];
-        return !inner || check_fields(inner, error);
+        return !inner || check_fields(inner, room, error);
     }
     case PROTOBUF_C_TYPE_STRING: {
         const char *text = ((char **)values)[index];
-        return !text || check_string(field->name, text, error);
+        return !text || check_string(field->name, text, room, error);
     }
     case PROTOBUF_C_TYPE_DOUBLE: {
         double *figure = (double *)values + index;
@@ -108,8 +108,9 @@ static bool check_value(const ProtobufCFieldDescriptor *field, void *values, siz
     }
 }
 
-/* Walks the descriptors, so that a field added later is checked too. */
-static bool check_fields(ProtobufCMessage *message, struct error *error) {
+/* Walks the descriptors, so that a field added later is checked too. All of a message's JSON
+ * shares `room`, since its receiver may hold all of it at once. */
+static bool check_fields(ProtobufCMessage *message, size_t *room, struct error *error) {
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
         void *values = (char *)message + field->offset;
@@ -122,7 +123,7 @@ static bool check_fields(ProtobufCMessage *message, struct error *error) {
             count = *(const uint32_t *)quantifier == field->id;
         }
         for (size_t index = 0; index < count; index++) {
-            if (!check_value(field, values, index, error))
+            if (!check_value(field, values, index, room, error))
                 return error_prefix(error, "%s", field->name);
         }
     }
@@ -204,7 +205,8 @@ bool message_decode(struct message *message, const void *bytes, size_t length,
                   version, PROTOCOL_VERSION);
     else if (!envelope)
         error_set(error, ERROR_INPUT, "malformed message");
-    else if (check_fields(&envelope->base, error) && check_body(envelope, error))
+    else if (check_fields(&envelope->base, &(size_t){json_room(length)}, error) &&
+             check_body(envelope, error))
         return true;
     else
         error_prefix(error, "malformed message");

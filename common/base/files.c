@@ -90,8 +90,7 @@ bool file_write_atomic(const char *path, const void *bytes, size_t length, int m
 }
 
 bool file_exists(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR);
 }
 
 bool folder_exists(const char *path) {

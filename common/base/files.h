@@ -19,6 +19,7 @@ const char *file_detect_encoding(const void *start, size_t length, size_t *bom_l
 /* Readers see the old content or the new, also after a crash. */
 MUST_CHECK bool file_write_atomic(const char *path, const void *bytes, size_t length, int mode,
                                   struct error *error);
+/* A regular file or a link to one: reading a FIFO or device that a folder holds might never end. */
 bool file_exists(const char *path);
 bool folder_exists(const char *path);
 /* A new array of the sorted names in a folder, without hidden files and editors' backups. */

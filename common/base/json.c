@@ -8,11 +8,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Jansson's own limit is 2048, which is too deep for the code that walks the result. */
-static bool too_deep(const char *bytes, size_t length) {
+/* What Jansson allocates for the value that a character starts or separates, near enough. */
+static size_t cost_of(char character) {
+    return character == '{'   ? 224
+           : character == '[' ? 128
+           : character == '"' ? 80
+           : character == ',' ? 40
+                              : 0;
+}
+
+size_t json_room(size_t length) {
+    return (32 << 20) + 12 * length;
+}
+
+json_t *json_parse(const char *bytes, size_t length, struct error *error) {
+    return json_parse_within(bytes, length, &(size_t){json_room(length)}, error);
+}
+
+/* Jansson's own limit on depth is 2048, which is too deep for the code that walks the result. */
+static bool check_limits(const char *bytes, size_t length, size_t *room, struct error *error) {
     long depth = 0;
+    size_t cost = 0;
     bool in_string = false;
-    for (size_t i = 0; i < length && depth <= JSON_MAX_DEPTH; i++) {
+    for (size_t i = 0; i < length && depth <= JSON_MAX_DEPTH && cost <= *room; i++) {
+        cost += in_string ? 0 : cost_of(bytes[i]);
         if (in_string && bytes[i] == '\\')
             i++;
         else if (bytes[i] == '"')
@@ -20,14 +39,21 @@ static bool too_deep(const char *bytes, size_t length) {
         else if (!in_string)
             depth += (bytes[i] == '[' || bytes[i] == '{') - (bytes[i] == ']' || bytes[i] == '}');
     }
-    return depth > JSON_MAX_DEPTH;
+    if (depth > JSON_MAX_DEPTH)
+        return error_set(error, ERROR_INPUT, "JSON nested deeper than the limit of %d",
+                         JSON_MAX_DEPTH);
+    if (cost > *room)
+        return error_set(
+            error, ERROR_INPUT,
+            "JSON with too many small values: they would pass the limit of %zu MiB of memory",
+            *room >> 20);
+    *room -= cost;
+    return true;
 }
 
-json_t *json_parse(const char *bytes, size_t length, struct error *error) {
-    if (too_deep(bytes, length)) {
-        error_set(error, ERROR_INPUT, "JSON nested deeper than the limit of %d", JSON_MAX_DEPTH);
+json_t *json_parse_within(const char *bytes, size_t length, size_t *room, struct error *error) {
+    if (!check_limits(bytes, length, room, error))
         return NULL;
-    }
     json_error_t fault;
     json_t *value = json_loadb(bytes ? bytes : "", length, JSON_DECODE_ANY, &fault);
     if (!value && length == 0)

@@ -13,6 +13,11 @@ enum {
 
 /* Parsing gives a new reference, or NULL and ERROR_INPUT with the line of the fault. */
 json_t *json_parse(const char *bytes, size_t length, struct error *error);
+/* The memory that parsing so many bytes may take: 32 MiB and 12 times their length. Without this
+ * limit, a list of empty objects takes 80 times. */
+size_t json_room(size_t length);
+/* For texts that share one limit: takes what this one needs from `room`. */
+json_t *json_parse_within(const char *bytes, size_t length, size_t *room, struct error *error);
 /* Reads a file in any encoding of `file_read_text`. */
 json_t *json_read_file(const char *path, struct error *error);
 /* Compact, keys in their order. The caller frees. */

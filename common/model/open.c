@@ -63,7 +63,8 @@ static char *snapshot_config(const char *repository) {
         json_array_size(names) == 1 ? json_string_value(json_array_get(names, 0)) : NULL;
     struct text revision = {0};
     struct error ignored;
-    if (file_read_text(reference, MAX_REFERENCE_BYTES, &revision, &ignored) && revision.length) {
+    if (file_exists(reference) &&
+        file_read_text(reference, MAX_REFERENCE_BYTES, &revision, &ignored) && revision.length) {
         revision.data[strcspn(revision.data, " \r\n")] = '\0';
         chosen = revision.data;
     }

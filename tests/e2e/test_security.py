@@ -107,6 +107,18 @@ def test_bad_messages_are_answered_with_the_cause(exchange):
     assert exchange(request()).reply.answer == "[]"
 
 
+def test_a_message_s_json_shares_one_limit_on_memory(exchange):
+    def padded(count):
+        return '{"a":[' + "{}," * count + "0]}"
+
+    assert exchange(request(arguments=padded(100_000))).HasField("reply")
+    assert "too many small values" in exchange(request(arguments=padded(10**6))).refusal.reason
+    task = envelope_class()(version=VERSION, task={"configs_json": [padded(100_000)] * 10})
+    for field in task.task.FindInitializationErrors():
+        setattr(task.task, field, getattr(task.task, field))
+    assert "too many small values" in exchange(task.SerializeToString()).refusal.reason
+
+
 def test_a_cut_handshake_does_not_disturb_the_coordinator(guarded, keys):
     host, port = guarded.endpoint.removeprefix("tcp://").split(":")
     with socket.create_connection((host, int(port))) as connection:
