@@ -8,13 +8,13 @@
 #include "coordinator/dashboard/assets.h"
 #include "coordinator/dashboard/metrics.h"
 #include "coordinator/dashboard/readers.h"
+#include "coordinator/dashboard/visitors.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    MAX_CONNECTIONS = 256,
     IDLE_SECONDS = 30,
 };
 
@@ -32,6 +32,7 @@ struct dashboard {
     struct dashboard_settings settings;
     struct address address;
     struct readers *readers;
+    struct visitors visitors;
     struct MHD_Daemon *daemon;
 };
 
@@ -78,6 +79,7 @@ static void answer_health(struct dashboard *dashboard, struct reply *reply) {
 static void answer_granted(struct dashboard *dashboard, struct MHD_Connection *connection,
                            const char *path, struct reply *reply) {
     static const char api[] = "/api/v1/";
+    visitors_welcome(&dashboard->visitors, connection);
     if (text_equal(path, "/metrics")) {
         answer_from_database(dashboard, NULL, reply);
     } else if (text_equal(path, "/api/v1") || text_equal(path, api)) {
@@ -164,8 +166,9 @@ bool dashboard_serve(struct dashboard *dashboard, const char *database, struct e
     dashboard->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
         handle, dashboard, MHD_OPTION_LISTEN_SOCKET, dashboard->address.socket,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)VISITOR_MAX_CONNECTIONS,
+        MHD_OPTION_NOTIFY_CONNECTION, visitors_notify, &dashboard->visitors,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     return dashboard->daemon || error_set(error, ERROR_FAILED, "cannot start the HTTP server");
 }
 

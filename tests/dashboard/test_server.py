@@ -3,7 +3,10 @@
 import base64
 import os
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 
 import psycopg
 import pytest
@@ -142,6 +145,26 @@ def test_more_visitors_than_connections_all_get_answers(dashboard):
     with ThreadPoolExecutor(12) as visitors:
         answers = list(visitors.map(dashboard.get, ["releases/2/shapes"] * 36))
     assert answers == [answers[0]] * 36
+
+
+def test_slow_clients_make_way_and_cannot_push_out_a_guest(history):
+    with serve("--db", history, "--token", TOKEN) as dashboard, ExitStack() as stack:
+        guest = stack.enter_context(closing(HTTPConnection("127.0.0.1", dashboard.port)))
+
+        def visit():
+            guest.request("GET", "/api/v1", headers=basic(TOKEN))
+            assert b"campaigns" in guest.getresponse().read()
+
+        visit()
+        slow = []
+        for _ in range(300):
+            address = ("127.0.0.1", dashboard.port)
+            slow.append(stack.enter_context(socket.create_connection(address, 20)))
+            slow[-1].sendall(b"GET / HTTP/1.1\r\nX: ")
+        assert dashboard.request("/healthz").status == 200
+        visit()
+        with suppress(ConnectionResetError):
+            assert slow[0].recv(1) == b""
 
 
 def test_the_embedded_database_is_read_by_a_role_that_cannot_write(state):
