@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 enum {
-    LINGER_MS = 500,
-    SILENCE_SECONDS = 20
+    LINGER_MS = 500
 };
 
 void channel_set(struct channel *channel, int option, int value) {
@@ -19,38 +18,24 @@ void channel_set(struct channel *channel, int option, int value) {
 }
 
 bool channel_open(struct channel *channel, int socket_type, struct error *error) {
-    static const char monitor_endpoint[] = "inproc://handshakes";
-    const int events = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
-                       ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
-    const int unlimited = 0;
-    channel->context = zmq_ctx_new();
-    channel->socket = zmq_socket(channel->context, socket_type);
-    channel->monitor = zmq_socket(channel->context, ZMQ_PAIR);
-    /* A full monitor queue would block ZeroMQ's I/O thread. */
-    if (!channel->socket || !channel->monitor ||
-        zmq_setsockopt(channel->monitor, ZMQ_RCVHWM, &unlimited, sizeof unlimited) != 0 ||
-        zmq_socket_monitor(channel->socket, monitor_endpoint, events) != 0 ||
-        zmq_connect(channel->monitor, monitor_endpoint) != 0)
+    if (channel->socket) {
+        channel_set(channel, ZMQ_LINGER, 0);
+        zmq_close(channel->socket);
+    }
+    if (!channel->context)
+        channel->context = zmq_ctx_new();
+    if (!(channel->socket = zmq_socket(channel->context, socket_type)))
         return error_errno(error, ERROR_FAILED, "cannot start ZeroMQ");
 
     const int64_t largest = MESSAGE_MAX_BYTES + 1024; /* CURVE adds to each frame */
     zmq_setsockopt(channel->socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
     channel_set(channel, ZMQ_LINGER, LINGER_MS);
-    /* After a partition, a fresh connection is much quicker than TCP's backed-off retries. */
-    channel_set(channel, ZMQ_TCP_KEEPALIVE, 1);
-    channel_set(channel, ZMQ_TCP_KEEPALIVE_IDLE, SILENCE_SECONDS);
-    channel_set(channel, ZMQ_TCP_KEEPALIVE_INTVL, SILENCE_SECONDS / 4);
-    channel_set(channel, ZMQ_TCP_MAXRT, 1000 * SILENCE_SECONDS);
     return true;
 }
 
 void channel_close(struct channel *channel) {
-    if (channel->socket) {
-        zmq_socket_monitor(channel->socket, NULL, 0);
+    if (channel->socket)
         zmq_close(channel->socket);
-    }
-    if (channel->monitor)
-        zmq_close(channel->monitor);
     while (channel->context && zmq_ctx_term(channel->context) != 0 && errno == EINTR)
         continue;
 }
@@ -85,15 +70,11 @@ bool channel_receive(struct channel *channel, zmq_msg_t *frame) {
     return true;
 }
 
-int channel_next_handshake(struct channel *channel, uint32_t *detail) {
-    char record[6], address[1];
-    uint16_t event;
-    if (zmq_recv(channel->monitor, record, sizeof record, ZMQ_DONTWAIT) != sizeof record)
-        return 0;
-    zmq_recv(channel->monitor, address, sizeof address, 0);
-    memcpy(&event, record, sizeof event);
-    memcpy(detail, record + sizeof event, sizeof *detail);
-    return event;
+char *endpoint_host(const char *endpoint) {
+    if (!text_starts_with(endpoint, "tcp://"))
+        return NULL;
+    const char *host = endpoint + strlen("tcp://");
+    return xasprintf("%.*s", (int)(strrchr(host, ':') - host), host);
 }
 
 bool endpoint_check(const char *endpoint, bool *local, struct error *error) {
@@ -111,8 +92,7 @@ bool endpoint_check(const char *endpoint, bool *local, struct error *error) {
         !(text_equal(colon, ":*") || (text_to_int(colon + 1, &port) && port >= 0 && port < 65536)))
         return error_set(error, ERROR_INPUT,
                          "\"%s\" is no endpoint: write tcp://HOST:PORT or ipc://PATH", endpoint);
-    char *host =
-        xasprintf("%.*s", (int)(colon - endpoint - scheme_length), endpoint + scheme_length);
+    char *host = endpoint_host(endpoint);
     *local = text_is_loopback(host);
     free(host);
     return true;

@@ -5,6 +5,7 @@
 #include "common/base/memory.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -48,15 +49,24 @@ bool keys_read_coordinator(const char *folder, struct key_pair *pair, struct err
     return ok;
 }
 
+static bool is_passing(int fault) {
+    return fault == EMFILE || fault == ENFILE || fault == ENOMEM || fault == EIO ||
+           fault == ESTALE || fault == EINTR;
+}
+
 json_t *keys_read_allowed(const char *folder) {
-    json_t *allowed = json_object();
     DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    if (!listing)
+        return is_passing(errno) ? NULL : json_object();
+    json_t *allowed = json_object();
+    bool whole = true;
+    for (const struct dirent *entry; errno = 0, entry = readdir(listing);) {
         if (!text_ends_with(entry->d_name, ALLOW_SUFFIX))
             continue;
         struct error ignored;
         char key[KEY_TEXT_SIZE], *path = xasprintf("%s/%s", folder, entry->d_name);
-        json_t *file = json_read_file(path, &ignored);
+        json_t *file = file_exists(path) ? json_read_file(path, &ignored) : NULL;
+        whole = whole && (file || !is_passing(errno));
         const char *role = json_get_string(file, "role", "");
         if (copy_key(file, "public_key", key) && text_is_choice(role, "worker|operator"))
             json_object_set_new(allowed, key,
@@ -66,9 +76,12 @@ json_t *keys_read_allowed(const char *folder) {
         json_decref(file);
         free(path);
     }
-    if (listing)
-        closedir(listing);
-    return allowed;
+    whole = whole && !is_passing(errno);
+    closedir(listing);
+    if (whole)
+        return allowed;
+    json_decref(allowed);
+    return NULL;
 }
 
 /* Takes over `content`. */

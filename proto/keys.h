@@ -19,7 +19,8 @@ struct key_pair {
 MUST_CHECK bool key_read(const char *path, struct key_pair *pair, struct error *error);
 MUST_CHECK bool keys_read_coordinator(const char *folder, struct key_pair *pair,
                                       struct error *error);
-/* A new object {public key: {"name", "role"}}. A file that cannot be read allows nobody. */
+/* A new object {public key: {"name", "role"}}. A file that is damaged or closed to us allows
+ * nobody. NULL if a passing fault, such as a lack of descriptors, may have hidden a key. */
 json_t *keys_read_allowed(const char *folder);
 
 /* Makes the folder and the coordinator's key, unless they exist. */

@@ -1,40 +1,40 @@
 /* The coordinator's end of the transport, and who may say what to it. */
 #include "common/base/clock.h"
 #include "common/base/json.h"
-#include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "proto/channel.h"
+#include "proto/gate.h"
 #include "proto/keys.h"
+#include "proto/port.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    REFUSALS_LOGGED_A_SECOND = 20,
     ZAP_FRAMES = 7,
     ZAP_FRAME_BYTES = 256
 };
 
 struct listener {
+    struct port port;
+    struct gate *gate;
+    char *inner_endpoint; /* where the gate finds the channel */
     struct channel channel;
-    char endpoint[256];
-    ino_t socket_inode; /* of an ipc:// endpoint */
     char *keys_folder;
     void *authenticator; /* answers ZeroMQ's ZAP requests; NULL without keys */
     json_t *allowed;
     double allowed_read_at;
-    double log_window_end;
-    int logged_in_window;
+    bool allowed_stale; /* the last attempt to read the list failed */
 };
 
 bool listener_check(const char *endpoint, const char *keys_folder, struct error *error) {
     bool local;
     struct key_pair pair;
-    if (!endpoint_check(endpoint, &local, error))
+    if (!endpoint_check(endpoint, &local, error) || !port_check(endpoint, error))
         return false;
     if (!keys_folder)
         return local || error_set(error, ERROR_INPUT,
@@ -68,40 +68,46 @@ static bool require_keys(struct listener *listener, struct error *error) {
            error_errno(error, ERROR_FAILED, "this ZeroMQ cannot use CURVE keys");
 }
 
-static const char *socket_path(const struct listener *listener) {
-    return text_starts_with(listener->endpoint, "ipc://") ? listener->endpoint + strlen("ipc://")
-                                                          : "";
+/* A list that cannot be read just now has revoked nobody, so the last one stands. */
+static const json_t *find_key(struct listener *listener, const char *key, double max_age) {
+    if (clock_now() - listener->allowed_read_at >= max_age) {
+        json_t *allowed = keys_read_allowed(listener->keys_folder);
+        if (allowed) {
+            json_decref(listener->allowed);
+            listener->allowed = allowed;
+        }
+        listener->allowed_stale = !allowed;
+        listener->allowed_read_at = clock_now();
+    }
+    return key ? json_object_get(listener->allowed, key) : NULL;
 }
 
-static ino_t socket_inode(const struct listener *listener) {
-    struct stat status;
-    return stat(socket_path(listener), &status) == 0 ? status.st_ino : 0;
-}
-
-static bool bind_to(struct listener *listener, const char *endpoint, struct error *error) {
+/* Any local user could find an abstract socket, so ZeroMQ accepts this process alone on it. */
+static bool open_gate(struct listener *listener, struct error *error) {
+    g_autofree char *name = g_uuid_string_random();
+    listener->inner_endpoint = xasprintf("ipc://@tunefleet-%s", name);
+    void *socket = listener->channel.socket;
     channel_set(&listener->channel, ZMQ_ROUTER_MANDATORY, 1);
-    channel_set(&listener->channel, ZMQ_BACKLOG, 1024);
-    channel_set(&listener->channel, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
-    /* ZeroMQ binds to addresses and interfaces, not to names. */
-    char *address = text_starts_with(endpoint, "tcp://localhost:")
-                        ? xasprintf("tcp://127.0.0.1%s", strrchr(endpoint, ':'))
-                        : xstrdup(endpoint);
-    size_t size = sizeof listener->endpoint;
-    bool ok = zmq_bind(listener->channel.socket, address) == 0 ||
-              error_errno(error, ERROR_FAILED, "cannot listen on %s%s", endpoint,
-                          errno == ENODEV ? " (give an address or *, not a host name)" : "");
-    zmq_getsockopt(listener->channel.socket, ZMQ_LAST_ENDPOINT, listener->endpoint, &size);
-    listener->socket_inode = socket_inode(listener);
-    free(address);
-    return ok;
+    channel_set(&listener->channel, ZMQ_BACKLOG, 4096);
+    channel_set(&listener->channel, ZMQ_HANDSHAKE_IVL, 0); /* the gate keeps the time */
+    if (zmq_setsockopt(socket, ZMQ_IPC_FILTER_PID, &(pid_t){getpid()}, sizeof(pid_t)) != 0 ||
+        zmq_bind(socket, listener->inner_endpoint) != 0)
+        return error_errno(error, ERROR_FAILED, "cannot start ZeroMQ");
+    if (listener->keys_folder)
+        find_key(listener, NULL, 0);
+    listener->gate = gate_open(listener->port.socket, listener->inner_endpoint + strlen("ipc://"),
+                               listener->keys_folder, error);
+    return listener->gate;
 }
 
 struct listener *listener_open(const char *endpoint, const char *keys_folder, struct error *error) {
     struct listener *listener = xcalloc(1, sizeof *listener);
+    listener->port.socket = -1;
     listener->keys_folder = xstrdup(keys_folder);
     if (listener_check(endpoint, keys_folder, error) &&
+        port_open(&listener->port, endpoint, error) &&
         channel_open(&listener->channel, ZMQ_ROUTER, error) &&
-        (!keys_folder || require_keys(listener, error)) && bind_to(listener, endpoint, error))
+        (!keys_folder || require_keys(listener, error)) && open_gate(listener, error))
         return listener;
     listener_close(listener);
     return NULL;
@@ -110,38 +116,20 @@ struct listener *listener_open(const char *endpoint, const char *keys_folder, st
 void listener_close(struct listener *listener) {
     if (!listener)
         return;
-    /* A later coordinator may have taken the path over. */
-    if (listener->socket_inode && listener->socket_inode == socket_inode(listener))
-        unlink(socket_path(listener));
+    gate_expect_close(listener->gate);
     if (listener->authenticator)
         zmq_close(listener->authenticator);
     channel_close(&listener->channel);
+    gate_close(listener->gate);
+    port_close(&listener->port);
+    free(listener->inner_endpoint);
     json_decref(listener->allowed);
     free(listener->keys_folder);
     free(listener);
 }
 
 const char *listener_endpoint(const struct listener *listener) {
-    return listener->endpoint;
-}
-
-/* Bounded, so that a stranger cannot fill the disk through the log. */
-static void log_refusal(struct listener *listener, const char *who, const char *reason) {
-    if (clock_now() > listener->log_window_end) {
-        listener->log_window_end = clock_now() + 1;
-        listener->logged_in_window = 0;
-    }
-    if (listener->logged_in_window++ < REFUSALS_LOGGED_A_SECOND)
-        log_warning("refused %s: %s", who, reason);
-}
-
-static const json_t *find_key(struct listener *listener, const char *key, double max_age) {
-    if (!listener->allowed || clock_now() - listener->allowed_read_at >= max_age) {
-        json_decref(listener->allowed);
-        listener->allowed = keys_read_allowed(listener->keys_folder);
-        listener->allowed_read_at = clock_now();
-    }
-    return key ? json_object_get(listener->allowed, key) : NULL;
+    return listener->port.endpoint;
 }
 
 /* A ZAP request is: version, id, domain, address, routing id, mechanism, key. */
@@ -160,39 +148,25 @@ static bool authenticate_one(struct listener *listener) {
     if (text_equal(frames[5], "CURVE") && key_length == 32)
         zmq_z85_encode(key, (uint8_t *)frames[6], 32);
     bool known = find_key(listener, key, 1) || find_key(listener, key, 0);
-    if (!known)
-        log_refusal(listener, frames[3][0] ? frames[3] : "a local client", "unknown key");
-
-    const char *reply[] = {"1.0", frames[1], known ? "200" : "400", "", known ? key : "", ""};
+    /* With 300, "try again", ZeroMQ gives the client no verdict. */
+    const char *status = known ? "200" : listener->allowed_stale ? "300" : "400";
+    const char *reply[] = {"1.0", frames[1], status, "", known ? key : "", ""};
     for (size_t i = 0; i < ARRAY_LENGTH(reply); i++)
         TEMP_FAILURE_RETRY(zmq_send(listener->authenticator, reply[i], strlen(reply[i]),
                                     i + 1 < ARRAY_LENGTH(reply) ? ZMQ_SNDMORE : 0));
     return true;
 }
 
-static void serve_handshakes(struct listener *listener) {
-    while (listener->authenticator && authenticate_one(listener))
-        continue;
-    uint32_t detail;
-    for (int event; (event = channel_next_handshake(&listener->channel, &detail));) {
-        if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL ||
-            (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && listener->keys_folder))
-            log_refusal(listener, "a client",
-                        listener->keys_folder ? "no key, or one made for another coordinator"
-                                              : "it uses a key, and there is no --keys here");
-    }
-}
-
 void listener_wait(struct listener *listener, int fd, double seconds) {
-    zmq_pollitem_t items[4] = {{listener->channel.socket, 0, ZMQ_POLLIN, 0},
-                               {listener->channel.monitor, 0, ZMQ_POLLIN, 0}};
-    int count = 2;
+    zmq_pollitem_t items[3] = {{listener->channel.socket, 0, ZMQ_POLLIN, 0}};
+    int count = 1;
     if (listener->authenticator)
         items[count++] = (zmq_pollitem_t){listener->authenticator, 0, ZMQ_POLLIN, 0};
     if (fd >= 0)
         items[count++] = (zmq_pollitem_t){NULL, fd, ZMQ_POLLIN, 0};
     zmq_poll(items, count, (long)ceil(fmax(seconds, 0) * 1000));
-    serve_handshakes(listener);
+    while (listener->authenticator && authenticate_one(listener))
+        continue;
 }
 
 /* Who may send it: "worker", "operator", or nobody. */
@@ -245,7 +219,7 @@ bool listener_receive(struct listener *listener, struct message *message) {
             snprintf(message->key_name, sizeof message->key_name, "%s", name);
             return true;
         }
-        log_refusal(listener, name, error.message);
+        gate_log_refusal(name, error.message);
         text_scrub(error.message, false);
         Wire__Refusal refusal = WIRE__REFUSAL__INIT;
         Wire__Envelope envelope = WIRE__ENVELOPE__INIT;

@@ -25,11 +25,14 @@ bool listener_send(struct listener *listener, const struct peer *peer, Wire__Env
 
 struct link;
 
-/* Connects, and reconnects, in the background. `key_file` may be NULL. */
+/* Connects in the background, and reconnects for as long as `link_send` or `link_denial` is called
+ * now and then. `key_file` may be NULL. */
 struct link *link_open(const char *endpoint, const char *key_file, struct error *error);
+/* Drops the connection and starts another, for a peer that has gone silent. */
+void link_renew(struct link *link);
 /* Waits briefly for what was sent to leave. */
 void link_close(struct link *link);
-/* For zmq_poll beside the caller's own descriptors. */
+/* For zmq_poll beside the caller's own descriptors. Ask again for each wait. */
 zmq_pollitem_t link_poll_item(const struct link *link);
 bool link_receive(struct link *link, struct message *message);
 /* Sets the version. False while not connected: nothing is queued to arrive stale. */

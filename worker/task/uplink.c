@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/version.h"
+#include "common/kernel/trial.h"
 #include "worker/task/task.h"
 
 #include <inttypes.h>
@@ -16,6 +17,8 @@
 static const double HEARTBEAT_SECONDS = 1;
 static const double HELLO_SECONDS = 0.25;
 static const double SILENCE_SECONDS = 10;
+/* A proxy may hold a connection open with nothing behind it, and TCP would never notice. */
+static const double RENEW_SECONDS = 30;
 /* Doubles, so that a slow database is not buried under copies. */
 static const double RESEND_SECONDS = 2, RESEND_MAX_SECONDS = 16;
 
@@ -32,7 +35,7 @@ struct uplink {
     char id[17];
     char host[256];
     bool known, connected, silence_logged;
-    double heard_at, heartbeat_at;
+    double heard_at, heartbeat_at, renewed_at;
     struct parcel *outbox;
     size_t outbox_count;
 };
@@ -187,6 +190,8 @@ static bool send_hello(struct uplink *uplink) {
     hello.pool = or_null(uplink->settings->pool);
     hello.compile_slots = uplink->settings->compile_slots;
     hello.software = TUNEFLEET_VERSION;
+    hello.has_checks = true;
+    hello.checks = CHECKS_CURRENT;
     for (size_t i = 0; i < uplink->device_count; i++) {
         const struct device *device = &uplink->devices[i];
         Wire__Card *card = *ARRAY_APPEND(hello.cards, hello.n_cards) = &cards[i];
@@ -235,6 +240,10 @@ bool uplink_advance(struct uplink *uplink, struct error *error) {
     const char *denial = link_denial(uplink->link);
     if (denial)
         return error_set(error, ERROR_DENIED, "%s", denial);
+    if (now - fmax(uplink->heard_at, uplink->renewed_at) > RENEW_SECONDS) {
+        link_renew(uplink->link);
+        uplink->renewed_at = now;
+    }
     if (now - uplink->heard_at > SILENCE_SECONDS && !uplink->silence_logged) {
         log_info("no answer from the coordinator at %s; still trying",
                  uplink->settings->coordinator);
