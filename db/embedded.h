@@ -18,6 +18,12 @@ char *embedded_programs_folder(const struct embedded *embedded);
  * for every holder. It is removed when the server stops. */
 const char *embedded_socket_folder(const struct embedded *embedded);
 
+/* Each of these takes effect whole or not at all, wherever it is interrupted. */
+
+/* Writes the data to `file` as SQL, while other commands go on. */
+MUST_CHECK bool embedded_backup(const char *state_folder, const char *file, struct error *error);
+/* Gives a state that has no database the data of a backup. */
+MUST_CHECK bool embedded_restore(const char *state_folder, const char *file, struct error *error);
 /* Copies the data to the newest PostgreSQL on this host, and keeps the old copy. `*from` equals
  * `*to` when there is nothing newer. No command may hold the folder. */
 MUST_CHECK bool embedded_upgrade(const char *state_folder, int *from, int *to, struct error *error);

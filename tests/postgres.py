@@ -9,12 +9,13 @@ import tempfile
 from pathlib import Path
 
 import psycopg
+from harness import DEPS
 
 PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
 
 
 class Postgres:
-    def __init__(self, durable=False, parent="/tmp", settings=""):
+    def __init__(self, durable=False, parent="/tmp", settings="", standby_of=None):
         self.folder = Path(tempfile.mkdtemp(prefix="tf-pg-", dir=parent))
         self.data = self.folder / "data"
         self.user = "nobody" if os.geteuid() == 0 else None
@@ -22,7 +23,10 @@ class Postgres:
         self.databases = 0
         if self.user:
             shutil.chown(self.folder, self.user)
-        self.call("initdb", "-U", "tunefleet", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
+        if standby_of:
+            self.call("pg_basebackup", "-d", standby_of.uri(""), "-R", "-N", "-c", "fast")
+        else:
+            self.call("initdb", "-U", "tunefleet", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
         self.start()
 
     def call(self, program, *args, check=True):
@@ -50,6 +54,9 @@ class Postgres:
             for process in [*children, postmaster]:
                 os.kill(int(process), signal.SIGCONT)
 
+    def promote(self):
+        self.call("pg_ctl", "promote", "-w", "-t", "300")
+
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
@@ -69,3 +76,13 @@ def query(uri, statement, *parameters):
     with psycopg.connect(uri, autocommit=True) as connection:
         cursor = connection.execute(statement, parameters or None)
         return cursor.fetchall() if cursor.description else []
+
+
+def copy_old_postgresql(target):
+    """PostgreSQL's user may not be able to reach the original, whose path its programs hold."""
+    source = DEPS / "old-postgresql"
+    subprocess.run(["cp", "-a", source, target], check=True)
+    same_length = bytes(target).rjust(len(bytes(source)), b"/")
+    assert len(same_length) == len(bytes(source))
+    for program in (target / "bin" / name for name in ("initdb", "postgres")):
+        program.write_bytes(program.read_bytes().replace(bytes(source), same_length))

@@ -1,4 +1,4 @@
-/* Reaches the embedded PostgreSQL with its own clients, and moves it to a newer version. */
+/* Reaches the embedded PostgreSQL with its own clients, backs it up, restores and upgrades it. */
 #include "cli/command.h"
 #include "cli/session.h"
 #include "common/base/json.h"
@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 static const struct option_spec database_options[] = {
+    {"backup", OPTION_TEXT, "FILE",
+     "write all data to this file, which is replaced only by a whole backup"},
+    {"restore", OPTION_TEXT, "FILE", "give a new --state the data of a backup"},
     {"upgrade", OPTION_FLAG, NULL, "move the data to the newest PostgreSQL on this host"},
     {0},
 };
@@ -30,6 +33,21 @@ static bool upgrade(const struct options *options, const char *state, struct err
     } else {
         printf("Moved from PostgreSQL %d to %d. The old copy, %s/postgresql/%d, can be removed.\n",
                from, to, state, from);
+    }
+    return true;
+}
+
+static bool copy(const struct options *options, const char *state, struct error *error) {
+    bool backup = options_given(options, "backup");
+    const char *file = options_text(options, backup ? "backup" : "restore");
+    if (!(backup ? embedded_backup : embedded_restore)(state, file, error))
+        return false;
+    if (options_given(options, "json")) {
+        json_t *result = json_pack("{so so}", "state", json_text(state), "file", json_text(file));
+        json_print(result);
+        json_decref(result);
+    } else {
+        printf(backup ? "Backed up %s to %s.\n" : "Restored %s from %s.\n", state, file);
     }
     return true;
 }
@@ -73,13 +91,19 @@ static bool run_program(const struct options *options, struct error *error) {
 }
 
 static bool run(const struct options *options, struct error *error) {
-    if (options_given(options, "upgrade") == (options_count(options, NULL) > 0))
+    bool copies = options_given(options, "backup") || options_given(options, "restore");
+    if (options_given(options, "backup") + options_given(options, "restore") +
+            options_given(options, "upgrade") + (options_count(options, NULL) > 0) !=
+        1)
         return error_set(error, ERROR_INPUT,
-                         "give a program (tunefleet database -- pg_dump) or --upgrade");
+                         "give one of a program (tunefleet database -- psql), --backup, --restore "
+                         "and --upgrade");
     char *state = session_state_folder(options);
     bool ok;
     if (options_given(options, "upgrade")) {
         ok = upgrade(options, state, error);
+    } else if (copies) {
+        ok = copy(options, state, error);
     } else {
         struct embedded *embedded = embedded_acquire(state, error);
         if (embedded)
@@ -98,10 +122,10 @@ const struct command command_database = {
                .without_effect = "key|device|channel",
                .refused = "db|coordinator",
                .reason = "this command is for the embedded database, so give --state"},
-    .summary = "run psql or pg_dump on the embedded PostgreSQL, or upgrade it",
+    .summary = "back up, restore or upgrade the embedded PostgreSQL, or run psql on it",
     .arguments = "[-- PROGRAM [ARGUMENT...]]",
     .max_arguments = SIZE_MAX,
-    .example = "database -- pg_dump --no-owner --file backup.sql",
+    .example = "database --backup backup.sql",
     .tables = {database_options},
     .run = run,
 };

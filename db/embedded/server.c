@@ -273,6 +273,9 @@ _Noreturn static void keep(const struct launch *launch, const struct server *ser
     signal(SIGCHLD, SIG_DFL);
     kill(postgres, SIGINT);
     waitpid(postgres, NULL, 0);
+    /* Otherwise the next command could find this lock without its record, and blame another host.
+     */
+    close(FD_SERVER_LOCK);
     hold_clear(server->home, server->socket_folder);
     _exit(0);
 }
@@ -334,16 +337,27 @@ bool server_await(const struct server *server, struct error *error) {
     return true;
 }
 
-bool server_stop(const struct server *server, const char *data) {
+/* The server of this data folder, or 0. */
+static pid_t live_pid(const struct server *server, const char *data) {
     char *pid_file = xasprintf("%s/%s/postmaster.pid", server->home, data);
+    pid_t pid = recorded_pid(pid_file);
+    free(pid_file);
+    return pid > 0 && is_live_postgres(pid) ? pid : 0;
+}
+
+bool server_is_up(const struct server *server, const char *data) {
+    return live_pid(server, data) > 0;
+}
+
+bool server_stop(const struct server *server, const char *data, struct error *error) {
     double deadline = clock_now() + STOP_SECONDS;
     bool told = false;
     while (hold_server_runs(server->locks) && clock_now() < deadline) {
-        pid_t pid = told ? 0 : recorded_pid(pid_file);
-        if (pid > 0 && is_live_postgres(pid))
+        pid_t pid = told ? 0 : live_pid(server, data);
+        if (pid > 0)
             told = kill(pid, SIGINT) == 0;
         clock_sleep(POLL_SECONDS);
     }
-    free(pid_file);
-    return !hold_server_runs(server->locks);
+    return !hold_server_runs(server->locks) ||
+           error_set(error, ERROR_FAILED, "PostgreSQL is still stopping; see %s/log", server->home);
 }

@@ -26,5 +26,6 @@ MUST_CHECK bool server_start(struct server *server, const struct programs *progr
                              const char *data, struct error *error);
 /* Waits until the server takes connections, or fails once its last process is gone. */
 MUST_CHECK bool server_await(const struct server *server, struct error *error);
-/* Returns whether it has stopped. */
-bool server_stop(const struct server *server, const char *data);
+bool server_is_up(const struct server *server, const char *data);
+/* Returns once every process of the server, or of an initdb, has ended. */
+MUST_CHECK bool server_stop(const struct server *server, const char *data, struct error *error);

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from database.store import config, contents, dense_name, vllm_bytes
-from harness import BUILD, DEPS, ROOT, TUNEFLEET, run, run_json, wait_until
+from harness import BUILD, ROOT, TUNEFLEET, run, run_json, wait_until
+from postgres import copy_old_postgresql
 
 
 def servers(state):
@@ -139,16 +140,6 @@ def test_an_ordinary_user_gets_the_default_state(scratch):
     assert not servers(state)
 
 
-def copy_old_postgresql(target):
-    """PostgreSQL's user may not be able to reach the original, whose path its programs hold."""
-    source = DEPS / "old-postgresql"
-    subprocess.run(["cp", "-a", source, target], check=True)
-    same_length = bytes(target).rjust(len(bytes(source)), b"/")
-    assert len(same_length) == len(bytes(source))
-    for program in (target / "bin" / name for name in ("initdb", "postgres")):
-        program.write_bytes(program.read_bytes().replace(bytes(source), same_length))
-
-
 def test_an_older_postgresql_s_state_has_a_way_forward(scratch, state):
     copy_old_postgresql(scratch / "old")
     old = {"TUNEFLEET_POSTGRESQL": scratch / "old" / "bin"}
@@ -180,3 +171,18 @@ def test_a_bundle_in_a_folder_that_only_its_owner_can_enter(scratch):
         shared = Path(subprocess.check_output([*command, "-XAtc", question], text=True).strip())
         assert "libexec/tunefleet/postgresql" in str(shared)
         assert shared.is_relative_to(home) or not shared.exists(), "the copy was left behind"
+
+
+def test_a_backup_restores_into_a_new_state_only_and_only_if_whole(used, scratch):
+    backup, new = scratch / "backup.sql", scratch / "new"
+    assert "no database" in run("database", "--backup", backup, "--state", new, status=2).stderr
+    assert "ordinary" in run("database", "--backup", scratch, "--state", used, status=2).stderr
+    assert run_json("database", "--backup", backup, "--state", used)["file"] == str(backup)
+    assert stat.S_IMODE(backup.stat().st_mode) == 0o600
+    assert "already" in run("database", "--restore", backup, "--state", used, status=2).stderr
+    whole = backup.read_text()
+    backup.write_text(whole[: whole.index("COPY public.releases")])
+    assert "cut short" in run("database", "--restore", backup, "--state", new, status=2).stderr
+    backup.write_text(whole.replace("COPY public.releases", "COPY public.absent"))
+    assert "absent" in run("database", "--restore", backup, "--state", new, status=1).stderr
+    assert {path.name for path in (new / "postgresql").iterdir()} == {"locks", "log"}
