@@ -121,7 +121,16 @@ static bool fetch_status(struct campaign_run *run, struct error *error) {
         json_pack("{sIsb}", "campaign", (json_int_t)run->id, "follow", run->fleet != NULL);
     json_t *answer = session_call(run->session, "status", arguments, error);
     json_t *status = json_incref(json_array_get(answer, 0));
-    if (status) {
+    /* A standby that lacked the campaign may since have given its number to another. */
+    if (run->status &&
+        (answer ? !json_agree(status, run->status, "created_at") : error->kind == ERROR_INPUT)) {
+        error_set(error, ERROR_FAILED,
+                  "the database has lost campaign %lld, as after a failover to a standby that "
+                  "lagged; run its command again",
+                  (long long)run->id);
+        json_decref(status);
+        status = NULL;
+    } else if (status) {
         json_decref(run->status);
         run->status = status;
     } else if (answer) {

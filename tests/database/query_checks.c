@@ -1,4 +1,4 @@
-/* query_checks URI: the connection and its queries, against an empty database. */
+/* query_checks URI [PATTERN]: the connection and its queries, against an empty database. */
 #include "common/base/json.h"
 #include "db/query.h"
 #include "tests/unit/unit.h"
@@ -99,10 +99,25 @@ static void a_reader_needs_the_schema_and_cannot_write(void **state) {
     db_close(reader);
 }
 
+/* Over TLS, the end of some of these stays behind in OpenSSL's buffer. */
+static void replies_of_any_size_arrive(void **state) {
+    for (int64_t size = 1000; size < 200000; size += 1999) {
+        /* A new connection's buffer has not grown yet. */
+        db_close(*state);
+        assert_non_null(*state = db_connect(uri, &error));
+        json_t *text =
+            db_value(*state, SQL("SELECT repeat('x', $1::integer)", sql_int(size)), &error);
+        assert_int_equal(json_string_length(text), size);
+        json_decref(text);
+    }
+}
+
 #define CHECK(name) cmocka_unit_test_setup_teardown(name, open_database, close_database)
 
 int main(int argc, char **argv) {
-    uri = argv[argc - 1];
+    uri = argv[1];
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
     const struct CMUnitTest checks[] = {
         CHECK(values_keep_their_kind),
         CHECK(copied_text_stays_text),
@@ -110,6 +125,7 @@ int main(int argc, char **argv) {
         CHECK(an_ignored_error_is_no_commit),
         CHECK(a_lost_connection_returns_only_outside_a_transaction),
         CHECK(a_reader_needs_the_schema_and_cannot_write),
+        CHECK(replies_of_any_size_arrive),
     };
     return cmocka_run_group_tests(checks, NULL, NULL);
 }
