@@ -273,8 +273,7 @@ _Noreturn static void keep(const struct launch *launch, const struct server *ser
     signal(SIGCHLD, SIG_DFL);
     kill(postgres, SIGINT);
     waitpid(postgres, NULL, 0);
-    /* Otherwise the next command could find this lock without its record, and blame another host.
-     */
+    /* First, or the next command could find the lock without its record and blame another host. */
     close(FD_SERVER_LOCK);
     hold_clear(server->home, server->socket_folder);
     _exit(0);

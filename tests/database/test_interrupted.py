@@ -128,6 +128,7 @@ def test_an_upgrade_runs_again_while_the_killed_one_s_server_is_still_up(old, st
     assert count_releases(state) == 1
 
 
+@pytest.mark.full
 @KILLS
 def test_a_first_start(stride, servers_too, state, spawn):
     """Each run meets what the last one left."""
@@ -139,6 +140,7 @@ def test_a_first_start(stride, servers_too, state, spawn):
     assert_tidy(state)
 
 
+@pytest.mark.full
 @KILLS
 def test_a_backup_and_a_restore(stride, servers_too, scratch, state, spawn):
     add_release(scratch, state, 1)
