@@ -10,12 +10,10 @@ add_custom_target(manual ALL DEPENDS "${GENERATED}/tunefleet.1")
 
 install(TARGETS tunefleet DESTINATION bin)
 install(PROGRAMS "${CMAKE_BINARY_DIR}/tunefleet-native" DESTINATION libexec/tunefleet)
-install(DIRECTORY kernels configs/models engine/vllm/inspector examples deploy/slurm
-        deploy/kubernetes DESTINATION share/tunefleet USE_SOURCE_PERMISSIONS
-        PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY worker/runners/triton DESTINATION share/tunefleet/runners
-        PATTERN __pycache__ EXCLUDE)
-install(FILES worker/runners/policy.json DESTINATION share/tunefleet/runners)
+install(PROGRAMS deploy/entrypoint DESTINATION bin RENAME tunefleet-entrypoint)
+install(DIRECTORY ${DATA_FOLDERS} examples deploy/slurm deploy/kubernetes
+        DESTINATION share/tunefleet USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE REGEX "/worker/runners/native$" EXCLUDE)
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system)
 install(DIRECTORY docs DESTINATION share/doc/tunefleet)
 install(FILES README.md LICENSE DESTINATION share/doc/tunefleet)

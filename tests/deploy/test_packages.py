@@ -56,3 +56,11 @@ def test_the_bundle_needs_only_the_c_and_cxx_runtimes(built):
     found = [line.split()[2] for line in listing.splitlines() if "=>" in line]
     outside = {os.path.basename(path).split(".")[0] for path in found if str(built) not in path}
     assert outside <= {"libc", "libm", "libpthread", "libresolv", "libstdc++", "libgcc_s"}
+
+
+@pytest.mark.parametrize("prefix", ["make", "deb/usr", "bundle"])
+def test_an_installation_has_all_python_that_runs_beside_vllm(prefix, built):
+    for folder in ("engine/vllm/inspector", "kernels", "worker/runners"):
+        installed = built / prefix / "share" / "tunefleet" / Path(folder).name
+        listing = subprocess.check_output(["git", "ls-files", "*.py"], cwd=ROOT / folder, text=True)
+        assert [name for name in listing.split() if not (installed / name).exists()] == []
