@@ -17,6 +17,8 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
+        # Set this to the group that owns the nodes' cards: stat -c %g /dev/dri/renderD128
+        supplementalGroups: [993]
         seccompProfile: {type: RuntimeDefault}
       nodeSelector:
         intel.feature.node.kubernetes.io/gpu: "true"
@@ -25,8 +27,9 @@ spec:
       containers:
         - name: worker
           image: tunefleet
+          # With --devices, a worker that cannot open its cards exits and does not tune the CPU.
           args: [worker, --coordinator, "tcp://tunefleet-coordinator:7070", --key, /keys/worker.key,
-                 --state, /tmp/state, --alive-file, /tmp/alive]
+                 --state, /tmp/state, --alive-file, /tmp/alive, --devices, xpu]
           env:
             - {name: HOME, value: /tmp}
             - {name: TUNEFLEET_LOCK_DIR, value: /tmp}

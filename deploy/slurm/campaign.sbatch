@@ -15,6 +15,7 @@ state=${TUNEFLEET_STATE:-$PWD/tunefleet-state}
 # In the submit folder, which every host can read.
 keys=$(mktemp -d "$PWD/.tunefleet-keys-XXXXXX")
 host=$(scontrol show node "$SLURMD_NODENAME" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p')
+case $host in *:*) host="[$host]" ;; esac
 port=$((20000 + SLURM_JOB_ID % 10000))
 daemons=()
 
@@ -30,13 +31,17 @@ tunefleet keygen --keys "$keys" --log-level warning >/dev/null
 tunefleet coordinator --state "$state" --keys "$keys" --listen "tcp://*:$port" &
 daemons+=($!)
 
-inside_image=()
+program=(tunefleet)
 if [ -n "${TUNEFLEET_IMAGE-}" ]; then
-    inside_image=(apptainer exec --bind "$keys" "$TUNEFLEET_IMAGE")
+    program=(apptainer exec --bind "$keys" --bind "${TMPDIR:-/tmp}")
+    # Elsewhere --nv would lay the host's OpenCL loader over the image's.
+    if command -v nvidia-smi >/dev/null; then program+=(--nv); fi
+    # `exec` skips the image's entrypoint, which sets up oneAPI.
+    program+=("$TUNEFLEET_IMAGE" tunefleet-entrypoint)
 fi
 # One worker a host drives all the cards that Slurm gave it, and compiles on all its cores.
-srun --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_ON_NODE" "${inside_image[@]}" \
-    tunefleet worker --coordinator "tcp://$host:$port" --key "$keys/worker.key" \
+srun --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_ON_NODE" "${program[@]}" \
+    worker --coordinator "tcp://$host:$port" --key "$keys/worker.key" \
     --state "${TMPDIR:-/tmp}/tunefleet-$UID-worker" &
 daemons+=($!)
 
@@ -47,11 +52,13 @@ done
 tunefleet tune "${as_operator[@]}" "$@" &
 daemons+=($!)
 
-# Without this, the allocation would idle after its last worker has gone.
-status=0
-wait -n -p ended "${daemons[@]}" || status=$?
-if [ "${ended-}" != "${daemons[2]}" ]; then
-    echo "The coordinator or the workers ended early; submit again to resume." >&2
-    exit 1
-fi
-exit "$status"
+# Without this, the allocation would idle after its last worker has gone. `wait -n` could tell
+# which process ended only from bash 5.1 on.
+while kill -0 "${daemons[2]}" 2>/dev/null; do
+    if ! kill -0 "${daemons[0]}" 2>/dev/null || ! kill -0 "${daemons[1]}" 2>/dev/null; then
+        echo "The coordinator or the workers ended early; submit again to resume." >&2
+        exit 1
+    fi
+    sleep 1
+done
+wait "${daemons[2]}"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 import yaml
-from harness import DEPS, ROOT, free_port, run, wait_until
+from harness import DEPS, MOCK, ROOT, free_endpoint, free_port, run, wait_until
 
 MANIFESTS = ROOT / "deploy" / "kubernetes"
 PROGRAMS = DEPS / "kubernetes" / "bin"
@@ -69,3 +69,12 @@ def test_their_flags_exist(daemon):
     *_, workload = yaml.safe_load_all((MANIFESTS / f"{daemon}.yaml").read_text())
     (container,) = workload["spec"]["template"]["spec"]["containers"]
     assert f"tunefleet {daemon}" in run(*container["args"], "--help").stdout
+
+
+def test_the_worker_may_open_its_cards_and_never_falls_back_to_the_cpu():
+    pod = yaml.safe_load((MANIFESTS / "worker.yaml").read_text())["spec"]["template"]["spec"]
+    assert pod["securityContext"]["supplementalGroups"]
+    arguments = pod["containers"][0]["args"]
+    devices = arguments[arguments.index("--devices") :][:2]
+    flags = ["--coordinator", free_endpoint(), *devices]
+    assert "names no card" in run("worker", *flags, env=MOCK, status=2).stderr
