@@ -13,6 +13,10 @@ static const struct row_type TASK = ROW_TYPE(COLUMN(id), COLUMN(job), COLUMN(hos
                                              COLUMN(state), COLUMN(final), COLUMN(calibration));
 #undef ROW
 
+#define CARD_STATE                                                                                 \
+    "worker_id, backend, device_model, device_name, driver, simulated, state, reason, clock_mhz,"  \
+    "temperature_c, power_w, throttle, trials_per_second"
+
 bool db_fleet_store(struct db *db, const struct worker_record *worker, struct error *error) {
     json_t *cards = rows_json(&CARD, worker->cards, worker->card_count);
     bool ok = db_run(
@@ -20,22 +24,21 @@ bool db_fleet_store(struct db *db, const struct worker_record *worker, struct er
         SQL("WITH w AS (INSERT INTO workers (id, host, pool, key_name, software, compile_slots,"
             "    state) VALUES ($1, $2, $3, $4, $5, $6, $7)"
             "  ON CONFLICT (id) DO UPDATE SET state = excluded.state, seen_at = now()"
-            "  RETURNING id) "
-            "INSERT INTO cards (host, uuid, worker_id, backend, device_model, device_name, driver,"
-            "  simulated, state, reason, clock_mhz, temperature_c, power_w, throttle,"
-            "  trials_per_second) "
-            "SELECT $2, uuid, w.id, backend, device_model, device_name, driver, simulated,"
-            "  state, reason, clock_mhz, temperature_c, power_w, throttle,"
-            "  coalesce(trials_per_second, 0) FROM w, jsonb_populate_recordset(NULL::cards, $8) "
-            "ON CONFLICT (host, uuid) DO UPDATE SET (worker_id, backend, device_model, device_name,"
-            "  driver, simulated, state, reason, clock_mhz, temperature_c, power_w, throttle,"
-            "  trials_per_second, seen_at) = (excluded.worker_id, excluded.backend,"
-            "  excluded.device_model, excluded.device_name, excluded.driver, excluded.simulated,"
-            "  excluded.state, excluded.reason, excluded.clock_mhz, excluded.temperature_c,"
-            "  excluded.power_w, excluded.throttle, excluded.trials_per_second, now()) "
+            "  RETURNING id),"
+            "given AS (SELECT uuid, w.id AS worker_id, backend, device_model, device_name, driver,"
+            "    simulated, state, reason, clock_mhz, temperature_c, power_w, throttle,"
+            "    coalesce(trials_per_second, 0) AS trials_per_second"
+            "  FROM w, jsonb_populate_recordset(NULL::cards, $8)),"
+            /* Not an upsert, which would use up an id each time. */
+            "added AS (INSERT INTO cards (host, uuid, " CARD_STATE ")"
+            "  SELECT $2, uuid, " CARD_STATE " FROM given g"
+            "  WHERE NOT EXISTS (SELECT FROM cards WHERE host = $2 AND uuid = g.uuid)) "
+            "UPDATE cards c SET seen_at = now(), (" CARD_STATE ") ="
+            "  (SELECT " CARD_STATE " FROM given WHERE uuid = c.uuid) "
+            "FROM given g WHERE c.host = $2 AND c.uuid = g.uuid"
             /* Of two workers that see one card, the row is that of the one which holds it. */
-            "WHERE cards.worker_id = excluded.worker_id OR cards.state = 'offline'"
-            "  OR excluded.state NOT IN ('waiting', 'offline')",
+            "  AND (c.worker_id = g.worker_id OR c.state = 'offline'"
+            "    OR g.state NOT IN ('waiting', 'offline'))",
             sql_text(worker->id), sql_text(worker->host), sql_text(worker->pool),
             sql_text(worker->key_name), sql_text(worker->software), sql_int(worker->compile_slots),
             sql_text(worker->state), sql_json(cards)),

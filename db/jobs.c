@@ -2,15 +2,17 @@
 
 #include "db/rows.h"
 #include "db/trials.h"
+#include "db/wrong_configs.h"
 
 #define ROW struct cell_outcome
-static const struct row_type OUTCOME = ROW_TYPE(
-    COLUMN(job_id), COLUMN(environment_id), COLUMN(cell_id), COLUMN(failure), COLUMN(verdict),
-    COLUMN(before_us), COLUMN(after_us), COLUMN(config), COLUMN(default_config), COLUMN(task_id),
-    COLUMN(ragged_batch), COLUMN(binaries), COLUMN(origin), COLUMN(specialisation),
-    COLUMN(vendor_note), COLUMN(time_us), COLUMN(low_us), COLUMN(high_us), COLUMN(error),
-    COLUMN(eager_us), COLUMN(default_us), COLUMN(default_eager_us), COLUMN(shipped_us),
-    COLUMN(current_us), COLUMN(vendor_us), COLUMN(notes), COLUMN(complete), COLUMN(reused));
+static const struct row_type OUTCOME =
+    ROW_TYPE(COLUMN(job_id), COLUMN(environment_id), COLUMN(cell_id), COLUMN(failure),
+             COLUMN(verdict), COLUMN(before_us), COLUMN(after_us), COLUMN(config),
+             COLUMN(default_config), COLUMN(task_id), COLUMN(ragged_batch), COLUMN(binaries),
+             COLUMN(origin), COLUMN(specialisation), COLUMN(vendor_note), COLUMN(time_us),
+             COLUMN(low_us), COLUMN(high_us), COLUMN(error), COLUMN(eager_us), COLUMN(default_us),
+             COLUMN(default_eager_us), COLUMN(shipped_us), COLUMN(current_us), COLUMN(vendor_us),
+             COLUMN(notes), COLUMN(complete), COLUMN(reused), COLUMN(checks), COLUMN(reference));
 #undef ROW
 #define ROW struct released_entry
 static const struct row_type ENTRY = ROW_TYPE(COLUMN(problem_id), COLUMN(batch), COLUMN(cell_id),
@@ -22,26 +24,27 @@ static const struct row_type WINNER = ROW_TYPE(COLUMN(problem), COLUMN(batch), C
 #define ROW struct status_count
 static const struct row_type COUNT = ROW_TYPE(COLUMN(status), COLUMN(trials), COLUMN(of_configs));
 #undef ROW
-#define ROW struct barred_config
-static const struct row_type BARRED_CONFIG = ROW_TYPE(COLUMN(config));
-#undef ROW
 
 /* All that a final measured, as columns of `decisions`. */
 #define FINDINGS                                                                                   \
     "task_id, config_id, origin, time_us, low_us, high_us, error, eager_us, default_config_id,"    \
     "default_us, default_eager_us, shipped_us, current_us, vendor_us, vendor_note, ragged_batch,"  \
-    "specialisation, binaries, notes, complete"
+    "specialisation, binaries, notes, complete, checks, reference"
 
+/* Updates first, since an insert that conflicts still uses up an id. */
 static bool store_environment(struct db *db, const struct job_binding *binding, int64_t *id,
                               struct error *error) {
     return db_int(
         db,
-        SQL("INSERT INTO environments (fingerprint, kernel, backend, device_model, device_name,"
-            "  source_hash, simulated, details) "
-            "SELECT $2, kernel, $3->>'backend', $3->>'device_model', $3->>'device_name',"
-            "  coalesce($3->>'source_hash', kernel_hash),"
-            "  coalesce($3->'simulated' = 'true', false), $3 FROM jobs WHERE id = $1 "
-            "ON CONFLICT (fingerprint) DO UPDATE SET seen_at = now() RETURNING id",
+        SQL("WITH known AS (UPDATE environments SET seen_at = now() WHERE fingerprint = $2"
+            "  RETURNING id),"
+            "added AS (INSERT INTO environments (fingerprint, kernel, backend, device_model,"
+            "    device_name, source_hash, simulated, details)"
+            "  SELECT $2, kernel, $3->>'backend', $3->>'device_model', $3->>'device_name',"
+            "    coalesce($3->>'source_hash', kernel_hash),"
+            "    coalesce($3->'simulated' = 'true', false), $3 FROM jobs"
+            "  WHERE id = $1 AND NOT EXISTS (TABLE known) RETURNING id) "
+            "TABLE known UNION ALL TABLE added",
             sql_int(binding->job), sql_text(binding->fingerprint), sql_json(binding->environment)),
         id, error);
 }
@@ -51,14 +54,12 @@ static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
         db,
         SQL("WITH ours AS (SELECT j.* FROM jobs j JOIN campaigns c ON c.id = j.campaign_id"
             "  WHERE j.id = $1 AND c.request->>'mode' = 'tune' AND c.request->'retune' = 'false'),"
-            "wrong AS MATERIALIZED (SELECT DISTINCT t.config_id FROM trials t"
-            "  WHERE t.status = 'wrong' AND t.config_id IS NOT NULL"
-            "    AND t.environment_id = (SELECT environment_id FROM ours)),"
             "earlier AS (SELECT DISTINCT ON (d.cell_id) d.* FROM ours"
             "  JOIN job_cells u ON u.job_id = ours.id"
             "  JOIN decisions d ON d.cell_id = u.cell_id AND d.environment_id = ours.environment_id"
             "  JOIN jobs o ON o.id = d.job_id AND o.settings_hash = ours.settings_hash"
-            "  WHERE d.complete AND NOT d.reused AND d.config_id NOT IN (TABLE wrong)"
+            "  WHERE d.complete AND NOT d.reused AND NOT EXISTS (SELECT FROM wrong_configs w"
+            "    WHERE w.environment_id = d.environment_id AND w.config_id = d.config_id)"
             /* An entry that a later recheck rejected is not reused. */
             "    AND NOT EXISTS (SELECT FROM job_cells r JOIN jobs later ON later.id = r.job_id"
             "      WHERE r.cell_id = d.cell_id AND later.id > d.job_id"
@@ -138,12 +139,6 @@ static const char COUNTS[] =
     "FROM jobs j JOIN tasks k ON k.job_id = j.id JOIN trials t ON t.task_id = k.id "
     "WHERE j.id = $1 AND t.environment_id = j.environment_id GROUP BY t.status";
 
-static const char BARRED[] =
-    "SELECT config FROM configs WHERE id IN (SELECT f.config_id FROM jobs j"
-    "  JOIN trials f ON f.job_id = j.id AND f.environment_id = j.environment_id"
-    "  WHERE j.id = $1 AND f.final AND f.status = 'wrong' AND EXISTS (SELECT FROM trials"
-    "    WHERE task_id = f.task_id AND status = 'ok' AND config_id <> f.config_id))";
-
 bool db_job_history(struct db *db, int64_t job, struct arena *arena, struct job_history *history,
                     struct error *error) {
     struct sql_value id = sql_int(job);
@@ -158,9 +153,7 @@ bool db_job_history(struct db *db, int64_t job, struct arena *arena, struct job_
                                            &history->outcome_count, error)) &&
            (history->winners =
                 db_structs(db, SQL(WINNERS, id), &WINNER, arena, &history->winner_count, error)) &&
-           (history->barred = db_structs(db, SQL(BARRED, id), &BARRED_CONFIG, arena,
-                                         &history->barred_count, error)) &&
-           db_trials_read(db, arena, history, error);
+           db_wrong_read(db, arena, history, error) && db_trials_read(db, arena, history, error);
 }
 
 /* The last outcome of each cell among $1. */

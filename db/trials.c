@@ -16,25 +16,26 @@ void db_trials_add(struct text *rows, const struct trial_row *row) {
     double time_us =
         row->status == TRIAL_OK ? stats_median(row->samples_us, row->sample_count) : NAN;
     double others = row->other_processes > INT16_MAX ? INT16_MAX : row->other_processes;
-    db_copy_row(rows, sql_int(row->task), sql_int(row->ordinal), sql_int(row->job),
-                sql_int(row->environment), sql_int(row->cell), sql_id(row->config),
-                sql_int(row->batch), sql_real(time_us), sql_real(row->eager_us),
-                sql_real(row->error), sql_real(row->compile_seconds), sql_real(row->registers),
-                sql_real(row->spill_bytes), sql_real(row->local_bytes), sql_real(row->clock_mhz),
-                sql_real(row->temperature_c), sql_real(row->power_w), sql_real(others),
-                sql_bool(row->final), sql_bool(row->disturbed),
-                sql_text(trial_status_name(row->status)), sql_text(row->throttle),
-                sql_text(row->message), sql_text(samples.data));
+    db_copy_row(
+        rows, sql_int(row->task), sql_int(row->ordinal), sql_int(row->job),
+        sql_int(row->environment), sql_int(row->cell), sql_id(row->config), sql_int(row->batch),
+        sql_real(time_us), sql_real(row->eager_us), sql_real(row->error),
+        sql_real(row->compile_seconds), sql_real(row->registers), sql_real(row->spill_bytes),
+        sql_real(row->local_bytes), sql_real(row->clock_mhz), sql_real(row->temperature_c),
+        sql_real(row->power_w), sql_real(others), sql_bool(row->final), sql_bool(row->disturbed),
+        sql_text(trial_status_name(row->status)), sql_text(row->throttle), sql_text(row->message),
+        sql_text(samples.data), sql_real(row->checks), sql_text(row->reference));
     text_free(&samples);
 }
 
 bool db_trials_write(struct db *db, const struct text *rows, struct error *error) {
-    return db_copy(db,
-                   "COPY trials (task_id, ordinal, job_id, environment_id, cell_id, config_id,"
-                   "  batch, time_us, eager_us, error, compile_seconds, registers, spill_bytes,"
-                   "  local_bytes, clock_mhz, temperature_c, power_w, other_processes, final,"
-                   "  disturbed, status, throttle, message, samples_us) FROM STDIN",
-                   rows, error);
+    return db_copy(
+        db,
+        "COPY trials (task_id, ordinal, job_id, environment_id, cell_id, config_id,"
+        "  batch, time_us, eager_us, error, compile_seconds, registers, spill_bytes,"
+        "  local_bytes, clock_mhz, temperature_c, power_w, other_processes, final,"
+        "  disturbed, status, throttle, message, samples_us, checks, reference) FROM STDIN",
+        rows, error);
 }
 
 struct packed_trials {

@@ -10,10 +10,10 @@ struct trial_row {
     int64_t task, ordinal, job, environment, cell, config, batch;
     bool final, disturbed;
     enum trial_status status;
-    const char *message, *throttle;
+    const char *message, *throttle, *reference;
     const double *samples_us;
     size_t sample_count;
-    double eager_us, error, compile_seconds;
+    double checks, eager_us, error, compile_seconds;
     double registers, spill_bytes, local_bytes;
     double clock_mhz, temperature_c, power_w, other_processes;
 };

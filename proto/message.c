@@ -95,7 +95,11 @@ static bool check_value(const ProtobufCFieldDescriptor *field, void *values, siz
         double *figure = (double *)values + index;
         if (fabs(*figure) < SMALLEST_FIGURE)
             *figure = 0;
-        return fabs(*figure) <= LARGEST_FIGURE || error_set(error, ERROR_INPUT, "is not finite");
+        if (!isfinite(*figure))
+            return error_set(error, ERROR_INPUT, "is not finite");
+        /* A runner's absurd figure is to fail its trial, and not the worker that passed it on. */
+        *figure = fmax(fmin(*figure, LARGEST_FIGURE), -LARGEST_FIGURE);
+        return true;
     }
     case PROTOBUF_C_TYPE_UINT32:
         return ((uint32_t *)values)[index] <= INT32_MAX ||

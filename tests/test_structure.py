@@ -43,7 +43,7 @@ PURE = re.compile(
     | (exp2?|log2?|pow|sqrt|fm(in|ax)|fabs|erfc?|floor|ceil|l?round|tanh)f?
     | x(calloc|realloc|strdup|asprintf) | array_grow | error_(set|prefix) | hash_\w+
     | json_(?!read_file|print|dumpf|dump_file|loadf|load_file)\w+
-    | kernel_(cost|free|from_files|rules_\w+) | card_same
+    | kernel_(cost|free|from_files|released\w*|rules_\w+|same_parameters) | card_same
     | (arena|config)_\w+ | g_hash_table_\w+ | g_(int64|str)_(hash|equal)
     | (rng|space|stats|text|trial|wire)_\w+""",
     re.VERBOSE,

@@ -69,5 +69,9 @@ struct trial_work {
     double flops, bytes;
 };
 
+struct kernel;
+
+struct trial_work trial_least_work(const struct kernel *kernel, const json_t *problem,
+                                   int64_t batch);
 MUST_CHECK bool trial_time_is_possible(double microseconds, struct trial_work work,
                                        const char *device_name, struct error *why);

@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/base/resource.h"
 #include "common/base/text.h"
+#include "common/kernel/kernel.h"
 #include "common/kernel/trial.h"
 
 #include <math.h>
@@ -30,6 +31,14 @@ json_t *trial_policy(bool final) {
     json_object_update(policy, json_object_get(parts, final ? "final" : "explore"));
     json_decref(parts);
     return policy;
+}
+
+struct trial_work trial_least_work(const struct kernel *kernel, const json_t *problem,
+                                   int64_t batch) {
+    /* An MoE manifest gives what even routing costs. Skewed routing may leave a rank far less. */
+    double share = text_equal(kernel->operation, "moe") ? 1.0 / 16 : 1;
+    return (struct trial_work){share * kernel_cost(kernel, "flops", problem, batch),
+                               share * kernel_cost(kernel, "bytes", problem, batch)};
 }
 
 bool trial_time_is_possible(double microseconds, struct trial_work work, const char *device_name,

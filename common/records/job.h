@@ -22,11 +22,21 @@ struct cell_outcome {
     /* The winner, and the other columns of `decisions`. */
     struct config *config, *default_config;
     int64_t task_id, ragged_batch, binaries;
-    const char *origin, *specialisation, *vendor_note;
+    int64_t checks; /* `enum trial_check` bits; 0 from a worker of 0.1.0 */
+    const char *origin, *specialisation, *vendor_note, *reference;
     double time_us, low_us, high_us, error, eager_us;
     double default_us, default_eager_us, shipped_us, current_us, vendor_us;
     json_t *notes;
     bool complete, reused;
+};
+
+/* A config gave a wrong result on a cell. */
+struct wrong_config {
+    int64_t task_id, job_id, environment_id, cell_id;
+    struct config *config;
+    bool final;
+    bool confirmed; /* another config was right there, so the card and the reference are sound */
+    const char *message;
 };
 
 /* An entry for one of the job's problems, in the release that it rechecks or else the current. */
@@ -61,9 +71,7 @@ struct job_history {
     struct released_entry *entries;
     struct cell_outcome *outcomes;
     struct earlier_winner *winners;
-    struct barred_config {
-        struct config *config;
-    } * barred;                  /* found wrong in a final where another config was right */
+    struct wrong_config *wrongs; /* the job's own, and the confirmed ones of its environment */
     struct past_config *configs; /* the oldest first */
-    size_t status_count, entry_count, outcome_count, winner_count, barred_count, config_count;
+    size_t status_count, entry_count, outcome_count, winner_count, wrong_count, config_count;
 };

@@ -73,6 +73,27 @@ void card_forget(struct card *card, const struct job *job) {
     ARRAY_REMOVE(card->assignments, card->assignment_count, index);
 }
 
+bool assignment_set_environment(struct assignment *assignment, const char *text,
+                                struct error *error) {
+    json_t *environment = text ? json_parse(text, strlen(text), error) : NULL;
+    const char *backend, *device_model, *device_name;
+    if (json_unpack(environment, "{ss ss ss}", "backend", &backend, "device_model", &device_model,
+                    "device_name", &device_name) != 0) {
+        json_decref(environment);
+        return error_set(error, ERROR_INPUT,
+                         "its offer lacks a backend, a device_model or a device_name");
+    }
+    json_t *identity = json_copy(environment);
+    json_object_del(identity, "device_name");
+    hash_json(identity, assignment->fingerprint);
+    json_decref(identity);
+    json_decref(assignment->environment);
+    assignment->environment = environment;
+    assignment->backend = backend;
+    assignment->device_model = device_model;
+    return true;
+}
+
 bool assignment_mismatch(const struct assignment *assignment) {
     const struct job *job = assignment->job;
     if (!assignment->environment)
@@ -80,8 +101,7 @@ bool assignment_mismatch(const struct assignment *assignment) {
     if (job->pinned)
         return !text_equal(assignment->fingerprint, job->fingerprint);
     return job->campaign->device_model &&
-           !text_equal(job->campaign->device_model,
-                       json_get_string(assignment->environment, "device_model", NULL));
+           !text_equal(job->campaign->device_model, assignment->device_model);
 }
 
 void assignment_withdraw(struct assignment *assignment, const char *why, double ask_at) {

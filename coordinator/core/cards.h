@@ -27,6 +27,9 @@ struct assignment *card_assignment(const struct card *card, const struct job *jo
 /* The card's assignment, if the card is available and has the job's environment. */
 struct assignment *card_serving(const struct card *card, const struct job *job);
 void card_forget(struct card *card, const struct job *job);
+/* From a worker's `environment_json`. */
+MUST_CHECK bool assignment_set_environment(struct assignment *assignment, const char *text,
+                                           struct error *error);
 /* Whether the card's offer rules it out, for the job's binding or the campaign's device model. */
 bool assignment_mismatch(const struct assignment *assignment);
 /* The card gets no more of the job's work until it has made a new offer, asked for at `ask_at`. */

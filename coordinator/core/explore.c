@@ -7,6 +7,7 @@
 #include "coordinator/core/hints.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/probe.h"
+#include "coordinator/core/wrong.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -173,8 +174,6 @@ void explore_result(struct core *core, const struct lease *lease, const Wire__Re
         if (lease->job->phase == JOB_FINAL)
             overturn_finals(core, lease->job, trials, count);
         probe_observe(lease->job, probe, trials, count);
-        if (probe->wrong)
-            final_withdraw_wrong(core, lease->job);
         struct holder *holder = probe_holder(probe, lease->card->worker);
         if (holder)
             holder->compiled = true;
@@ -182,6 +181,8 @@ void explore_result(struct core *core, const struct lease *lease, const Wire__Re
             probe->losses = (struct losses){0};
     }
     free(trials);
+    if (wrong_record(core, lease, result, false))
+        final_withdraw_wrong(core, lease->job);
 }
 
 static void drop_holder(struct probe *probe, const struct worker *worker) {

@@ -3,6 +3,7 @@
 #include "coordinator/core/cards.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/outcome.h"
+#include "coordinator/core/wrong.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -144,9 +145,14 @@ static double queue_depth(const struct core *core, const struct job *job) {
     return fmin(depth, MAX_QUEUED_FINALS);
 }
 
+/* A worker of 0.1.0 checks less, so it runs finals only where no current one could. */
+static bool runs_finals(const struct card *card, const struct job *job) {
+    return card->worker->current || job->current_cards == 0;
+}
+
 enum grant final_grant(struct core *core, struct card *card, struct assignment *assignment) {
     struct job *job = assignment->job;
-    if (job->cells_in[CELL_DUE] == 0)
+    if (job->cells_in[CELL_DUE] == 0 || !runs_finals(card, job))
         return GRANT_NONE;
     if (!card_has_room(core, card, 0) || card->lease_count >= queue_depth(core, job))
         return GRANT_NONE;
@@ -208,17 +214,8 @@ static void disqualify_wrong(struct core *core, struct final_run *run) {
     bool any_right = false;
     for (size_t i = 0; i < run->count; i++)
         any_right |= run->contenders[i].valid;
-    for (size_t i = 0; i < lease->order_count; i++) {
-        const struct order *order = &lease->orders[i];
-        if (!order->candidate || order_status(order, run->result->trials[i]) != TRIAL_WRONG)
-            continue;
-        *ARRAY_APPEND(run->cell->beaten, run->cell->beaten_count) = order->candidate;
-        run->cell->default_wrong |= order->candidate == run->cell->fallback;
-        if (any_right && !order->candidate->wrong) {
-            order->candidate->wrong = true;
-            final_withdraw_wrong(core, lease->job);
-        }
-    }
+    if (wrong_record(core, lease, run->result, any_right))
+        final_withdraw_wrong(core, lease->job);
     for (size_t i = 0; i < run->count; i++)
         if (lease->orders[i].candidate->wrong ||
             (run->contenders[i].is_default && run->cell->default_wrong))
@@ -314,6 +311,6 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
     job->finals_run += cell->state != CELL_DUE;
     /* A repeat goes to the same card, whose host has the binaries. */
     if (cell->state == CELL_DUE && !spoilt && card_may_take(core, lease->card) &&
-        card_assignment(lease->card, job)->usable)
+        card_assignment(lease->card, job)->usable && runs_finals(lease->card, job))
         grant_cell(core, lease->card, job, cell);
 }

@@ -83,6 +83,7 @@ static struct worker *worker_add(struct core *core, const struct message *messag
     const Wire__Hello *hello = message->envelope->hello;
     struct worker *worker = xcalloc(1, sizeof *worker);
     worker->compile_slots = fmin(fmax(hello->compile_slots, 1), MAX_SLOTS);
+    worker->current = (hello->checks & CHECKS_CURRENT) == CHECKS_CURRENT;
     worker->id = arena_text(&worker->memory, hello->worker);
     worker->host = arena_text(&worker->memory, hello->host);
     worker->pool = arena_text(&worker->memory, hello->pool ? hello->pool : "");

@@ -2,6 +2,7 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/kernel/released.h"
 #include "coordinator/core/cards.h"
 
 #include <math.h>
@@ -33,6 +34,31 @@ static void add_cell(struct job *job, const struct stored_cell *stored) {
     g_hash_table_insert(job->cell_by_id, &cell->id, cell);
 }
 
+static void prepare_for_old_workers(struct job *job) {
+    job->released = job->built_in ? kernel_released(job->kernel->name) : NULL;
+    if (job->released && text_equal(job->released->hash, job->kernel->hash))
+        kernel_free(g_steal_pointer(&job->released));
+    for (size_t i = 0; job->released && !job->released_refusal && i < job->problem_count; i++) {
+        struct problem *problem = &job->problems[i];
+        struct error why;
+        json_t *values = kernel_released_problem(job->released, job->kernel, problem->values, &why);
+        if (values)
+            problem->released_text = arena_keep(&job->memory, json_canonical(values), free);
+        else
+            job->released_refusal = arena_text(&job->memory, why.message);
+        json_decref(values);
+    }
+}
+
+const struct kernel *job_kernel_at(const struct job *job, const struct worker *worker) {
+    return job->released && !worker->current ? job->released : job->kernel;
+}
+
+const char *job_problem_text(const struct job *job, size_t cell, const struct worker *worker) {
+    const struct problem *problem = &job->problems[job->cells[cell].problem];
+    return job_kernel_at(job, worker) == job->kernel ? problem->text : problem->released_text;
+}
+
 struct job *job_new(const struct core *core, struct campaign *campaign,
                     const struct stored_job *stored, struct error *error) {
     struct kernel *kernel = kernel_from_files(stored->files, error);
@@ -59,6 +85,7 @@ struct job *job_new(const struct core *core, struct campaign *campaign,
     for (size_t i = 0; i < stored->cell_count; i++)
         add_cell(job, &stored->cells[i]);
     job->cells_in[CELL_OPEN] = job->cell_count;
+    prepare_for_old_workers(job);
     return job;
 }
 
@@ -78,6 +105,7 @@ void job_free(struct core *core, struct job *job) {
     g_hash_table_unref(job->candidates);
     arena_clear(&job->memory);
     kernel_rules_free(job->rules);
+    kernel_free(job->released);
     kernel_free(job->kernel);
     free(job);
 }
@@ -160,7 +188,8 @@ bool job_take_plans(struct job *job, const char *backend, const Wire__Offer *off
                          offer->n_plans, job->cell_count);
     json_t *overrides = offer->space_json ? parse_optional(offer->space_json) : json_object();
     json_object_update(overrides, job->space);
-    job->rules = kernel_rules_new(job->kernel, backend, overrides, error);
+    job->rules =
+        kernel_rules_new(job_kernel_at(job, job->surveyor->worker), backend, overrides, error);
     json_decref(overrides);
     if (!job->rules)
         return false;

@@ -7,6 +7,10 @@ struct job *job_new(const struct core *core, struct campaign *campaign,
                     const struct stored_job *stored, struct error *error);
 /* Its leases and its search must have ended. */
 void job_free(struct core *core, struct job *job);
+/* The job's kernel, and a cell's problem, as this worker knows them. */
+const struct kernel *job_kernel_at(const struct job *job, const struct worker *worker);
+const char *job_problem_text(const struct job *job, size_t cell, const struct worker *worker);
+
 struct job *job_find(const struct core *core, int64_t id);
 /* Takes the rules and the cells' plans from the surveyor's offer. */
 MUST_CHECK bool job_take_plans(struct job *job, const char *backend, const Wire__Offer *offer,

@@ -1,6 +1,7 @@
 #include "coordinator/core/lease.h"
 
 #include "coordinator/core/actions.h"
+#include "coordinator/core/job.h"
 
 #include <assert.h>
 #include <math.h>
@@ -54,7 +55,7 @@ void lease_add_order(struct lease *lease, struct order order) {
     *ARRAY_APPEND(lease->orders, lease->order_count) = order;
 }
 
-static struct config *order_config(const struct order *order) {
+struct config *order_config(const struct order *order) {
     if (order->probe)
         return order->probe->config;
     return order->candidate ? order->candidate->config : NULL;
@@ -108,7 +109,7 @@ static void send_task(struct core *core, const struct lease *lease) {
         if (i == 0 || order->cell != order[-1].cell || order->batch != order[-1].batch) {
             Wire__Cell *cell = task.cells[task.n_cells++] = &cells[i];
             wire__cell__init(cell);
-            cell->problem_json = (char *)job->problems[job->cells[order->cell].problem].text;
+            cell->problem_json = (char *)job_problem_text(job, order->cell, lease->card->worker);
             cell->batch = order->batch;
         }
         write_order(&task, &orders[i], order);

@@ -21,6 +21,8 @@ struct lease *lease_find(const struct worker *worker, uint64_t id);
 void lease_close(struct core *core, struct lease *lease, enum lease_ending ending);
 void lease_free(struct lease *lease);
 
+/* NULL for the vendor's library. */
+struct config *order_config(const struct order *order);
 /* An "ok" trial that lacks what its order asked for counts as a crash. */
 enum trial_status order_status(const struct order *order, const Wire__Trial *trial);
 

@@ -1,6 +1,5 @@
 #include "coordinator/core/phase.h"
 
-#include "common/base/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/explore.h"
 #include "coordinator/core/final.h"
@@ -34,7 +33,7 @@ void phase_bind(struct core *core, const struct assignment *surveyor) {
     pace_prepare(job);
     enter(core, job, JOB_LOADING);
     if (!campaign->device_model)
-        campaign->device_model = xstrdup(json_get_string(job->environment, "device_model", ""));
+        campaign->device_model = xstrdup(surveyor->device_model);
     act(core, (struct action){ACTION_BIND,
                               .bind = {campaign->id, job->id, act_text(core, job->fingerprint),
                                        act_json(core, job->environment)}});
@@ -47,6 +46,8 @@ void phase_resume(struct core *core, const struct job_history *history) {
     bool search_over = restore_job(job, history);
     usage_admit(core, job->campaign);
     enter(core, job, JOB_RECHECK);
+    /* Another campaign may have found one of its winners wrong meanwhile. */
+    final_withdraw_wrong(core, job);
     if (job->campaign->request.recheck && !search_over)
         final_begin(job);
     if (job->cells_in[CELL_DUE] == 0 && job->cells_in[CELL_OPEN] > 0) {

@@ -44,13 +44,6 @@ void probe_abandon(const struct job *job, struct probe *probe) {
         probe_set_waiting(job, probe, i, false);
 }
 
-/* The config could still get there by its times on other cells, or as an existing entry. */
-static void bar_from_finals(struct job *job, const struct probe *probe) {
-    struct candidate *candidate = job_candidate(job, probe->config);
-    if (candidate)
-        candidate->wrong = true;
-}
-
 static bool is_default(const struct cell *cell, const struct probe *probe) {
     return cell->fallback && text_equal(cell->fallback->config->text, probe->config->text);
 }
@@ -72,8 +65,6 @@ void probe_observe(struct job *job, struct probe *probe, const struct search_tri
         if (trials[i].status == TRIAL_OK && is_default(cell, probe))
             cell->default_us = trials[i].time_us;
     }
-    if (probe->wrong)
-        bar_from_finals(job, probe);
     if (probe->wrong || (!may_run_elsewhere && !probe->checked))
         probe_abandon(job, probe);
 }
@@ -88,7 +79,10 @@ void probe_condemn(struct job *job, struct probe *probe) {
                                        .config = probe->proposal.config,
                                        .status = TRIAL_CRASH});
     probe_abandon(job, probe);
-    bar_from_finals(job, probe);
+    /* It could still reach a final by its times on other cells, or as an existing entry. */
+    struct candidate *candidate = job_candidate(job, probe->config);
+    if (candidate)
+        candidate->wrong = true;
 }
 
 static void probe_free(struct probe *probe) {

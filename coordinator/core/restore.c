@@ -3,6 +3,7 @@
 #include "coordinator/core/hints.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/probe.h"
+#include "coordinator/core/wrong.h"
 
 #include <stdlib.h>
 
@@ -59,11 +60,8 @@ bool restore_job(struct job *job, const struct job_history *history) {
     bool search_over = false;
     for (size_t i = 0; i < history->outcome_count; i++)
         search_over |= restore_outcome(job, &history->outcomes[i]);
-    for (size_t i = 0; i < history->barred_count; i++) {
-        struct candidate *candidate = job_candidate(job, history->barred[i].config);
-        if (candidate)
-            candidate->wrong = true;
-    }
+    for (size_t i = 0; i < history->wrong_count; i++)
+        wrong_apply(job, &history->wrongs[i]);
     if (job->cells_in[CELL_OPEN] > 0)
         hints_find_nearby(job, history->winners, history->winner_count);
     return search_over;

@@ -1,5 +1,6 @@
 #include "coordinator/core/results.h"
 
+#include "common/base/text.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/cards.h"
 #include "coordinator/core/explore.h"
@@ -8,6 +9,7 @@
 #include "coordinator/core/usage.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A result waits this long at most for other cards to report their pace. */
 static const double MAX_HOLD_SECONDS = 15;
@@ -36,6 +38,12 @@ void leases_revoke(struct core *core, const struct job *job) {
             if (card->leases[i]->job == job)
                 lease_end(core, card->leases[i], LEASE_REVOKED);
     }
+}
+
+void leases_revoke_running(struct core *core, struct card *card, const struct job *job) {
+    for (size_t i = card->lease_count; i-- > 0;)
+        if (card->leases[i]->job == job && !card->leases[i]->result)
+            lease_end(core, card->leases[i], LEASE_REVOKED);
 }
 
 static struct action *send_ack(struct core *core, const struct worker *worker, uint64_t task,
@@ -81,6 +89,62 @@ static void judge(struct core *core, struct lease *lease) {
         accept(core, lease);
 }
 
+/* The card is surveyed again, after a pause that doubles with each return. */
+static void take_back(struct core *core, struct lease *lease, const Wire__Result *result) {
+    struct card *card = lease->card;
+    const struct job *job = lease->job;
+    struct assignment *assignment = card_assignment(card, job);
+    if (assignment->environment)
+        assignment_withdraw(
+            assignment, result->returned ? result->returned : "its result did not match the task",
+            core->now +
+                fmin(LONGEST_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * exp2(assignment->returns++)));
+    discard(core, lease);
+    /* Its other tasks were granted for the environment that it has left. */
+    if (result->environment_json)
+        leases_revoke_running(core, card, job);
+}
+
+/* A worker of 0.1.0 does not notice when a new runner has another toolchain. */
+static void doubt_after_restart(const struct core *core, const struct lease *lease) {
+    struct assignment *assignment = card_assignment(lease->card, lease->job);
+    for (size_t i = 0; !lease->card->worker->current && i < lease->order_count; i++) {
+        enum trial_status status =
+            order_status(&lease->orders[i], lease->result->result->trials[i]);
+        if (!assignment->doubted &&
+            (status == TRIAL_CRASH || status == TRIAL_HANG || status == TRIAL_DEVICE_LOST)) {
+            assignment->doubted = true;
+            assignment->ask_at = core->now;
+        }
+    }
+}
+
+/* Fails the trials whose times the card rules out, as a current worker has done already. */
+static void fail_impossible_times(const struct lease *lease) {
+    const struct job *job = lease->job;
+    for (size_t i = 0; i < lease->order_count; i++) {
+        const struct order *order = &lease->orders[i];
+        Wire__Trial *trial = lease->result->result->trials[i];
+        if (trial->checks & CHECK_SPEED || !text_equal(trial->status, trial_status_name(TRIAL_OK)))
+            continue;
+        struct trial_work work = trial_least_work(
+            job->kernel, job->problems[job->cells[order->cell].problem].values, order->batch);
+        struct error why;
+        bool possible = !trial->has_eager_us ||
+                        trial_time_is_possible(trial->eager_us, work, lease->card->name, &why);
+        for (size_t k = 0; possible && k < trial->n_samples_us; k++)
+            possible = trial_time_is_possible(trial->samples_us[k], work, lease->card->name, &why);
+        if (possible)
+            continue;
+        free(trial->status);
+        free(trial->message);
+        trial->status = xstrdup(trial_status_name(TRIAL_CRASH));
+        trial->message = xstrdup(why.message);
+        trial->n_samples_us = 0;
+        trial->has_eager_us = false;
+    }
+}
+
 void results_receive(struct core *core, struct worker *worker, const Wire__Envelope *envelope) {
     const Wire__Result *result = envelope->result;
     struct lease *lease = lease_find(worker, result->task);
@@ -91,21 +155,15 @@ void results_receive(struct core *core, struct worker *worker, const Wire__Envel
     lease->renewed_at = core->now;
     if (lease->result)
         return;
-    struct assignment *assignment = card_assignment(lease->card, lease->job);
-    if (result->returned || result->n_trials != lease->order_count) {
-        /* The card is surveyed again, after a pause that doubles with each return. */
-        if (assignment->environment)
-            assignment_withdraw(
-                assignment,
-                result->returned ? result->returned : "its result did not match the task",
-                core->now +
-                    fmin(LONGEST_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * exp2(assignment->returns++)));
-        discard(core, lease);
+    if (result->returned || result->environment_json || result->n_trials != lease->order_count) {
+        take_back(core, lease, result);
         return;
     }
-    assignment->returns = 0;
+    card_assignment(lease->card, lease->job)->returns = 0;
     lease->result = envelope_copy(envelope);
     lease->result_at = core->now;
+    doubt_after_restart(core, lease);
+    fail_impossible_times(lease);
     judge(core, lease);
 }
 

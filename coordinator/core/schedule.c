@@ -23,7 +23,7 @@ static const double USAGE_HALF_LIFE_SECONDS = 20;
 
 static void count_usable(struct core *core, struct job *job) {
     const struct worker *last = NULL;
-    job->usable_cards = job->usable_hosts = job->usable_slots = 0;
+    job->usable_cards = job->usable_hosts = job->usable_slots = job->current_cards = 0;
     FOR_EACH_CARD(core, card) {
         struct assignment *assignment = card_assignment(card, job);
         if (!assignment)
@@ -32,6 +32,7 @@ static void count_usable(struct core *core, struct job *job) {
         if (!assignment->usable)
             continue;
         assignment->rank = job->usable_cards++;
+        job->current_cards += card->worker->current;
         if (card->worker != last) {
             job->usable_hosts++;
             job->usable_slots += card->worker->compile_slots;

@@ -31,11 +31,13 @@ enum pace {
 /* What one card has answered about one job, and whether it may work on it. */
 struct assignment {
     struct job *job;
-    double ask_at;       /* when the next survey is due */
-    char *refusal;       /* why it cannot serve, or why its last task came back */
-    bool refused;        /* it has never served, so waiting is unlikely to help */
-    json_t *environment; /* NULL until it offers */
+    double ask_at;                      /* when the next survey is due */
+    char *refusal;                      /* why it cannot serve, or why its last task came back */
+    bool refused;                       /* it has never served, so waiting is unlikely to help */
+    json_t *environment;                /* NULL until it offers */
+    const char *backend, *device_model; /* of that environment */
     char fingerprint[HASH_TEXT_SIZE];
+    bool doubted; /* its runner may have restarted in another environment, so it is asked again */
     unsigned returns; /* tasks that it has given back in a row */
 
     enum pace pace;
@@ -71,6 +73,7 @@ struct worker {
     struct arena memory; /* the constant strings of the worker and its cards */
     struct peer peer;
     unsigned compile_slots;
+    bool current; /* it runs all of today's checks, which a worker of 0.1.0 does not */
     struct card *cards;
     size_t card_count;
     double seen_at, stored_at;
@@ -161,6 +164,7 @@ struct problem {
     int64_t id;
     json_t *values;
     const char *text;
+    const char *released_text;     /* as a worker of 0.1.0 knows it */
     size_t first_cell, cell_count; /* by ascending batch */
     int64_t *keys;                 /* every batch size that its file will hold */
     size_t key_count;
@@ -200,6 +204,8 @@ struct job {
     struct arena memory;  /* the texts, JSON and configs that last as long as the job */
     struct kernel *kernel;
     bool built_in;
+    struct kernel *released;      /* the same in 0.1.0; NULL unless it has changed since */
+    const char *released_refusal; /* why that one cannot run these problems */
     json_t *space;
     struct problem *problems;
     size_t problem_count;
@@ -236,6 +242,7 @@ struct job {
     size_t pace_cells[PACE_CELLS];
     size_t pace_cell_count;
     size_t usable_cards, usable_hosts, usable_slots;
+    size_t current_cards; /* usable, and of a current worker */
 
     /* Running estimates. */
     double trial_seconds, final_seconds, compile_seconds;

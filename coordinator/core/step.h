@@ -42,6 +42,7 @@ enum action_kind {
     ACTION_WORKER,
     ACTION_LEASE,
     ACTION_LEASE_END,
+    ACTION_WRONG,
     ACTION_OUTCOME, /* replaces the cell's earlier one */
     ACTION_PROGRESS,
     /* These follow that transaction. */
@@ -79,6 +80,7 @@ struct action {
         struct worker_record worker;
         struct task_record lease;
         struct lease_end lease_end;
+        struct wrong_config wrong;
         struct cell_outcome outcome;
         struct progress_record progress;
         struct campaign_end finish;

@@ -2,10 +2,12 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/kernel/released.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/cards.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/phase.h"
+#include "coordinator/core/results.h"
 #include "coordinator/core/usage.h"
 
 #include <math.h>
@@ -16,20 +18,50 @@ static const double REFUSED_SECONDS = 30;
 /* How long a resumed job waits for silent cards that may have its earlier environment. */
 static const double PATIENCE_SECONDS = 60;
 
+static void note_refusal(struct core *core, struct card *card, struct assignment *assignment,
+                         const char *why) {
+    if (!text_equal(assignment->refusal, why))
+        act_log(core, false, "card %s on %s cannot run %s: %s", card->uuid, card->worker->host,
+                assignment->job->kernel->name, why);
+    /* A card that has given tasks back did serve the job once, and may well recover. */
+    assignment->refused = assignment->returns == 0;
+    assignment_withdraw(assignment, why, core->now + REFUSED_SECONDS);
+}
+
+/* Why the worker's own version of the kernel cannot serve the job, or NULL. A native kernel's
+ * version is part of the environment, but a Triton kernel's cards share jobs, and so configs. */
+static const char *outdated(const struct card *card, const struct job *job) {
+    if (job_kernel_at(job, card->worker) == job->kernel)
+        return NULL;
+    if (text_equal(job->kernel->runner, "triton") &&
+        !kernel_same_parameters(job->released, job->kernel, card->backend))
+        return "the kernel has other parameters now";
+    return job->released_refusal;
+}
+
 static void send_survey(struct core *core, struct card *card, struct assignment *assignment) {
     const struct job *job = assignment->job;
+    const struct kernel *kernel = job_kernel_at(job, card->worker);
+    const char *why = outdated(card, job);
+    if (why) {
+        char *text = xasprintf("this needs a worker newer than 0.1.0 (%s)", why);
+        note_refusal(core, card, assignment, text);
+        free(text);
+        return;
+    }
     Wire__Survey survey = WIRE__SURVEY__INIT;
     survey.job = job->id;
     survey.card = (char *)card->uuid;
     survey.kernel = (char *)job->kernel->name;
-    survey.kernel_hash = job->kernel->hash;
+    survey.kernel_hash = (char *)kernel->hash;
     survey.kernel_files_json = job->built_in ? NULL : json_compact(job->kernel->files);
-    survey.n_cells = job->surveyor == card ? job->cell_count : 1;
+    /* An older adapter sees every cell, since any may be of a format that it does not know. */
+    survey.n_cells = job->surveyor == card || kernel != job->kernel ? job->cell_count : 1;
     Wire__Cell *cells = xcalloc(survey.n_cells, sizeof *cells);
     survey.cells = xcalloc(survey.n_cells, sizeof *survey.cells);
     for (size_t i = 0; i < survey.n_cells; i++) {
         wire__cell__init(&cells[i]);
-        cells[i].problem_json = (char *)job->problems[job->cells[i].problem].text;
+        cells[i].problem_json = (char *)job_problem_text(job, i, card->worker);
         cells[i].batch = job->cells[i].batch;
         survey.cells[i] = &cells[i];
     }
@@ -48,10 +80,11 @@ static bool could_bind(const struct card *card, const struct assignment *assignm
            !assignment_mismatch(assignment);
 }
 
-/* GPUs before CPUs, real cards before simulated ones, then the kind of which there are most. */
+/* Real cards before simulated ones, GPUs before CPUs, current workers before old ones, then the
+ * kind of which there are most. */
 static size_t appeal(struct core *core, const struct card *card, const struct job *job) {
-    size_t score =
-        (text_equal(card->backend, "cpu") ? 0 : 1 << 24) + (card->simulated ? 0 : 1 << 25);
+    size_t score = (text_equal(card->backend, "cpu") ? 0 : 1 << 24) +
+                   (card->simulated ? 0 : 1 << 25) + (card->worker->current ? 1 << 23 : 0);
     FOR_EACH_CARD(core, other) {
         score += text_equal(other->model, card->model) && text_equal(other->driver, card->driver) &&
                  could_bind(other, card_assignment(other, job));
@@ -78,8 +111,8 @@ static struct card *choose_surveyor(struct core *core, const struct job *job) {
         return NULL;
     FOR_EACH_CARD(core, card) {
         if (!could_bind(card, card_assignment(card, job)) ||
-            (best && text_equal(best->model, card->model) &&
-             text_equal(best->driver, card->driver)))
+            (best && best->worker->current == card->worker->current &&
+             text_equal(best->model, card->model) && text_equal(best->driver, card->driver)))
             continue;
         size_t score = appeal(core, card, job);
         if (score > best_appeal) {
@@ -103,37 +136,9 @@ void survey_cards(struct core *core, struct job *job) {
     FOR_EACH_CARD(core, card) {
         struct assignment *assignment = card_assignment(card, job);
         if (assignment && card_available(card) && core->now >= assignment->ask_at &&
-            (!assignment->environment || job->surveyor == card))
+            (!assignment->environment || assignment->doubted || job->surveyor == card))
             send_survey(core, card, assignment);
     }
-}
-
-static void note_refusal(struct core *core, struct card *card, struct assignment *assignment,
-                         const char *why) {
-    if (!text_equal(assignment->refusal, why))
-        act_log(core, false, "card %s on %s cannot run %s: %s", card->uuid, card->worker->host,
-                assignment->job->kernel->name, why);
-    /* A card that has given tasks back did serve the job once, and may well recover. */
-    assignment->refused = assignment->returns == 0;
-    assignment_withdraw(assignment, why, core->now + REFUSED_SECONDS);
-}
-
-static bool read_environment(struct assignment *assignment, const char *text, struct error *error) {
-    static const char *const required[] = {"backend", "device_model", "device_name"};
-    json_t *environment = text ? json_parse(text, strlen(text), error) : NULL;
-    for (size_t i = 0; i < ARRAY_LENGTH(required); i++) {
-        if (!json_get_string(environment, required[i], NULL)) {
-            json_decref(environment);
-            return error_set(error, ERROR_INPUT, "its offer names no %s", required[i]);
-        }
-    }
-    json_t *identity = json_copy(environment);
-    json_object_del(identity, "device_name");
-    hash_json(identity, assignment->fingerprint);
-    json_decref(identity);
-    json_decref(assignment->environment);
-    assignment->environment = environment;
-    return true;
 }
 
 void survey_take_offer(struct core *core, struct worker *worker, const Wire__Offer *offer) {
@@ -145,18 +150,21 @@ void survey_take_offer(struct core *core, struct worker *worker, const Wire__Off
     for (size_t i = 0; i < offer->n_seconds; i++)
         usage_add_seconds(job->campaign, offer->seconds[i]->key, offer->seconds[i]->value);
     struct error error;
-    if (offer->refusal || !read_environment(assignment, offer->environment_json, &error)) {
+    if (offer->refusal ||
+        !assignment_set_environment(assignment, offer->environment_json, &error)) {
         note_refusal(core, card, assignment, offer->refusal ? offer->refusal : error.message);
         return;
     }
     free(assignment->refusal);
     assignment->refusal = NULL;
-    assignment->refused = false;
+    assignment->refused = assignment->doubted = false;
+    if (assignment_mismatch(assignment))
+        leases_revoke_running(core, card, job);
     /* The surveyor may first answer the short survey that it got before it was chosen. */
     if (job->surveyor != card || (offer->n_plans == 1 && job->cell_count > 1) ||
         assignment_mismatch(assignment))
         return;
-    if (job_take_plans(job, json_get_string(assignment->environment, "backend", ""), offer, &error))
+    if (job_take_plans(job, assignment->backend, offer, &error))
         phase_bind(core, assignment);
     else
         note_refusal(core, card, assignment, error.message);

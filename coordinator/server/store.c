@@ -9,6 +9,7 @@
 #include "db/queue.h"
 #include "db/roster.h"
 #include "db/trials.h"
+#include "db/wrong_configs.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,7 +22,8 @@ enum {
 struct batch {
     struct task_record *grants, *ends;
     struct cell_outcome *outcomes;
-    size_t grant_count, end_count, outcome_count;
+    struct wrong_config *wrongs;
+    size_t grant_count, end_count, outcome_count, wrong_count;
     struct text trials;
 };
 
@@ -60,6 +62,8 @@ static void read_figures(struct trial_row *row, const Wire__Trial *trial) {
     static const Wire__Health unknown = WIRE__HEALTH__INIT;
     const Wire__Health *health = trial->health ? trial->health : &unknown;
     row->message = trial->message;
+    row->checks = FIGURE(trial, checks);
+    row->reference = trial->reference;
     row->disturbed = trial->disturbed;
     row->samples_us = trial->samples_us;
     row->sample_count = trial->n_samples_us;
@@ -108,6 +112,9 @@ static bool take(struct store *store, struct batch *batch, const struct action *
     case ACTION_LEASE_END:
         *ARRAY_APPEND(batch->ends, batch->end_count) = action->lease_end.task;
         return !action->lease_end.result || add_trials(store, batch, &action->lease_end, error);
+    case ACTION_WRONG:
+        *ARRAY_APPEND(batch->wrongs, batch->wrong_count) = action->wrong;
+        return true;
     case ACTION_OUTCOME:
         *ARRAY_APPEND(batch->outcomes, batch->outcome_count) = action->outcome;
         return true;
@@ -118,6 +125,23 @@ static bool take(struct store *store, struct batch *batch, const struct action *
     }
 }
 
+/* Once for each run of one job's records. A wrong trial may come before its cell's winner or after.
+ */
+static bool confirm_wrongs(struct store *store, const struct actions *actions,
+                           struct error *error) {
+    int64_t last = 0;
+    for (const struct action *action = actions->items; action < actions->items + actions->count;
+         action++) {
+        int64_t job = action->kind == ACTION_WRONG     ? action->wrong.job_id
+                      : action->kind == ACTION_OUTCOME ? action->outcome.job_id
+                                                       : last;
+        if (job != last && !db_wrong_confirm(store->db, job, error))
+            return false;
+        last = job;
+    }
+    return true;
+}
+
 static bool write_batch(struct store *store, const struct actions *actions, struct error *error) {
     struct batch batch = {0};
     bool ok = true;
@@ -126,7 +150,10 @@ static bool write_batch(struct store *store, const struct actions *actions, stru
     ok = ok && db_tasks_grant(store->db, batch.grants, batch.grant_count, error) &&
          db_tasks_end(store->db, batch.ends, batch.end_count, error) &&
          db_trials_write(store->db, &batch.trials, error) &&
-         db_job_outcomes(store->db, batch.outcomes, batch.outcome_count, error);
+         db_wrong_add(store->db, batch.wrongs, batch.wrong_count, error) &&
+         db_job_outcomes(store->db, batch.outcomes, batch.outcome_count, error) &&
+         confirm_wrongs(store, actions, error);
+    free(batch.wrongs);
     free(batch.outcomes);
     free(batch.ends);
     free(batch.grants);

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A campaign and its one job have the same id. */
 static struct sim_campaign *campaign_of(struct world *world, int64_t id) {
@@ -87,6 +88,25 @@ static void forget_trials(struct sim_campaign *campaign) {
     while (campaign->config_count > 0)
         free(campaign->configs[--campaign->config_count].trials);
     free(g_steal_pointer(&campaign->configs));
+    free(g_steal_pointer(&campaign->wrongs));
+    campaign->wrong_count = 0;
+    memset(campaign->trials, 0, sizeof campaign->trials);
+}
+
+bool archive_bars(const struct sim_campaign *campaign, const struct config *config) {
+    for (size_t i = 0; i < campaign->wrong_count; i++) {
+        const struct wrong_config *wrong = &campaign->wrongs[i];
+        if (text_equal(wrong->config->text, config->text) && (wrong->confirmed || !wrong->final))
+            return true;
+    }
+    return false;
+}
+
+static void keep_wrong(struct world *world, struct wrong_config wrong) {
+    struct sim_campaign *campaign = campaign_of(world, wrong.job_id);
+    wrong.config = config_keep(&world->memory, wrong.config);
+    wrong.message = NULL;
+    *ARRAY_APPEND(campaign->wrongs, campaign->wrong_count) = wrong;
 }
 
 static void end_lease(struct world *world, const struct lease_end *end) {
@@ -97,6 +117,8 @@ static void end_lease(struct world *world, const struct lease_end *end) {
     if (!end->result)
         return;
     campaign->card_seconds += end->result->seconds[0]->value;
+    for (size_t i = 0; i < end->result->n_trials; i++)
+        campaign->trials[end->subjects[i].status] += end->subjects[i].config != NULL;
     for (size_t i = 0; !task->final && !task->calibration && i < end->result->n_trials; i++) {
         const struct trial_subject *subject = &end->subjects[i];
         const Wire__Trial *trial = end->result->trials[i];
@@ -117,6 +139,8 @@ static void keep_outcome(struct world *world, const struct cell_outcome *outcome
                               .failure = arena_text(&world->memory, outcome->failure),
                               .verdict = arena_text(&world->memory, outcome->verdict),
                               .config = config_keep(&world->memory, outcome->config),
+                              .task_id = outcome->task_id,
+                              .checks = outcome->checks,
                               .time_us = outcome->time_us,
                               .default_us = outcome->default_us,
                               .complete = outcome->complete};
@@ -139,6 +163,8 @@ static void store(struct world *world, const struct action *action) {
         grant(world, &action->lease);
     else if (action->kind == ACTION_LEASE_END)
         end_lease(world, &action->lease_end);
+    else if (action->kind == ACTION_WRONG)
+        keep_wrong(world, action->wrong);
     else if (action->kind == ACTION_OUTCOME)
         keep_outcome(world, &action->outcome);
     else if (action->kind == ACTION_WORKER)
@@ -163,6 +189,8 @@ static void check(struct world *world, const struct action *action) {
         const struct stored_task *task = task_of(world, action->outcome.task_id);
         REQUIRE(world, task->state == TASK_DONE && task->final);
         REQUIRE(world, task->campaign == action->outcome.job_id);
+        REQUIRE(world,
+                action->outcome.checks == (world->hosts[task->host].old ? 0 : CHECKS_CURRENT));
     } else if (action->kind == ACTION_SEND &&
                action->send.envelope->body_case == WIRE__ENVELOPE__BODY_ACK) {
         Wire__Ack *ack = action->send.envelope->ack;
@@ -175,11 +203,32 @@ static void check(struct world *world, const struct action *action) {
     }
 }
 
-void archive_commit(struct world *world, struct actions *actions) {
+static unsigned statuses_of(const struct action *action) {
+    unsigned statuses = 0;
+    const struct lease_end *end = &action->lease_end;
+    for (size_t i = 0; action->kind == ACTION_LEASE_END && end->result && i < end->result->n_trials;
+         i++)
+        if (end->subjects[i].config)
+            statuses |= 1U << end->subjects[i].status;
+    return statuses;
+}
+
+unsigned archive_commit(struct world *world, struct actions *actions) {
+    unsigned statuses = 0;
     for (size_t i = 0; i < actions->count; i++)
         store(world, &actions->items[i]);
-    for (size_t i = 0; i < actions->count; i++)
+    for (size_t i = 0; i < actions->count; i++) {
         check(world, &actions->items[i]);
+        statuses |= statuses_of(&actions->items[i]);
+    }
+    for (size_t i = 0; i < world->campaign_count; i++) {
+        const struct sim_campaign *campaign = &world->campaigns[i];
+        REQUIRE(world, campaign->trials[TRIAL_WRONG] == (int64_t)campaign->wrong_count);
+        for (size_t k = 0; k < campaign->job.cell_count; k++)
+            REQUIRE(world, !campaign->outcomes[k].config ||
+                               !archive_bars(campaign, campaign->outcomes[k].config));
+    }
+    return statuses;
 }
 
 static struct job_history bind_job(struct world *world, const struct job_binding *binding) {
@@ -193,7 +242,15 @@ static struct job_history bind_job(struct world *world, const struct job_binding
     job->fingerprint = arena_text(&world->memory, binding->fingerprint);
     job->environment = arena_json(&world->memory, json_incref(binding->environment));
     job->pinned = true;
+    struct status_count *counts = arena_array(&world->memory, TRIAL_SKIPPED, sizeof *counts);
+    for (enum trial_status status = 0; status < TRIAL_SKIPPED; status++)
+        counts[status] = (struct status_count){trial_status_name(status), campaign->trials[status],
+                                               campaign->trials[status]};
     return (struct job_history){.job = job->id,
+                                .counts = counts,
+                                .status_count = TRIAL_SKIPPED,
+                                .wrongs = campaign->wrongs,
+                                .wrong_count = campaign->wrong_count,
                                 .environment = 1,
                                 .entries = campaign->entries,
                                 .entry_count = campaign->entry_count,

@@ -77,15 +77,18 @@ static char *specialisation(int64_t batch) {
     return batch == 1 ? "one" : "many";
 }
 
+static char *environment(const struct host *host) {
+    return xasprintf("{\"backend\": \"cpu\", \"device_model\": \"Simulated card\","
+                     " \"device_name\": \"Simulated card\", \"driver\": \"%u\"}",
+                     host->driver + host->upgraded);
+}
+
 void bowl_offer(struct world *world, size_t host, const Wire__Survey *survey) {
     Wire__CellPlan *plans = xcalloc(survey->n_cells, sizeof *plans);
     Wire__Offer offer = WIRE__OFFER__INIT;
     offer.job = survey->job;
     offer.card = survey->card;
-    offer.environment_json =
-        xasprintf("{\"backend\": \"cpu\", \"device_model\": \"Simulated card\","
-                  " \"device_name\": \"Simulated card\", \"driver\": \"%u\"}",
-                  world->hosts[host].driver);
+    offer.environment_json = environment(&world->hosts[host]);
     for (size_t i = 0; i < survey->n_cells; i++) {
         wire__cell_plan__init(&plans[i]);
         plans[i].specialisation = specialisation(survey->cells[i]->batch);
@@ -116,12 +119,20 @@ static void measure(struct world *world, struct host *host, struct work *work,
     trial->has_compile_seconds = true;
     trial->compile_seconds = compile_seconds;
     bool wrong = is_wrong(world, config, batch);
-    trial->status = config == world->crashing ? "crash" : wrong && order->check ? "wrong" : "ok";
+    bool caught = order->check && (wrong || (config == world->racing && world_chance(world, 0.33)));
+    trial->status = config == world->uncompilable ? "compile_error"
+                    : config == world->crashing   ? "crash"
+                    : caught                      ? "wrong"
+                                                  : "ok";
     if (!text_equal(trial->status, "ok"))
         return;
-    double time_us = true_us(config, batch) * (wrong ? 0.1 : 1) * (1 + host->driver) *
-                     (work->card == 0 ? 1 + host->slowdown : 1);
+    double time_us = true_us(config, batch) * (wrong || config == world->racing ? 0.1 : 1) *
+                     (1 + host->driver) * (work->card == 0 ? 1 + host->slowdown : 1);
+    if (config == world->absurd && host->old)
+        time_us = 1e-5;
     trial->has_error = order->check;
+    trial->has_checks = !host->old;
+    trial->checks = order->check ? CHECKS_CURRENT : CHECK_SPEED;
     for (unsigned i = 0; i < order->samples; i++)
         *ARRAY_APPEND(trial->samples_us, trial->n_samples_us) =
             time_us * (1 + NOISE * rng_normal(&world->rng));
@@ -139,6 +150,11 @@ void bowl_run(struct world *world, struct host *host, struct work *work) {
             measure(world, host, work, task->orders[i], &trials[i]);
         *ARRAY_APPEND(result.trials, result.n_trials) = &trials[i];
     }
+    if (host->upgraded) {
+        result.n_trials = 0;
+        result.returned = "its environment has changed";
+        result.environment_json = environment(host);
+    }
     Wire__Result__SecondsEntry timing = WIRE__RESULT__SECONDS_ENTRY__INIT, *seconds = &timing;
     timing.key = "timing";
     timing.has_value = true;
@@ -151,6 +167,7 @@ void bowl_run(struct world *world, struct host *host, struct work *work) {
     work->result = envelope_copy(&envelope);
     for (size_t i = 0; i < task->n_orders; i++)
         free(trials[i].samples_us);
+    free(result.environment_json);
     free(result.trials);
     free(trials);
 }
@@ -165,7 +182,10 @@ double bowl_verify(const struct world *world, const struct sim_campaign *campaig
         int winner = config_number(campaign->outcomes[i].config->values);
         REQUIRE(world, winner >= 0 && !is_wrong(world, winner, batch));
         REQUIRE(world, winner != world->crashing && winner != world->poisonous);
-        REQUIRE(world, true_us(winner, batch) <= 1.03 * true_us(BOWL_DEFAULT, batch));
+        REQUIRE(world, winner != world->uncompilable && campaign->outcomes[i].time_us > 1e-3);
+        REQUIRE(world, !archive_bars(campaign, campaign->outcomes[i].config));
+        REQUIRE(world, winner == world->racing ||
+                           true_us(winner, batch) <= 1.03 * true_us(BOWL_DEFAULT, batch));
         double best_us = INFINITY;
         for (int config = 0; config < BOWL_CONFIGS; config++)
             best_us = fmin(best_us, true_us(config, batch));

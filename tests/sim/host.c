@@ -103,6 +103,8 @@ static void send_hello(struct world *world, size_t index) {
     hello.worker = id;
     hello.host = name;
     hello.compile_slots = host->slots;
+    hello.has_checks = !host->old;
+    hello.checks = CHECKS_CURRENT;
     hello.cards = pointers;
     hello.n_cards = host->card_count;
     Wire__Envelope envelope = WIRE__ENVELOPE__INIT;

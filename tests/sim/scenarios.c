@@ -228,9 +228,40 @@ static void an_entry_that_the_search_finds_wrong_is_not_kept(void **state) {
     struct config *config = bowl_config(world, 12);
     *ARRAY_APPEND(campaign->entries, campaign->entry_count) =
         (struct released_entry){.cell_id = 1, .config = config};
-    campaign->outcomes[0] = (struct cell_outcome){.cell_id = 1, .config = config, .reused = true};
+    campaign->outcomes[0] =
+        (struct cell_outcome){.cell_id = 1, .config = config, .time_us = 10, .reused = true};
     assert_true(world_run(world, LONG_ENOUGH));
     assert_true(bowl_verify(world, campaign) > LEAST_REGRET + 0.01);
+    world_free(world);
+}
+
+static void finals_go_to_a_current_worker(void **state) {
+    (void)state;
+    struct world *world = world_new(14);
+    host_add(world, 2, 4)->old = true;
+    host_add(world, 1, 4);
+    bowl_submit(world, 4, EXHAUSTIVE)->submit_at = 3;
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
+    assert_true(tasks_done(world, 0, true) > 0);
+    for (size_t i = 0; i < world->task_count; i++)
+        assert_false(world->tasks[i].final && world->tasks[i].host == 0);
+    world_free(world);
+}
+
+static void a_card_whose_environment_changes_leaves_the_job(void **state) {
+    (void)state;
+    struct world *world = world_new(15);
+    host_add(world, 1, 4);
+    host_add(world, 1, 4);
+    bowl_submit(world, 8, EXHAUSTIVE);
+    assert_false(world_run(world, 4));
+    size_t granted = world->task_count;
+    world->hosts[1].upgraded = true;
+    assert_true(world_run(world, LONG_ENOUGH));
+    assert_float_equal(bowl_verify(world, world->campaigns), LEAST_REGRET, 1e-4);
+    for (size_t i = granted; i < world->task_count; i++)
+        assert_false(world->tasks[i].host == 1 && world->tasks[i].state == TASK_DONE);
     world_free(world);
 }
 
@@ -252,6 +283,8 @@ int main(void) {
         cmocka_unit_test(a_leader_found_after_the_finals_began_still_wins),
         cmocka_unit_test(a_slow_database_costs_no_lease),
         cmocka_unit_test(an_entry_that_the_search_finds_wrong_is_not_kept),
+        cmocka_unit_test(finals_go_to_a_current_worker),
+        cmocka_unit_test(a_card_whose_environment_changes_leaves_the_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

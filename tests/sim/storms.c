@@ -2,6 +2,7 @@
  * and must then finish. archive.c checks the invariants on the way. */
 #include "tests/sim/world.h"
 
+#include "common/base/json.h"
 #include "common/base/text.h"
 
 #include <stdio.h>
@@ -26,10 +27,14 @@ static void populate(struct world *world) {
     world->wrong = pick_flawed(world, 0.5);
     world->wrong_when_large = pick_flawed(world, 0.5);
     world->crashing = pick_flawed(world, 0.5);
+    world->racing = pick_flawed(world, 0.5);
+    world->uncompilable = pick_flawed(world, 0.3);
+    world->absurd = pick_flawed(world, 0.3);
     world->poisonous = pick_flawed(world, 0.15);
     for (size_t i = 1 + pick(world, 3); i > 0; i--) {
         struct host *host = host_add(world, 1 + pick(world, 2), 1 + pick(world, 3));
         host->driver = world_chance(world, 0.15);
+        host->old = world_chance(world, 0.2);
         host->slowdown = world_chance(world, 0.1) ? 0.5 : 0;
         host->absent_to = world_chance(world, 0.3) ? (double)pick(world, 8) : 0;
     }
@@ -84,8 +89,16 @@ static void check_budget(struct world *world, const struct sim_campaign *campaig
     REQUIRE(world, binaries <= campaign->stored.request.budget);
 }
 
+/* What `status` shows must have lost no failure to a restart, and counted none twice. */
+static void check_failures(struct world *world, const struct sim_campaign *campaign) {
+    const json_t *shown = json_object_get(campaign->progress, "failures");
+    for (enum trial_status status = TRIAL_OK + 1; status < TRIAL_SKIPPED; status++)
+        REQUIRE(world,
+                json_get_int(shown, trial_status_name(status), 0) == campaign->trials[status]);
+}
+
 struct totals {
-    size_t tasks, lost_leases, restarts, poisonings;
+    size_t tasks, lost_leases, restarts, poisonings, after_wrong, after_failure;
 };
 
 static void run_storm(uint64_t seed, struct totals *totals) {
@@ -93,7 +106,7 @@ static void run_storm(uint64_t seed, struct totals *totals) {
     populate(world);
     double severity = rng_uniform(&world->rng);
     world->weather =
-        (struct weather){0.15 * severity, 0.2 * severity, 0.3 * severity, 0.01 * severity};
+        (struct weather){0.15 * severity, 0.2 * severity, 0.3 * severity, 0.01 * severity, 0.75};
     while (world->now < STORM_SECONDS &&
            !world_run(world, world->now + 4 * rng_uniform(&world->rng)))
         strike(world);
@@ -105,11 +118,14 @@ static void run_storm(uint64_t seed, struct totals *totals) {
     for (size_t i = 0; i < world->campaign_count; i++) {
         bowl_verify(world, &world->campaigns[i]);
         check_budget(world, &world->campaigns[i]);
+        check_failures(world, &world->campaigns[i]);
     }
     for (size_t i = 0; i < world->task_count; i++)
         totals->lost_leases += world->tasks[i].state == TASK_ENDED;
     totals->tasks += world->task_count;
     totals->restarts += world->starts - 1;
+    totals->after_wrong += world->deaths_after_wrong;
+    totals->after_failure += world->deaths_after_failure;
     totals->poisonings += world->poisonings;
     world_free(world);
 }
@@ -123,7 +139,9 @@ int main(int argc, char **argv) {
     struct totals totals = {0};
     for (int64_t seed = first; seed < first + count; seed++)
         run_storm((uint64_t)seed, &totals);
-    printf("{\"tasks\": %zu, \"lost_leases\": %zu, \"restarts\": %zu, \"poisonings\": %zu}\n",
-           totals.tasks, totals.lost_leases, totals.restarts, totals.poisonings);
+    printf("{\"tasks\": %zu, \"lost_leases\": %zu, \"restarts\": %zu, \"poisonings\": %zu,"
+           " \"restarts_after_wrong\": %zu, \"restarts_after_failure\": %zu}\n",
+           totals.tasks, totals.lost_leases, totals.restarts, totals.poisonings, totals.after_wrong,
+           totals.after_failure);
     return 0;
 }

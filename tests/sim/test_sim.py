@@ -24,6 +24,8 @@ def test_campaigns_survive_storms(first, count):
     totals = json.loads(simulate("sim_storms", first, count))
     assert totals["lost_leases"] > count
     assert totals["restarts"] > count / 2
+    assert totals["restarts_after_wrong"] > count / 20
+    assert totals["restarts_after_failure"] > count / 20
     assert totals["poisonings"] > 0
 
 

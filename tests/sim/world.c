@@ -21,7 +21,7 @@ struct world *world_new(uint64_t seed) {
     struct world *world = xcalloc(1, sizeof *world);
     *world = (struct world){.seed = seed, .rng = {seed}, .now = 1};
     world->wrong = world->wrong_when_large = world->crashing = world->poisonous = -1;
-    world->slow_to_compile = -1;
+    world->slow_to_compile = world->uncompilable = world->racing = world->absurd = -1;
     world->commit_seconds = 0.003;
     world->trial_seconds = 0.02;
     world->compile_seconds = 0.3;
@@ -126,8 +126,11 @@ static void flush(struct world *world, struct actions *pending) {
         *pending = (struct actions){0};
         world->busy_to = world->now + world->commit_seconds;
         bool dies = world_chance(world, world->weather.crash);
-        if (!dies || world_chance(world, 0.5))
-            archive_commit(world, &actions);
+        unsigned statuses = !dies || world_chance(world, 0.5) ? archive_commit(world, &actions) : 0;
+        unsigned failures = statuses & ~(1U << TRIAL_OK);
+        dies |= failures && world_chance(world, world->weather.crash_after_failure);
+        world->deaths_after_wrong += dies && (failures & 1U << TRIAL_WRONG);
+        world->deaths_after_failure += dies && (failures & ~(1U << TRIAL_WRONG));
         for (size_t i = 0; !dies && i < actions.count; i++)
             carry_out(world, &actions.items[i], pending);
         actions_clear(&actions);

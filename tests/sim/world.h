@@ -28,6 +28,8 @@ struct host {
     size_t card_count;
     unsigned slots;
     unsigned driver;  /* hosts with different ones must never share a job */
+    bool old;         /* runs 0.1.0 */
+    bool upgraded;    /* its runner has restarted with the next driver */
     double slowdown;  /* of its first card; 0: none */
     double absent_to; /* dead, or yet to join, before then */
     double frozen_to, cut_to;
@@ -51,6 +53,9 @@ struct sim_campaign {
     struct cell_outcome *outcomes; /* one for each cell */
     struct past_config *configs;
     size_t config_count;
+    struct wrong_config *wrongs; /* its own, in its present environment */
+    size_t wrong_count;
+    int64_t trials[TRIAL_SKIPPED + 1]; /* of configs, by status */
     json_t *progress;
     const char *state, *message;
     double submit_at, deadline, finished_at;
@@ -88,6 +93,7 @@ struct packet {
 /* Chances for each message, and for each commit. */
 struct weather {
     double drop, repeat, delay, crash;
+    double crash_after_failure; /* right after a wrong or failed trial was committed */
 };
 
 struct world {
@@ -102,7 +108,7 @@ struct world {
 
     struct core *core; /* NULL while the coordinator is down */
     double commit_seconds, busy_to, roster_at;
-    unsigned starts;
+    unsigned starts, deaths_after_wrong, deaths_after_failure;
 
     struct arena memory;            /* of all that the database holds */
     struct sim_campaign *campaigns; /* an id is the place plus one, also for tasks and cells */
@@ -111,7 +117,9 @@ struct world {
     size_t task_count;
 
     /* Configs of the bowl with a planted flaw; -1: none. */
-    int wrong, wrong_when_large, crashing, poisonous, slow_to_compile;
+    int wrong, wrong_when_large, crashing, poisonous, slow_to_compile, uncompilable;
+    int racing; /* the fastest of all, and wrong in one check of three */
+    int absurd; /* an old host reports an impossible time for it */
     unsigned poisonings;
     double trial_seconds, compile_seconds;
 };
@@ -145,9 +153,12 @@ void archive_resume(struct sim_campaign *campaign);
 void archive_reset(struct world *world);
 /* Steps the core with the roster. */
 void archive_send_roster(struct world *world, struct actions *actions);
-void archive_commit(struct world *world, struct actions *actions);
+/* Gives a bit for each `enum trial_status` that a config's trial in it had. */
+unsigned archive_commit(struct world *world, struct actions *actions);
 /* Steps the core with the answer to ACTION_LOAD or ACTION_BIND. */
 void archive_answer(struct world *world, const struct action *action, struct actions *actions);
+/* Whether the campaign has stored a trial that forbids this config to win. */
+bool archive_bars(const struct sim_campaign *campaign, const struct config *config);
 void archive_free(struct world *world);
 
 /* bowl.c: the kernel that is tuned, and what a card measures of it. */

@@ -2,7 +2,7 @@
 
 #include "common/base/json.h"
 #include "common/base/memory.h"
-#include "common/kernel/kernel.h"
+#include "common/kernel/released.h"
 
 #include <stdlib.h>
 
@@ -134,8 +134,32 @@ static void small_int4_batches_obey_the_rules_of_the_cuda_kernel(void **state) {
     kernel_free(kernel);
 }
 
+static void an_older_kernel_takes_new_fields_only_at_their_defaults(void **state) {
+    (void)state;
+    struct error error;
+    struct kernel *old = kernel_with("{}", &error);
+    struct kernel *today =
+        kernel_with("{\"problem\": {\"N\": null, \"dtype\": \"float16\", \"gated\": 1}}", &error);
+    struct kernel *wider = kernel_with("{\"parameters\": {\"T\": [4], \"U\": [1]}}", &error);
+    json_t *plain = parse("{\"N\": 8, \"dtype\": \"float16\", \"gated\": 1}");
+    json_t *known = kernel_released_problem(old, today, plain, &error);
+    assert_int_equal(json_object_size(known), 2);
+    json_object_set_new(plain, "gated", json_integer(0));
+    assert_null(kernel_released_problem(old, today, plain, &error));
+    assert_contains(error.message, "gated");
+    assert_true(kernel_same_parameters(old, today, "cpu"));
+    assert_false(kernel_same_parameters(old, wider, "cpu"));
+    assert_null(kernel_released("k"));
+    json_decref(known);
+    json_decref(plain);
+    kernel_free(wider);
+    kernel_free(today);
+    kernel_free(old);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_older_kernel_takes_new_fields_only_at_their_defaults),
         cmocka_unit_test(bad_manifests_name_the_cause),
         cmocka_unit_test(problems_are_completed_and_checked),
         cmocka_unit_test(a_k_tile_above_the_block_is_never_searched),

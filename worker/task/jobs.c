@@ -5,6 +5,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "common/kernel/released.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,16 @@ const struct job *jobs_find(const struct jobs *jobs, uint64_t id) {
     return find(jobs, id);
 }
 
+/* A campaign that 0.1.0 submitted names the kernel by the hash that it had then. The built-in
+ * Triton kernels are the engine's own, whose source has not changed with ours. */
+static bool was_known_as(const struct kernel *kernel, const char *hash) {
+    struct kernel *released = kernel_released(kernel->name);
+    bool known =
+        released && text_equal(released->hash, hash) && text_equal(kernel->runner, "triton");
+    kernel_free(released);
+    return known;
+}
+
 /* The name comes from the network, so it is never tried as a path. */
 static struct kernel *open_built_in(const Wire__Survey *survey, struct error *why) {
     json_t *names = kernel_built_in_names();
@@ -45,7 +56,8 @@ static struct kernel *open_built_in(const Wire__Survey *survey, struct error *wh
         return NULL;
     }
     struct kernel *kernel = kernel_open(survey->kernel, why);
-    if (!kernel || text_equal(kernel->hash, survey->kernel_hash))
+    if (!kernel || text_equal(kernel->hash, survey->kernel_hash) ||
+        was_known_as(kernel, survey->kernel_hash))
         return kernel;
     error_set(why, ERROR_INPUT,
               "the kernel %s of this worker (tunefleet %s) differs from the campaign's; install "

@@ -38,15 +38,10 @@ static void arrange(struct task *task) {
 }
 
 static void weigh_cells(struct task *task, const struct kernel *kernel) {
-    /* An MoE manifest gives what even routing costs. Skewed routing may cost far less. */
-    double share = text_equal(kernel->operation, "moe") ? 1.0 / 16 : 1;
     for (const struct group *group = task->groups; group < task->groups + task->group_count;
          group++)
-        for (struct step *step = group->next; step < group->end; step++) {
-            int64_t batch = step->cell->batch;
-            step->work.flops = share * kernel_cost(kernel, "flops", group->problem, batch);
-            step->work.bytes = share * kernel_cost(kernel, "bytes", group->problem, batch);
-        }
+        for (struct step *step = group->next; step < group->end; step++)
+            step->work = trial_least_work(kernel, group->problem, step->cell->batch);
 }
 
 struct task *task_new(struct message *message, const struct job *job, struct binaries *binaries) {
