@@ -4,9 +4,6 @@
 
 #include "engine/layout.h"
 
-/* Lies beside the config files of an export. */
-#define MANIFEST_NAME "tunefleet-manifest.json"
-
 enum severity {
     SEVERITY_WARNING,
     SEVERITY_ERROR,

@@ -2,6 +2,7 @@
 #include "common/base/files.h"
 #include "common/base/memory.h"
 #include "engine/config_file.h"
+#include "engine/manifest.h"
 #include "engine/vllm/foreign.h"
 
 #include <dirent.h>

@@ -25,22 +25,22 @@ void say(const char *format, ...) {
 }
 
 struct kinds {
-    bool dense, moe, simulated, wna16, foreign;
+    bool served, simulated, wna16, foreign;
 };
 
 static struct kinds kinds_of(const struct summary *summary) {
     struct kinds kinds = {0};
     for (size_t i = 0; i < summary->selection->shape_count; i++) {
         const struct release_shape *shape = summary->selection->shapes[i];
-        const char *name = shape->file->name;
+        const struct layout *layout = layout_find(shape->file->layout);
         if (shape->simulated)
             kinds.simulated = true;
         else if (text_equal(shape->kernel, "native-wna16-gemm"))
             kinds.wna16 = true;
-        else if (!naming_is_for_vllm(name))
+        else if (!layout_is_served(layout))
             kinds.foreign = true;
         else
-            *(naming_is_dense(name) ? &kinds.dense : &kinds.moe) = true;
+            kinds.served = true;
     }
     return kinds;
 }
@@ -83,30 +83,23 @@ static void print_container_use(const char *out) {
     free(layer);
 }
 
-static void print_placement(const struct summary *summary, const struct options *options,
-                            struct kinds kinds) {
+static void print_placement(const struct summary *summary, const struct options *options) {
     const char *out = summary->out ? summary->out : "";
     if (options_given(options, "container")) {
         print_container_use(out);
         return;
     }
-    if (kinds.dense)
-        say("vLLM reads the N=* files only from vllm/" VLLM_DENSE_FOLDER ".");
-    if (kinds.moe) {
-        struct text folder = {0};
-        char *absolute = realpath(out, NULL);
-        text_add_shell_word(&folder, absolute ? absolute : out);
-        say("vLLM reads the E=* files with VLLM_TUNED_CONFIG_FOLDER=%s, or from its package.",
-            folder.data);
-        free(absolute);
-        text_free(&folder);
+    for (const struct layout *const *layout = layouts; *layout; layout++) {
+        if (!layout_is_served(*layout) || !naming_has_layout(summary->named, *layout))
+            continue;
+        g_autofree char *sentence = vllm_explain_place(*layout, out);
+        say("%s", sentence);
     }
     say("To copy them there (for an image, give --out DIR --container IMAGE instead):");
     say_export(summary, options, "--install");
 }
 
-static void print_serving(const struct summary *summary, const struct options *options,
-                          struct kinds kinds) {
+static void print_serving(const struct summary *summary, const struct options *options) {
     const char *const *aliases = card_aliases(summary->selection->release->heading.device_model);
     if (aliases && !options_given(options, "device-name"))
         say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.", aliases[0],
@@ -115,9 +108,7 @@ static void print_serving(const struct summary *summary, const struct options *o
         say("vLLM uses them only when it runs its Triton kernels:");
     else
         say("vLLM uses them only when it runs its Triton kernels; `tunefleet shapes --model MODEL` "
-            "gives the flags, usually%s%s.",
-            kinds.dense ? " --linear-backend triton" : "",
-            kinds.moe ? " --moe-backend triton" : "");
+            "gives the flags.");
     for (size_t i = 0; i < summary->serve_count; i++)
         say("    %s  # %s", summary->serve[i].command, summary->serve[i].model);
     say("Its log then says \"Using configuration from\" for each file.");
@@ -139,9 +130,9 @@ void advice_print(const struct summary *summary, const struct options *options) 
     if (any && !options_given(options, "out") && !options_given(options, "install")) {
         say("The results are stored. To write the files:");
         say_export(summary, options, "--out DIR");
-    } else if ((kinds.dense || kinds.moe) && summary->changes.count) {
+    } else if (kinds.served && summary->changes.count) {
         if (!installed || options_given(options, "container"))
-            print_placement(summary, options, kinds);
-        print_serving(summary, options, kinds);
+            print_placement(summary, options);
+        print_serving(summary, options);
     }
 }

@@ -1,12 +1,9 @@
-/* Two ways to get a folder's files into a vLLM container. */
+/* --container. */
 #pragma once
 
 #include "common/base/error.h"
-
-#define CONTAINER_FILE "Containerfile"
-#define CONTAINER_MOUNTS "mounts.sh"
+#include "engine/vllm/container.h"
 
 MUST_CHECK bool container_check(const char *image, struct error *error);
-/* Writes a layer on `image`, and a script that runs the image with the files mounted. Both take
- * whatever config files the folder holds when they are used. */
+/* Writes the layer and the script, and keeps a copy of a user's file of either name. */
 MUST_CHECK bool container_write(const char *folder, const char *image, struct error *error);

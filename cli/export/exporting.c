@@ -1,8 +1,8 @@
 #include "cli/export/exporting.h"
 
+#include "cli/export/advice.h"
 #include "cli/export/container.h"
 #include "cli/export/folder.h"
-#include "cli/export/manifest.h"
 #include "cli/export/naming.h"
 #include "cli/export/summary.h"
 #include "cli/targets/targets.h"
@@ -35,12 +35,14 @@ struct export {
     bool after_campaign;
     struct named_files named;
     struct summary summary;
+    const char *variable_folder; /* has installed files that a server finds only if it is told */
 };
 
 static bool check_folder(const char *folder, struct error *error) {
-    json_t *manifest = folder_require_writable(folder, error) ? manifest_read(folder, error) : NULL;
-    json_decref(manifest);
-    return manifest;
+    struct manifest manifest = {0};
+    bool ok = folder_require_writable(folder, error) && manifest_read(folder, &manifest, error);
+    manifest_free(&manifest);
+    return ok;
 }
 
 static bool locate(const struct options *options, struct vllm_install *vllm, struct error *error) {
@@ -93,13 +95,11 @@ static bool write_files(struct export *export, const char *folder, const struct 
 }
 
 static void warn_of_shadows(const struct export *export) {
-    const char *first = getenv("VLLM_TUNED_CONFIG_FOLDER");
-    for (size_t i = 0; first && i < export->named.count; i++) {
-        const char *name = export->named.items[i].name;
-        char *path = xasprintf("%s/%s", first, name);
-        if (export->named.items[i].layout->in_config_folder && file_exists(path))
-            log_warning("while VLLM_TUNED_CONFIG_FOLDER is set, vLLM reads %s instead", path);
-        free(path);
+    for (size_t i = 0; i < export->named.count; i++) {
+        const struct named_file *named = &export->named.items[i];
+        g_autofree char *path = vllm_preferred_file(named->layout, named->name);
+        if (path)
+            log_warning("while " VLLM_FOLDER_VARIABLE " is set, vLLM reads %s instead", path);
     }
 }
 
@@ -117,6 +117,12 @@ static void warn_of_other_versions(const struct export *export, const char *inst
 
 static bool install_in(struct export *export, const char *folder, const struct layout *layout,
                        struct error *error) {
+    if (naming_has_layout(&export->named, layout)) {
+        if (!folder_create(folder, 0755, error))
+            return false;
+        if (!layout->package_folder)
+            export->variable_folder = arena_text(&export->summary.arena, folder);
+    }
     int lock = folder_lock(folder);
     bool ok = write_files(export, folder, layout, false, error);
     folder_unlock(&lock);
@@ -195,6 +201,16 @@ static bool judge(const struct export *export, struct error *error) {
                      missing + stale == 1 ? " is" : "s are", missing ? "missing" : "stale");
 }
 
+static void say_variable(const struct export *export) {
+    for (const struct layout *const *layout = layouts; export->variable_folder && *layout; layout++) {
+        if ((*layout)->package_folder || !layout_is_served(*layout) ||
+            !naming_has_layout(&export->named, *layout))
+            continue;
+        g_autofree char *sentence = vllm_explain_place(*layout, export->variable_folder);
+        say("%s", sentence);
+    }
+}
+
 static bool run(struct export *export, json_t **summary, struct error *error) {
     const struct options *options = export->options;
     const char *out = options_text(options, "out");
@@ -207,8 +223,13 @@ static bool run(struct export *export, json_t **summary, struct error *error) {
     ok = ok && (!released || !options_given(options, "install") || install(export, error));
     if (options_given(options, "json")) {
         *summary = summary_json(&export->summary);
+        if (export->variable_folder)
+            json_object_set_new(*summary, "serve_environment",
+                                json_pack("{so}", VLLM_FOLDER_VARIABLE,
+                                          json_text(export->variable_folder)));
     } else if (ok) {
         summary_print(&export->summary, options);
+        say_variable(export);
         fflush(stdout);
     }
     return ok && judge(export, error);

@@ -1,12 +1,12 @@
 #include "cli/export/folder.h"
 
 #include "cli/export/fetch.h"
-#include "cli/export/manifest.h"
+#include "cli/export/merge.h"
+#include "cli/export/provenance.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
-#include "common/base/log.h"
 #include "common/base/memory.h"
-#include "coordinator/release/held.h"
+#include "engine/config_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,19 +14,28 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+/* What is to be done to one file, once the manifest that says so is staged. */
+struct step {
+    struct file_change change;
+    char *content;  /* to write */
+    char *original; /* to put back */
+};
+
 struct writer {
-    const char *folder;
     const struct release *release;
-    json_t *records; /* the manifest's "files" */
-    struct file_changes *changes;
+    struct manifest manifest;
+    struct step *steps;
+    size_t step_count;
+    struct arena arena;
 };
 
 /* What is under a name now. */
 struct present {
     char *path;
     struct text content; /* no data if there is no file */
-    const json_t *record;
-    bool ours; /* written from this database, and not changed since */
+    struct manifest_record record;
+    bool exported; /* written by an export, and not changed since */
+    bool ours;     /* the same, from this database */
 };
 
 static bool same_bytes(const struct text *content, const char *bytes, size_t length) {
@@ -54,15 +63,15 @@ char *folder_keep_copy(const char *path, const struct text *content, struct erro
 
 static bool look(const struct writer *writer, const char *name, struct present *present,
                  struct error *error) {
-    *present = (struct present){xasprintf("%s/%s", writer->folder, name)};
+    *present = (struct present){xasprintf("%s/%s", writer->manifest.folder, name)};
     if (!file_exists(present->path))
         return true;
     if (!file_read(present->path, config_file_limit(name), &present->content, error))
         return false;
-    present->record = json_object_get(writer->records, name);
-    present->ours =
-        text_equal(json_get_string(present->record, "database", NULL), writer->release->origin) &&
-        manifest_describes(present->record, present->content.data, present->content.length);
+    const struct manifest_record *record = &present->record;
+    present->exported = manifest_find(&writer->manifest, name, &present->record) &&
+                        !record->adopted && manifest_describes(record, &present->content);
+    present->ours = present->exported && text_equal(record->database, writer->release->origin);
     return true;
 }
 
@@ -71,11 +80,11 @@ static void forget(struct present *present) {
     text_free(&present->content);
 }
 
-static struct file_change *note_change(struct writer *writer, const struct present *present,
-                                       enum file_action action) {
-    struct file_change *change = ARRAY_APPEND(writer->changes->items, writer->changes->count);
-    *change = (struct file_change){xstrdup(present->path), action};
-    return change;
+static struct step *add_step(struct writer *writer, const struct present *present,
+                             enum file_action action) {
+    struct step *step = ARRAY_APPEND(writer->steps, writer->step_count);
+    step->change = (struct file_change){xstrdup(present->path), action};
+    return step;
 }
 
 size_t file_changes_in_place(const struct file_changes *changes) {
@@ -86,176 +95,148 @@ size_t file_changes_in_place(const struct file_changes *changes) {
     return count;
 }
 
+static void change_free(struct file_change *change) {
+    free(change->path);
+    free(change->backup);
+    free(change->kept.items);
+    free(change->reason);
+}
+
 void file_changes_free(struct file_changes *changes) {
-    for (size_t i = 0; i < changes->count; i++) {
-        free(changes->items[i].path);
-        free(changes->items[i].backup);
-        free(changes->items[i].kept.items);
-        free(changes->items[i].reason);
-    }
+    for (size_t i = 0; i < changes->count; i++)
+        change_free(&changes->items[i]);
     free(changes->items);
 }
 
-/* The copy of the file that ours replaced, or NULL. The caller frees. */
-static char *original_of(const struct present *present) {
-    const char *suffix = strrchr(json_get_string(present->record, "backup", ""), '.');
-    if (!text_starts_with(suffix ? suffix : "", ".backup-") || strchr(suffix, '/'))
-        return NULL;
-    char *path = xasprintf("%s%s", present->path, suffix);
-    if (file_exists(path))
-        return path;
-    free(path);
-    return NULL;
+static bool same_work(const struct manifest_record *record, const struct release_shape *shape) {
+    return problem_contains(record->problem, shape->problem) ||
+           problem_contains(shape->problem, record->problem);
 }
 
-static bool same_work(const json_t *record, const struct release_shape *shape) {
-    const json_t *recorded = json_object_get(record, "problem");
-    return problem_contains(recorded, shape->problem) || problem_contains(shape->problem, recorded);
-}
-
-static char *explain_clash(const json_t *record, const struct release_shape *wanted) {
-    json_t *has = json_object(), *needs = json_object(), *value;
-    const char *key;
-    json_object_foreach (wanted->problem, key, value) {
-        json_t *other = json_object_get(json_object_get(record, "problem"), key);
-        if (other && !json_equal(value, other)) {
-            json_object_set(has, key, other);
-            json_object_set(needs, key, value);
-        }
-    }
-    g_autofree char *old = json_describe(has), *new = json_describe(needs);
-    json_decref(needs);
-    json_decref(has);
-    return xasprintf("it holds configs for %s, and those for %s have the same name", old, new);
-}
-
-/* The file's content with the original's other entries, whose batch sizes are added to `kept`. */
-static char *merge(const struct named_file *named, const char *original, struct batches *kept,
-                   struct error *error) {
-    struct text bytes = {0};
-    if (!file_read(original, config_file_limit(named->name), &bytes, error)) {
-        text_free(&bytes);
-        return NULL;
-    }
-    struct config_file other;
-    config_file_parse(named->name, bytes.data, bytes.length, &other);
-    if (other.errors)
-        log_warning("the file that was there has errors, and entries that vLLM cannot use are not "
-                    "kept; `tunefleet lint` names them. Its copy is %s",
-                    original);
-    size_t count;
-    struct file_entry *entries = held_entries(named->file, &count);
-    for (size_t i = 0, own = count; i < other.entry_count; i++) {
-        size_t j = 0;
-        while (j < own && !layout_same_place(named->layout, &entries[j], &other.entries[i]))
-            j++;
-        if (j == own) {
-            *ARRAY_APPEND(entries, count) = other.entries[i];
-            *ARRAY_APPEND(kept->items, kept->count) = other.entries[i].batch;
-        }
-    }
-    char *content = kept->count ? layout_render(named->layout, entries, count, named->file->notes)
-                                : xstrdup(named->file->content);
-    free(entries);
-    config_file_free(&other);
-    text_free(&bytes);
-    return content;
-}
-
-static bool replace(struct writer *writer, const struct named_file *named,
-                    const struct present *present, struct error *error) {
+static bool plan_content(struct writer *writer, const struct named_file *named,
+                         const struct present *present, struct error *error) {
     const char *own = named->file->content;
-    g_autofree char *original = present->ours ? original_of(present) : NULL;
-    if (!present->ours && present->content.data &&
-        !same_bytes(&present->content, own, strlen(own)) &&
-        !(original = folder_keep_copy(present->path, &present->content, error)))
+    bool alike = same_bytes(&present->content, own, strlen(own));
+    bool inherited = present->ours || (present->exported && alike);
+    struct step *step = add_step(writer, present, FILE_WRITTEN);
+    struct file_change *change = &step->change;
+    if (inherited)
+        change->backup = manifest_backup(&writer->manifest, named->name, &present->record);
+    else if (present->content.data && !alike &&
+             !(change->backup = folder_keep_copy(present->path, &present->content, error)))
         return false;
-    struct batches kept = {0};
-    g_autofree char *content = original ? merge(named, original, &kept, error) : xstrdup(own);
-    bool unchanged = content && same_bytes(&present->content, content, strlen(content));
-    if (!content ||
-        (!unchanged && !file_write_atomic(present->path, content, strlen(content), 0644, error))) {
-        free(kept.items);
+    step->content =
+        change->backup ? merge_with_original(named, change->backup, &change->kept, error) : xstrdup(own);
+    if (!step->content)
         return false;
+    if (same_bytes(&present->content, step->content, strlen(step->content)))
+        change->action = FILE_UNCHANGED;
+
+    struct manifest_record record =
+        provenance_of_file(writer->release, named->file, step->content, &writer->arena);
+    record.adopted = alike && !inherited;
+    if (change->backup) {
+        record.backup = strrchr(change->backup, '/') + 1;
+        record.kept_batches = arena_json(&writer->arena, batches_json(&change->kept));
+        record.replaced = inherited           ? present->record.replaced
+                          : present->exported ? json_object_get(writer->manifest.files, named->name)
+                                              : NULL;
     }
-    json_t *record = manifest_record(writer->release, named->file, content);
-    if (original) {
-        json_object_set_new(record, "backup", json_text(strrchr(original, '/') + 1));
-        json_object_set_new(record, "kept_batches", batches_json(&kept));
-    }
-    json_object_set_new(writer->records, named->name, record);
-    struct file_change *change =
-        note_change(writer, present, unchanged ? FILE_UNCHANGED : FILE_WRITTEN);
-    change->backup = g_steal_pointer(&original);
-    change->kept = kept;
+    manifest_put(&writer->manifest, named->name, &record);
     return true;
 }
 
-static bool put(struct writer *writer, const struct named_file *named, struct error *error) {
+static bool plan_file(struct writer *writer, const struct named_file *named, struct error *error) {
     const struct release_shape *shape = named->file->shapes[0];
     struct present present;
     bool ok = look(writer, named->name, &present, error);
-    if (ok && present.record && !same_work(present.record, shape))
-        note_change(writer, &present, FILE_CLASH)->reason = explain_clash(present.record, shape);
+    if (ok && present.record.problem && !named->layout->many_problems &&
+        !same_work(&present.record, shape))
+        add_step(writer, &present, FILE_CLASH)->change.reason =
+            merge_explain_clash(present.record.problem, shape->problem);
     else
-        ok = ok && replace(writer, named, &present, error);
+        ok = ok && plan_content(writer, named, &present, error);
     forget(&present);
     return ok;
 }
 
-/* Whether the record is of the release's channel, and what was read of the release lacks its file.
- */
-static bool is_absent(const json_t *record, const struct release *release) {
-    const char *kernel = json_get_string(record, "kernel", NULL);
+/* Whether the file is of the release's channel, and what was read of the release lacks it. */
+static bool is_absent(const struct writer *writer, const char *name,
+                      const struct release *release) {
+    struct manifest_record record;
+    manifest_find(&writer->manifest, name, &record);
     for (size_t i = 0; i < release->shape_count; i++) {
         const struct release_shape *shape = &release->shapes[i];
-        if (text_equal(kernel, shape->kernel) && same_work(record, shape) &&
-            json_get_bool(record, "simulated") == shape->simulated)
+        if (text_equal(record.kernel, shape->kernel) && same_work(&record, shape) &&
+            record.simulated == shape->simulated)
             return false;
     }
-    return text_equal(json_get_string(record, "device_model", ""), release->heading.device_model) &&
-           text_equal(json_get_string(record, "channel", ""), release->heading.channel);
+    return text_equal(record.device_model, release->heading.device_model) &&
+           text_equal(record.channel, release->heading.channel);
 }
 
-static bool withdraw(struct writer *writer, const char *name, struct error *error) {
+static bool plan_withdrawal(struct writer *writer, const char *name, struct error *error) {
     struct present present;
     bool ok = look(writer, name, &present, error);
     if (ok && present.ours) {
-        char *original = original_of(&present);
-        ok = (original ? rename(original, present.path) : unlink(present.path)) == 0 ||
-             error_errno(error, ERROR_FAILED, "cannot remove %s", present.path);
-        if (ok)
-            note_change(writer, &present, original ? FILE_RESTORED : FILE_REMOVED);
-        free(original);
+        char *original = manifest_backup(&writer->manifest, name, &present.record);
+        add_step(writer, &present, original ? FILE_RESTORED : FILE_REMOVED)->original = original;
     }
-    if (ok && (present.ours || !present.content.data))
-        json_object_del(writer->records, name);
+    if (ok && (present.ours || present.record.adopted || !present.content.data))
+        manifest_withdraw(&writer->manifest, name);
     forget(&present);
     return ok;
 }
 
-/* Removes the files that a rollback, say, took out of the channel. Only a part of the release may
- * have been read, so it is asked for those that seem to be gone. */
-static bool withdraw_all(struct writer *writer, struct session *session, struct error *error) {
+/* For the files that a rollback, say, took out of the channel. Only a part of the release may have
+ * been read, so it is asked for those that seem to be gone. */
+static bool plan_withdrawals(struct writer *writer, struct session *session, struct error *error) {
     static const char *const subject[] = {"kernel", "problem", NULL};
-    json_t *doubtful = json_object(), *problems = json_array(), *record;
+    g_autoptr(GPtrArray) doubtful = g_ptr_array_new_with_free_func(g_free);
+    json_t *problems = arena_json(&writer->arena, json_array()), *record;
     const char *name;
-    json_object_foreach (writer->records, name, record) {
-        if (!strchr(name, '/') && layout_of_name(name) && is_absent(record, writer->release)) {
-            json_object_set(doubtful, name, record);
+    json_object_foreach (writer->manifest.files, name, record) {
+        if (!strchr(name, '/') && layout_of_name(name) &&
+            is_absent(writer, name, writer->release)) {
+            g_ptr_array_add(doubtful, g_strdup(name));
             json_array_append_new(problems, json_pick(record, subject));
         }
     }
     struct release_place place = {writer->release->heading.release};
     struct release *rest = NULL;
-    bool ok = json_array_size(problems) == 0 ||
-              (rest = fetch_release(session, place, json_incref(problems), error));
-    json_object_foreach (doubtful, name, record)
-        ok = ok && (!is_absent(record, rest) || withdraw(writer, name, error));
+    bool ok = !doubtful->len || (rest = fetch_release(session, place, json_incref(problems), error));
+    for (size_t i = 0; ok && i < doubtful->len; i++)
+        ok = !is_absent(writer, doubtful->pdata[i], rest) ||
+             plan_withdrawal(writer, doubtful->pdata[i], error);
     release_free(rest);
-    json_decref(problems);
-    json_decref(doubtful);
     return ok;
+}
+
+static bool take_step(const struct step *step, struct error *error) {
+    const char *path = step->change.path;
+    switch (step->change.action) {
+    case FILE_WRITTEN:
+        return file_write_atomic(path, step->content, strlen(step->content), 0644, error);
+    case FILE_RESTORED:
+    case FILE_REMOVED:
+        return (step->original ? rename(step->original, path) : unlink(path)) == 0 ||
+               error_errno(error, ERROR_FAILED, "cannot remove %s", path);
+    default:
+        return true;
+    }
+}
+
+static bool take_steps(struct writer *writer, struct file_changes *changes, struct error *error) {
+    provenance_of_folder(&writer->manifest, writer->release);
+    if (!manifest_stage(&writer->manifest, error))
+        return false;
+    for (struct step *step = writer->steps; step < writer->steps + writer->step_count; step++) {
+        if (!take_step(step, error))
+            return false;
+        *ARRAY_APPEND(changes->items, changes->count) = step->change;
+        step->change = (struct file_change){0};
+    }
+    return manifest_commit(&writer->manifest, error);
 }
 
 int folder_lock(const char *folder) {
@@ -274,16 +255,21 @@ void folder_unlock(int *lock) {
 
 bool folder_export(const char *folder, const struct release *release, const GPtrArray *files,
                    struct session *pruner, struct file_changes *changes, struct error *error) {
-    json_t *manifest = manifest_read(folder, error);
-    struct writer writer = {folder, release, json_object_get(manifest, "files"), changes};
-    size_t before = changes->count;
-    bool ok = manifest && (!pruner || withdraw_all(&writer, pruner, error));
+    struct writer writer = {release};
+    folder_remove_temporaries(folder);
+    bool ok = manifest_read(folder, &writer.manifest, error) &&
+              manifest_settle(&writer.manifest, error);
     for (size_t i = 0; ok && i < files->len; i++)
-        ok = put(&writer, files->pdata[i], error);
-    /* Also after a failure, so that the files written so far are known to be ours. */
-    struct error second;
-    if (changes->count > before)
-        ok = manifest_write(folder, manifest, release, ok ? error : &second) && ok;
-    json_decref(manifest);
+        ok = plan_file(&writer, files->pdata[i], error);
+    ok = ok && (!pruner || plan_withdrawals(&writer, pruner, error)) &&
+         (!writer.step_count || take_steps(&writer, changes, error));
+    for (size_t i = 0; i < writer.step_count; i++) {
+        change_free(&writer.steps[i].change);
+        free(writer.steps[i].content);
+        free(writer.steps[i].original);
+    }
+    free(writer.steps);
+    manifest_free(&writer.manifest);
+    arena_clear(&writer.arena);
     return ok;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/export/naming.h"
+#include "engine/manifest.h"
 
 enum file_action {
     FILE_WRITTEN,
@@ -37,7 +38,8 @@ void folder_unlock(int *lock);
  * - A file that this database wrote is replaced. It is removed if the release lacks it, unless
  *   `pruner`, the session in which to ask that, is NULL.
  * - Any other is copied first, and keeps the batch sizes that the release lacks.
- * - One that was tuned for another problem is left alone. */
+ * - One that was tuned for another problem is left alone.
+ * It may be killed at any instant, and run again. */
 MUST_CHECK bool folder_export(const char *folder, const struct release *release,
                               const GPtrArray *files, struct session *pruner,
                               struct file_changes *changes, struct error *error);

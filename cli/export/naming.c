@@ -10,12 +10,11 @@
 
 static const char EVERY_NAME[] = "all";
 
-bool naming_is_for_vllm(const char *name) {
-    return !text_starts_with(name, "kernel=");
-}
-
-bool naming_is_dense(const char *name) {
-    return text_starts_with(name, "N=");
+bool naming_has_layout(const struct named_files *named, const struct layout *layout) {
+    for (size_t i = 0; i < named->count; i++)
+        if (named->items[i].layout == layout)
+            return true;
+    return false;
 }
 
 bool naming_check(const struct options *options, struct error *error) {

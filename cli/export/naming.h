@@ -22,6 +22,4 @@ MUST_CHECK bool naming_check(const struct options *options, struct error *error)
 MUST_CHECK bool naming_apply(const struct selection *selection, const struct options *options,
                              struct named_files *named, struct error *error);
 void named_files_free(struct named_files *named);
-/* Whether vLLM looks for a file of this name. */
-bool naming_is_for_vllm(const char *name);
-bool naming_is_dense(const char *name);
+bool naming_has_layout(const struct named_files *named, const struct layout *layout);

@@ -1,7 +1,6 @@
 #include "cli/export/summary.h"
 
 #include "cli/export/advice.h"
-#include "cli/export/manifest.h"
 #include "cli/export/suggest.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"

@@ -89,6 +89,15 @@ bool file_write_atomic(const char *path, const void *bytes, size_t length, int m
     return ok;
 }
 
+void folder_remove_temporaries(const char *folder) {
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (g_pattern_match_simple(".tunefleet-??????", name))
+            unlink(path);
+    }
+}
+
 bool file_exists(const char *path) {
     return g_file_test(path, G_FILE_TEST_IS_REGULAR);
 }

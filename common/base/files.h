@@ -19,6 +19,8 @@ const char *file_detect_encoding(const void *start, size_t length, size_t *bom_l
 /* Readers see the old content or the new, also after a crash. */
 MUST_CHECK bool file_write_atomic(const char *path, const void *bytes, size_t length, int mode,
                                   struct error *error);
+/* Removes what such a write leaves in its folder when it is killed. None may be under way there. */
+void folder_remove_temporaries(const char *folder);
 /* A regular file or a link to one: reading a FIFO or device that a folder holds might never end. */
 bool file_exists(const char *path);
 bool folder_exists(const char *path);

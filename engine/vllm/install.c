@@ -4,6 +4,7 @@
 #include "common/base/memory.h"
 #include "common/base/process.h"
 
+#include <glib.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,9 +142,42 @@ bool vllm_locate(const char *path, const char *python, struct vllm_install *inst
     return install->package;
 }
 
+static const char *variable_folder(void) {
+    const char *folder = getenv(VLLM_FOLDER_VARIABLE);
+    return folder && *folder ? folder : NULL;
+}
+
 char *vllm_layout_folder(const struct vllm_install *install, const struct layout *layout) {
-    const char *folder = layout->package_folder;
-    return folder ? xasprintf("%s/%s", install->package, folder) : NULL;
+    if (layout->package_folder)
+        return xasprintf("%s/%s", install->package, layout->package_folder);
+    if (!layout->in_config_folder)
+        return NULL;
+    return variable_folder() ? g_canonicalize_filename(variable_folder(), NULL)
+                             : xasprintf("%s/tuned_configs", install->package);
+}
+
+char *vllm_preferred_file(const struct layout *layout, const char *name) {
+    if (!variable_folder() || !layout->in_config_folder || !layout->package_folder)
+        return NULL;
+    g_autofree char *path = g_build_filename(variable_folder(), name, NULL);
+    return file_exists(path) ? g_steal_pointer(&path) : NULL;
+}
+
+char *vllm_explain_place(const struct layout *layout, const char *folder) {
+    struct text sentence = {0};
+    text_printf(&sentence, "vLLM reads the %.*s files %s",
+                (int)(strlen(layout->pattern) - strlen(".json")), layout->pattern,
+                layout->in_config_folder && layout->package_folder ? "" : "only ");
+    if (layout->in_config_folder) {
+        g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+        text_printf(&sentence, "with " VLLM_FOLDER_VARIABLE "=");
+        text_add_shell_word(&sentence, absolute);
+        text_printf(&sentence, layout->package_folder ? ", or from its package."
+                                                      : " in the server's environment.");
+    } else {
+        text_printf(&sentence, "from vllm/%s.", layout->package_folder);
+    }
+    return text_take(&sentence);
 }
 
 void vllm_install_free(struct vllm_install *install) {

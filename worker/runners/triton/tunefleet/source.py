@@ -16,6 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .installed import open_as_shipped
+
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -71,6 +73,7 @@ class SourceModule:
 
         fallback = _Fallback(self._global)
         fallback["__import__"] = tree.import_module
+        fallback["open"] = open_as_shipped
         for shadowed in self._statements.keys() & fallback.keys():
             del fallback[shadowed]
         self.module: Any = ModuleType(name)
