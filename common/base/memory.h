@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -19,3 +20,8 @@ void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_
 /* Appends a zeroed element and gives its address. Earlier addresses may move. */
 #define ARRAY_APPEND(items, count)                                                                 \
     ((items) = array_grow((items), (count), sizeof *(items)), &(items)[(count)++])
+
+/* Removes one element from an array, keeping the order. */
+#define ARRAY_REMOVE(items, count, index)                                                          \
+    ((count)--,                                                                                    \
+     memmove(&(items)[index], &(items)[(index) + 1], ((count) - (index)) * sizeof *(items)))

@@ -9,11 +9,6 @@
 
 #include <string.h>
 
-/* Removes one element from an array, keeping the order. */
-#define ARRAY_REMOVE(items, count, index)                                                          \
-    ((count)--,                                                                                    \
-     memmove(&(items)[index], &(items)[(index) + 1], ((count) - (index)) * sizeof *(items)))
-
 enum {
     TASK_MAX_PROBES = 4,
     PACE_READINGS = 3,

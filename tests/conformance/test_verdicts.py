@@ -11,7 +11,7 @@ from mock.coordinator import kernel_hash
 pytest_plugins = ["mock.fixtures"]
 
 KERNELS = Path(__file__).with_name("kernels")
-RUNNERS = ["triton"]
+RUNNERS = ["native", "triton"]
 # The last row is a patch of its own, and a work-group of its own.
 CELL = [({"n": 32}, 129)]
 OUTPUT, INPUTS, STALE, REPEATS, SPEED = (1 << bit for bit in range(5))
@@ -30,7 +30,11 @@ ALWAYS_WRONG = {
     "stale_min": "depends on what the output held before (stale finite values)",
     "stale_sum": "depends on what the output held before (stale NaN)",
 }
-SOMETIMES_WRONG = {"race": "right only sometimes", "sometimes": "right only sometimes"}
+# Triton's interpreter is watched for races. A native race shows by chance: see test_race.py.
+SOMETIMES_WRONG = {
+    "native": {"sometimes": "right only sometimes"},
+    "triton": {"sometimes": "right only sometimes", "race": "right only sometimes"},
+}
 
 
 class Bench:
@@ -71,7 +75,7 @@ def test_each_flaw_fails_its_own_trial_and_is_named(rig, runner):
     assert explored["none"].checks == OUTPUT | INPUTS | STALE | SPEED
     assert explored["none"].reference == {"triton": "adapter", "native": "default"}[runner]
 
-    finals = assert_verdicts(bench, ALWAYS_WRONG | SOMETIMES_WRONG, final=True)
+    finals = assert_verdicts(bench, ALWAYS_WRONG | SOMETIMES_WRONG[runner], final=True)
     assert finals["none"].checks == OUTPUT | INPUTS | STALE | REPEATS | SPEED
     assert len(finals["none"].samples_us) == 3
 

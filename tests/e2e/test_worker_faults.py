@@ -1,5 +1,6 @@
 """What a worker makes of runners that crash, hang, leak and lie, and of a damaged cache."""
 
+import json
 import os
 import shutil
 import signal
@@ -205,3 +206,17 @@ def test_a_card_that_stays_shared_gives_marked_trials_and_retakes_end(rig, scrat
     ] * 5
     batches = [request["batch"] for request in rig.requests("measure")]
     assert batches == [1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5]
+
+
+def test_a_restarted_runner_gives_no_trial_to_the_environment_that_it_has_left(rig):
+    coordinator = rig.start()
+    crash = {"op": "measure", "do": "crash", "times": 1}
+    rig.script(crash, version="2")
+    result = coordinator.run(CELL, configs(4))
+    assert not result.trials
+    assert "another environment" in result.returned
+    assert "2" in json.loads(result.environment_json)["toolchain"].values()
+    assert coordinator.run(CELL, configs(4)).returned
+
+    assert coordinator.survey().environment_json == result.environment_json
+    assert statuses(coordinator.run(CELL, configs(4))) == ["ok"]

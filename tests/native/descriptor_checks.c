@@ -35,7 +35,7 @@ static struct lane lane_open(int64_t batch, uint64_t seed) {
     json_decref(problem);
     lane.call = rig_call(&rig, lane.cell);
     lane.queue = rig.backend->queue_new(rig.session.device, &rig_fault);
-    rig_require(lane.queue && cell_poison(lane.cell, lane.queue, &rig_fault));
+    rig_require(lane.queue && cell_reset(lane.cell, lane.queue, FILL_NAN, &rig_fault));
     return lane;
 }
 
@@ -105,8 +105,7 @@ static void empty_and_remote_experts_get_no_tiles(void **state) {
         ids[token * TOP_K] = 2;
         ids[token * TOP_K + 1] = token < 2 * TILE_M ? 6 : EXPERTS;
     }
-    bool replaced;
-    rig_require(cell_restore(lane.cell, lane.queue, &replaced, &rig_fault) &&
+    rig_require(cell_audit(lane.cell, lane.queue, SIZE_MAX, &(struct cell_damage){0}, &rig_fault) &&
                 call_poison_scratch(lane.call, lane.queue, &rig_fault));
     submit(&lane, lane.queue);
     assert_right(&lane, lane.queue);

@@ -86,10 +86,9 @@ static void the_device_converts_every_code(void **state) {
 
     struct backend_queue *queue = rig.session.queue;
     struct call *call = rig_call(&rig, cell);
-    bool replaced;
-    rig_require(cell_restore(cell, queue, &replaced, &rig_fault) &&
+    rig_require(cell_audit(cell, queue, SIZE_MAX, &(struct cell_damage){0}, &rig_fault) &&
                 call_submit(call, cell, queue, &rig_fault) &&
-                cell_download(cell, queue, &(struct comparison){0}, &rig_fault));
+                cell_download(cell, queue, &rig_fault));
     assert_decoded(cell_tensor(cell, "singly")->host);
     assert_decoded(cell_tensor(cell, "by_eight")->host);
     assert_encoded(cell_tensor(cell, "encoded")->host);

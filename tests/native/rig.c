@@ -2,6 +2,7 @@
 
 #include "common/base/files.h"
 #include "common/base/memory.h"
+#include "worker/runners/native/inspection.h"
 #include "worker/runners/native/operations/operation.h"
 
 #include <unistd.h>
@@ -82,14 +83,18 @@ void rig_call_free(struct rig *rig, struct call *call) {
 }
 
 void rig_validate(struct cell *cell, struct backend_queue *queue) {
-    struct comparison comparison = {0};
+    struct inspection inspection = {.cell = cell, .queue = queue};
     rig_require(queue->device->backend->finish(queue, WAIT_SECONDS, &rig_fault) &&
-                cell_download(cell, queue, &comparison, &rig_fault));
+                cell_download(cell, queue, &rig_fault) &&
+                inspection_audit(&inspection, 1, &rig_fault));
     cell->operation->reference(cell);
     cell->has_reference = true;
+    struct comparison comparison = {0};
     cell_compare(cell, &comparison);
+    inspection_add(&inspection, FILL_NAN, &comparison);
     struct error why;
-    json_t *check = comparison_to_json(&comparison);
-    require(trial_check_passes(check, &why), why.message);
+    json_t *check = inspection_report(&inspection);
+    require(trial_check_within(check, 0, &why), why.message);
     json_decref(check);
+    inspection_free(&inspection);
 }

@@ -46,8 +46,7 @@ static bool run_case(struct rig *rig, const json_t *given, struct error *error) 
     }
     struct backend_queue *queue = rig->session.queue;
     struct call *call = rig_call(rig, cell);
-    bool replaced;
-    rig_require(cell_restore(cell, queue, &replaced, &rig_fault) &&
+    rig_require(cell_audit(cell, queue, SIZE_MAX, &(struct cell_damage){0}, &rig_fault) &&
                 call_submit(call, cell, queue, &rig_fault));
     rig_validate(cell, queue);
     rig_call_free(rig, call);

@@ -12,6 +12,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,11 +139,13 @@ struct runner *runner_start(const struct runner_settings *settings, enum runner_
     runner->title = kind == RUNNER_NATIVE ? "the native runner" : "the Triton runner";
     runner->candidate = -1;
     allow(runner, settings->start_seconds);
-    send_line(runner, json_pack("{s:s, s:o, s:o, s:{s:s, s:o, s:o, s:s, s:b}}", "op", "open",
-                                "vllm", json_text(settings->vllm), "cache",
-                                json_text(settings->cache), "device", "backend", device->backend,
-                                "uuid", json_text(device->uuid), "name", json_text(device->name),
-                                "pci_id", device->pci_id, "simulated", device->simulated));
+    g_autofree char *compiler = device_compiler(device);
+    send_line(runner, json_pack("{s:s, s:o*, s:o, s:o, s:{s:s, s:o, s:o, s:s, s:b}}", "op", "open",
+                                "driver_compiler", compiler ? json_text(compiler) : NULL, "vllm",
+                                json_text(settings->vllm), "cache", json_text(settings->cache),
+                                "device", "backend", device->backend, "uuid",
+                                json_text(device->uuid), "name", json_text(device->name), "pci_id",
+                                device->pci_id, "simulated", device->simulated));
     return runner;
 }
 
@@ -151,13 +154,26 @@ void runner_kill(struct runner *runner) {
         kill(-runner->process.pid, SIGKILL);
 }
 
+/* Killed, but stuck in a driver. */
+static pid_t *stuck;
+static size_t stuck_count;
+
+/* While one process is stuck, others will be too, and the host's cards cannot wait for each. */
+static double patience(void) {
+    for (size_t i = stuck_count; i-- > 0;)
+        if (waitpid(stuck[i], NULL, WNOHANG) != 0)
+            ARRAY_REMOVE(stuck, stuck_count, i);
+    return stuck_count ? 0 : DEATH_SECONDS;
+}
+
 void runner_stop(struct runner *runner) {
     if (!runner)
         return;
     runner_kill(runner);
-    /* The host's other cards cannot wait for a process that is stuck in a driver. */
-    if (!process_wait(&runner->process, DEATH_SECONDS, NULL))
+    if (!process_wait(&runner->process, patience(), NULL)) {
+        *ARRAY_APPEND(stuck, stuck_count) = runner->process.pid;
         runner->process.pid = 0;
+    }
     process_stop(&runner->process, 0, 0);
     text_free(&runner->outgoing);
     text_free(&runner->incoming);
@@ -224,7 +240,7 @@ static enum runner_event fail(struct runner *runner, enum runner_event event, co
 static enum runner_event report_death(struct runner *runner, struct error *error) {
     char what[96] = "closed its output";
     int status = 0;
-    if (process_wait(&runner->process, DEATH_SECONDS, &status)) {
+    if (process_wait(&runner->process, patience(), &status)) {
         if (WIFSIGNALED(status))
             snprintf(what, sizeof what, "died of signal %d (%s)", WTERMSIG(status),
                      strsignal(WTERMSIG(status)));

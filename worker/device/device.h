@@ -28,6 +28,10 @@ struct device {
 MUST_CHECK bool devices_discover(const char *selection, struct device **devices, size_t *count,
                                  struct error *error);
 
+/* Names the build of the compiler inside the card's driver, where that is upgraded apart from the
+ * driver, as Intel's is. Else NULL. It reads the disk each time. The caller frees. */
+char *device_compiler(const struct device *device);
+
 /* NAN, -1 and an empty string mean unknown. A monitor belongs to one thread at a time. */
 struct health {
     double clock_mhz;

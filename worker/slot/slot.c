@@ -21,6 +21,7 @@ void slot_stop_runner(struct slot *slot, enum runner_kind kind) {
     runner_stop(slot->runners[kind]);
     slot->runners[kind] = NULL;
     slot->holds_inputs[kind] = false;
+    offers_doubt(&slot->offers, kind);
 }
 
 void slot_stop_runners(struct slot *slot) {
@@ -35,10 +36,14 @@ bool slot_start_runner(struct slot *slot, enum runner_kind kind, struct error *e
     return slot->runners[kind] != NULL;
 }
 
-void slot_drop_survey(struct slot *slot) {
+struct survey *slot_unlink_survey(struct slot *slot) {
     struct survey *survey = slot->surveys;
     slot->surveys = survey->next;
-    survey_free(survey);
+    return survey;
+}
+
+void slot_drop_survey(struct slot *slot) {
+    survey_free(slot_unlink_survey(slot));
 }
 
 struct task *slot_unlink_task(struct slot *slot, struct task **link) {
@@ -60,6 +65,7 @@ void slot_close(struct slot *slot) {
         slot_drop_survey(slot);
     while (slot->tasks)
         task_free(slot_unlink_task(slot, &slot->tasks));
+    offers_free(&slot->offers);
     card_close(&slot->card);
     free(slot->resident);
     free(slot);

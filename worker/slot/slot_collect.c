@@ -33,8 +33,7 @@ void slot_take_fault(struct slot *slot, bool opened, int64_t candidate, enum tri
             slot_drop_survey(slot);
         } else if (opened && task && slot->activity == ACTIVITY_MEASURE) {
             measurement_blame(&slot->work, candidate, status, message);
-        } else if (opened && task && slot->activity == ACTIVITY_PLAN &&
-                   ++task->plan_faults >= REQUEST_ATTEMPTS) {
+        } else if (opened && task && ++task->plan_faults >= REQUEST_ATTEMPTS) {
             task_fail(task, status, message);
         }
     }
@@ -95,8 +94,12 @@ static void take_answer(struct slot *slot, const json_t *answer) {
     } else if (slot->activity == ACTIVITY_SURVEY) {
         double seconds[PHASES];
         slot_take_seconds(slot, seconds);
-        survey_offer(slot->surveys, answer, slot->card.device, seconds, slot->context->uplink);
-        slot_drop_survey(slot);
+        char *environment = survey_environment(slot->surveys, answer, slot->card.device);
+        survey_offer(slot->surveys, answer, environment, seconds, slot->context->uplink);
+        offers_add(&slot->offers, slot_unlink_survey(slot), environment);
+    } else if (slot->work.task && slot->activity == ACTIVITY_CONFIRM) {
+        struct offer *offer = offers_find(&slot->offers, slot->work.task->wire->job);
+        offer_confirm(offer, survey_environment(offer->survey, answer, slot->card.device));
     } else if (slot->work.task) {
         task_plan(slot->work.task, answer, slot->card.device);
     }

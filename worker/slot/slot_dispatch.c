@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "worker/slot/slot_state.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 static const double GPU_TRIAL_SECONDS = 60, CPU_TRIAL_SECONDS = 300;
@@ -28,6 +29,11 @@ static void hand_over(struct slot *slot) {
         struct task *task = *link;
         bool finished = !task->unsettled && !slot->card.suspect;
         const char *returned = finished ? NULL : unavailable(slot);
+        const struct offer *offer = offers_find(&slot->offers, task->wire->job);
+        if (!finished && offer && offer->outdated) {
+            returned = "its runner has restarted in another environment";
+            task->environment = g_strdup(offer->environment);
+        }
         if (!finished && !returned && slot->draining && !task->started)
             returned = "the worker is draining";
         if (!finished && !returned) {
@@ -90,16 +96,30 @@ static void begin_measurement(struct slot *slot) {
     begin(slot, ACTIVITY_MEASURE, slot->work.task->kind, measurement_request(&slot->work));
 }
 
+static struct task *find_doubtful(const struct slot *slot) {
+    for (struct task *task = slot->tasks; task; task = task->next) {
+        const struct offer *offer = offers_find(&slot->offers, task->wire->job);
+        if (offer && !offer->confirmed)
+            return task;
+    }
+    return NULL;
+}
+
 /* Planning goes before measuring, because it is what fills the compile pool. */
 static void begin_next(struct slot *slot) {
     struct task *unplanned = slot->tasks;
     while (unplanned && unplanned->planned)
         unplanned = unplanned->next;
+    struct task *doubtful = find_doubtful(slot);
     if (slot->card.suspect) {
         begin(slot, ACTIVITY_SELFTEST, slot->card.suspect_kind,
               json_pack("{s:s}", "op", "selftest"));
     } else if (slot->surveys && !slot->draining) {
-        begin(slot, ACTIVITY_SURVEY, slot->surveys->kind, survey_request(slot->surveys));
+        begin(slot, ACTIVITY_SURVEY, slot->surveys->kind, survey_request(slot->surveys, SIZE_MAX));
+    } else if (doubtful) {
+        slot->work = (struct measurement){doubtful};
+        begin(slot, ACTIVITY_CONFIRM, doubtful->kind,
+              survey_request(offers_find(&slot->offers, doubtful->wire->job)->survey, 1));
     } else if (unplanned) {
         slot->work = (struct measurement){unplanned};
         begin(slot, ACTIVITY_PLAN, unplanned->kind, task_plan_request(unplanned));

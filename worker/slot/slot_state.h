@@ -3,12 +3,14 @@
 
 #include "worker/slot/card.h"
 #include "worker/slot/measurement.h"
+#include "worker/slot/offers.h"
 #include "worker/slot/slot.h"
 
 enum activity {
     ACTIVITY_NONE,
     ACTIVITY_SELFTEST,
-    ACTIVITY_SURVEY, /* the first of the queue */
+    ACTIVITY_SURVEY,  /* the first of the queue */
+    ACTIVITY_CONFIRM, /* the environment of a task's job, on a new runner */
     ACTIVITY_PLAN,
     ACTIVITY_MEASURE,
 };
@@ -20,8 +22,9 @@ struct slot {
     bool holds_inputs[RUNNER_KINDS];
     enum activity activity;
     enum runner_kind kind;   /* of the activity */
-    struct measurement work; /* its task, also of a plan, is NULL once revoked */
+    struct measurement work; /* its task, also of a plan or a confirmation, is NULL once revoked */
     struct survey *surveys;
+    struct offers offers;
     struct task *tasks; /* oldest first */
     char *resident;     /* the problem that was measured last */
     struct ledger ledger;
@@ -34,6 +37,7 @@ struct slot {
 MUST_CHECK bool slot_start_runner(struct slot *slot, enum runner_kind kind, struct error *error);
 void slot_stop_runner(struct slot *slot, enum runner_kind kind);
 void slot_stop_runners(struct slot *slot);
+struct survey *slot_unlink_survey(struct slot *slot);
 void slot_drop_survey(struct slot *slot);
 struct task *slot_unlink_task(struct slot *slot, struct task **link);
 void slot_take_seconds(struct slot *slot, double seconds[PHASES]);

@@ -22,9 +22,9 @@ void survey_free(struct survey *survey) {
     free(survey);
 }
 
-json_t *survey_request(const struct survey *survey) {
+json_t *survey_request(const struct survey *survey, size_t most) {
     json_t *cells = json_array();
-    for (size_t i = 0; i < survey->wire->n_cells; i++) {
+    for (size_t i = 0; i < survey->wire->n_cells && i < most; i++) {
         const Wire__Cell *cell = survey->wire->cells[i];
         json_array_append_new(cells, json_pack("{s:o, s:I}", "problem",
                                                json_loads(cell->problem_json, 0, NULL), "batch",
@@ -51,18 +51,20 @@ void survey_refuse(const Wire__Survey *survey, const char *reason, struct uplink
     free(offer.refusal);
 }
 
-static char *describe_environment(const Wire__Survey *survey, const json_t *answer,
-                                  const struct device *device) {
+char *survey_environment(const struct survey *survey, const json_t *answer,
+                         const struct device *device) {
+    if (answer_status(answer) != TRIAL_OK)
+        return NULL;
     json_t *toolchain = json_object_get(answer, "toolchain");
-    json_t *environment =
-        json_pack("{s:s, s:s, s:o, s:o, s:s, s:o, s:s, s:s, s:b, s:o}", "kernel", survey->kernel,
-                  "backend", device->backend, "device_model", json_text(device->model),
-                  "device_name", json_text(json_get_string(answer, "device_name", device->name)),
-                  "pci_id", device->pci_id, "driver", json_text(device->driver), "source_hash",
-                  json_get_string(answer, "source_hash", survey->kernel_hash), "timing",
-                  json_get_string(answer, "timing", "unknown"), "simulated",
-                  device->simulated || json_get_bool(answer, "simulated"), "toolchain",
-                  json_is_object(toolchain) ? json_incref(toolchain) : json_object());
+    json_t *environment = json_pack(
+        "{s:s, s:s, s:o, s:o, s:s, s:o, s:s, s:s, s:b, s:o}", "kernel", survey->wire->kernel,
+        "backend", device->backend, "device_model", json_text(device->model), "device_name",
+        json_text(json_get_string(answer, "device_name", device->name)), "pci_id", device->pci_id,
+        "driver", json_text(device->driver), "source_hash",
+        json_get_string(answer, "source_hash", survey->wire->kernel_hash), "timing",
+        json_get_string(answer, "timing", "unknown"), "simulated",
+        device->simulated || json_get_bool(answer, "simulated"), "toolchain",
+        json_is_object(toolchain) ? json_incref(toolchain) : json_object());
     char *text = json_compact(environment);
     json_decref(environment);
     return text;
@@ -93,7 +95,7 @@ static void plan_free(Wire__CellPlan *plan) {
     free(plan);
 }
 
-void survey_offer(const struct survey *survey, const json_t *answer, const struct device *device,
+void survey_offer(const struct survey *survey, const json_t *answer, const char *environment,
                   const double seconds[PHASES], struct uplink *uplink) {
     const json_t *plans = json_object_get(answer, "plans");
     if (answer_status(answer) != TRIAL_OK) {
@@ -105,7 +107,7 @@ void survey_offer(const struct survey *survey, const json_t *answer, const struc
         return;
     }
     Wire__Offer offer = WIRE__OFFER__INIT;
-    offer.environment_json = describe_environment(survey->wire, answer, device);
+    offer.environment_json = (char *)environment;
     offer.space_json = member_text(answer, "space");
     for (size_t i = 0; i < json_array_size(plans); i++)
         *ARRAY_APPEND(offer.plans, offer.n_plans) = plan_new(json_array_get(plans, i));
@@ -116,5 +118,4 @@ void survey_offer(const struct survey *survey, const json_t *answer, const struc
         plan_free(offer.plans[i]);
     free(offer.plans);
     free(offer.space_json);
-    free(offer.environment_json);
 }

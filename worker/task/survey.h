@@ -17,8 +17,12 @@ struct survey {
 /* Takes over the message. */
 struct survey *survey_new(struct message *message, const struct job *job);
 void survey_free(struct survey *survey);
-json_t *survey_request(const struct survey *survey);
+/* For its first `most` cells. */
+json_t *survey_request(const struct survey *survey, size_t most);
+/* The `environment_json` that the answer describes, or NULL if it failed. The caller frees. */
+char *survey_environment(const struct survey *survey, const json_t *answer,
+                         const struct device *device);
 /* Sends the Offer that the answer amounts to, which may be a refusal. */
-void survey_offer(const struct survey *survey, const json_t *answer, const struct device *device,
+void survey_offer(const struct survey *survey, const json_t *answer, const char *environment,
                   const double seconds[PHASES], struct uplink *uplink);
 void survey_refuse(const Wire__Survey *survey, const char *reason, struct uplink *uplink);

@@ -100,6 +100,7 @@ void task_free(struct task *task) {
     free(task->variants);
     free(task->orders);
     free(task->returned);
+    free(task->environment);
     free(task->kernel_folder);
     message_free(&task->message);
     free(task);

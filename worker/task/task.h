@@ -63,7 +63,8 @@ struct task {
     size_t group_count;
     bool planned, started;
     unsigned plan_faults;
-    char *returned; /* why it goes back undone */
+    char *returned;    /* why it goes back undone */
+    char *environment; /* the card's new one, if that is why */
     double seconds[PHASES];
     struct task *next;
 };

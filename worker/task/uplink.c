@@ -69,6 +69,7 @@ static bool send_result(struct uplink *uplink, const struct task *task) {
     Wire__Result result = WIRE__RESULT__INIT;
     result.task = task->wire->id;
     result.returned = task->returned;
+    result.environment_json = task->environment;
     result.n_trials = task->returned ? 0 : task->wire->n_orders;
     result.trials = xcalloc(result.n_trials + 1, sizeof *result.trials);
     for (size_t i = 0; i < result.n_trials; i++)

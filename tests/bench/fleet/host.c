@@ -61,8 +61,11 @@ static void drop_task(struct card *card, uint64_t id) {
 
 static void take_survey(struct host *host, const Wire__Survey *wire) {
     json_t *answer = playback_survey(host->playback, wire);
-    survey_offer(&(struct survey){.wire = wire}, answer,
-                 &host->devices[find_card(host, wire->card)], (double[PHASES]){0}, host->uplink);
+    struct survey survey = {.wire = wire};
+    char *environment =
+        survey_environment(&survey, answer, &host->devices[find_card(host, wire->card)]);
+    survey_offer(&survey, answer, environment, (double[PHASES]){0}, host->uplink);
+    free(environment);
     json_decref(answer);
 }
 

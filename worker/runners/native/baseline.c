@@ -22,8 +22,10 @@ static bool has_counterpart(const struct cell *cell, struct fault *fault) {
 
 #if DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR < 306
 
-struct baseline *baseline_new(const struct cell *cell, const struct backend_device *device,
-                              const char *backend, struct fault *fault) {
+struct baseline *baseline_new(const struct cell *cell, const struct policy *policy,
+                              const struct backend_device *device, const char *backend,
+                              struct fault *fault) {
+    (void)policy;
     (void)device;
     (void)backend;
     if (has_counterpart(cell, fault))
@@ -249,10 +251,11 @@ static bool upload(const struct baseline *baseline, const struct operand *operan
     return succeeded(dnnl_memory_unmap_data(*memory, mapped), "unmapping", fault);
 }
 
-static bool upload_all(struct baseline *baseline, const struct backend_device *device,
-                       struct fault *fault) {
+static bool upload_all(struct baseline *baseline, const struct policy *policy,
+                       const struct backend_device *device, struct fault *fault) {
     const struct operand *weights = &baseline->operands[WEIGHTS];
-    baseline->copies = cell_weight_copies(device, dnnl_memory_desc_get_size(weights->descriptor));
+    baseline->copies =
+        policy_copies(policy, device, dnnl_memory_desc_get_size(weights->descriptor));
     baseline->weights = xcalloc(baseline->copies, sizeof(dnnl_memory_t));
     bool ok = true;
     for (size_t i = 0; ok && i < baseline->copies; i++)
@@ -265,22 +268,24 @@ static bool upload_all(struct baseline *baseline, const struct backend_device *d
     return ok;
 }
 
-static struct baseline *create(const struct cell *cell, const struct backend_device *device,
-                               dnnl_engine_kind_t kind, bool widen, struct fault *fault) {
+static struct baseline *create(const struct cell *cell, const struct policy *policy,
+                               const struct backend_device *device, dnnl_engine_kind_t kind,
+                               bool widen, struct fault *fault) {
     struct baseline *baseline = xcalloc(1, sizeof *baseline);
     describe(baseline, cell, widen);
     if (succeeded(dnnl_engine_create(&baseline->engine, kind, 0), "opening the device", fault) &&
         succeeded(dnnl_stream_create(&baseline->stream, baseline->engine, dnnl_stream_in_order),
                   "creating a stream", fault) &&
         succeeded(create_primitive(baseline), "this matmul on this device", fault) &&
-        upload_all(baseline, device, fault))
+        upload_all(baseline, policy, device, fault))
         return baseline;
     baseline_free(baseline);
     return NULL;
 }
 
-struct baseline *baseline_new(const struct cell *cell, const struct backend_device *device,
-                              const char *backend, struct fault *fault) {
+struct baseline *baseline_new(const struct cell *cell, const struct policy *policy,
+                              const struct backend_device *device, const char *backend,
+                              struct fault *fault) {
     bool on_cpu = text_equal(backend, "cpu");
     bool wna16 = cell->operation == &wna16_gemm_operation;
     if (!has_counterpart(cell, fault))
@@ -295,8 +300,10 @@ struct baseline *baseline_new(const struct cell *cell, const struct backend_devi
         fault_set(fault, TRIAL_UNSUPPORTED, "oneDNN takes no padded rows of packed weights");
         return NULL;
     }
-    struct baseline *baseline = create(cell, device, on_cpu ? dnnl_cpu : dnnl_gpu, false, fault);
-    return !baseline && on_cpu && wna16 ? create(cell, device, dnnl_cpu, true, fault) : baseline;
+    struct baseline *baseline =
+        create(cell, policy, device, on_cpu ? dnnl_cpu : dnnl_gpu, false, fault);
+    return !baseline && on_cpu && wna16 ? create(cell, policy, device, dnnl_cpu, true, fault)
+                                        : baseline;
 }
 
 void baseline_free(struct baseline *baseline) {
@@ -337,10 +344,11 @@ bool baseline_compare(struct baseline *baseline, const struct cell *cell,
                       struct comparison *comparison, struct fault *fault) {
     struct tensor output = *cell_tensor(cell, "c");
     dnnl_memory_t memory = baseline->arguments[DESTINATION].memory;
+    enum format type = output.shape.format;
     output.shape.format = baseline->output;
     if (!succeeded(dnnl_memory_map_data(memory, &output.host), "mapping", fault))
         return false;
-    compare_tensor(&output, output.expected, NULL, comparison);
+    compare_tensor_as(type, &output, output.expected, NULL, comparison);
     return succeeded(dnnl_memory_unmap_data(memory, output.host), "unmapping", fault);
 }
 

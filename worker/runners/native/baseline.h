@@ -7,8 +7,9 @@ struct baseline;
 
 /* oneDNN's own kernel for the cell, on the cell's inputs. Where there is none, the fault is
  * TRIAL_UNSUPPORTED and says why. `backend` is the open request's. */
-struct baseline *baseline_new(const struct cell *cell, const struct backend_device *device,
-                              const char *backend, struct fault *fault);
+struct baseline *baseline_new(const struct cell *cell, const struct policy *policy,
+                              const struct backend_device *device, const char *backend,
+                              struct fault *fault);
 void baseline_free(struct baseline *baseline);
 /* Runs `count` calls over rotating weights, and gives their mean time on the host's clock. */
 MUST_CHECK bool baseline_time(struct baseline *baseline, size_t count, double *microseconds,

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    MAX_WEIGHT_COPIES = 512,
     MAX_RESIDENT_CELLS = 256,
     /* Several runners share a host, and each may keep this fraction of its memory. */
     HOST_SHARE = 8,
@@ -34,11 +33,6 @@ size_t cell_size(const struct cell *cell, const char *field) {
     int64_t value = json_get_int(cell->scope, field, -1);
     assert(value >= 0);
     return (size_t)value;
-}
-
-size_t cell_weight_copies(const struct backend_device *device, uint64_t bytes) {
-    uint64_t copies = bytes ? (2 * device->cache_bytes + bytes - 1) / bytes : 1;
-    return copies < 1 ? 1 : copies > MAX_WEIGHT_COPIES ? MAX_WEIGHT_COPIES : copies;
 }
 
 static uint64_t host_memory(void) {
@@ -155,7 +149,7 @@ static bool set_up(struct cells *cells, const struct manifest *manifest, uint64_
                          "the cell needs %.1f GB on the device and %.1f GB on the host",
                          (double)(footprint.weights + footprint.device) / 1e9,
                          (double)(footprint.weights + footprint.host) / 1e9);
-    size_t copies = cell_weight_copies(device, footprint.weights);
+    size_t copies = cell->turns = policy_copies(&cells->policy, device, footprint.weights);
     cell->bytes = footprint.device + footprint.host;
     cell->weight_bytes = footprint.weights * (copies + 1);
     if (!add_tensors(cell, manifest, seed, fault))
@@ -213,34 +207,40 @@ struct cell *cells_get(struct cells *cells, const struct manifest *manifest, con
                : NULL;
 }
 
-bool cell_restore(struct cell *cell, struct backend_queue *queue, bool *spoiled,
-                  struct fault *fault) {
+bool cell_audit(struct cell *cell, struct backend_queue *queue, size_t copies,
+                struct cell_damage *damage, struct fault *fault) {
     for (size_t i = 0; i < cell->tensor_count; i++) {
-        if (cell->tensors[i]->role != TENSOR_OUTPUT &&
-            !tensor_restore(cell->tensors[i], queue, spoiled, fault))
+        struct tensor *tensor = cell->tensors[i];
+        enum damage found;
+        if (!tensor_audit(tensor, queue, copies, &found, fault))
+            return false;
+        if (found == DAMAGE_VALUES)
+            damage->changed_input = tensor->name;
+        else if (found == DAMAGE_GUARDS && tensor_role_is_result(tensor->role))
+            damage->overran_output = true;
+        else if (found == DAMAGE_GUARDS)
+            damage->overran_input = tensor->name;
+    }
+    return true;
+}
+
+bool cell_reset(struct cell *cell, struct backend_queue *queue, enum fill before,
+                struct fault *fault) {
+    cell->turn = 0;
+    for (size_t i = 0; i < cell->tensor_count; i++) {
+        if (tensor_role_is_result(cell->tensors[i]->role) &&
+            !tensor_reset(cell->tensors[i], queue, before, fault))
             return false;
     }
     return true;
 }
 
-bool cell_poison(struct cell *cell, struct backend_queue *queue, struct fault *fault) {
+bool cell_download(struct cell *cell, struct backend_queue *queue, struct fault *fault) {
     for (size_t i = 0; i < cell->tensor_count; i++) {
-        if (cell->tensors[i]->role == TENSOR_OUTPUT &&
-            !tensor_poison(cell->tensors[i], queue, fault))
+        if (tensor_role_is_result(cell->tensors[i]->role) &&
+            !tensor_download(cell->tensors[i], queue, fault))
             return false;
     }
-    return true;
-}
-
-bool cell_download(struct cell *cell, struct backend_queue *queue, struct comparison *comparison,
-                   struct fault *fault) {
-    bool intact = true;
-    for (size_t i = 0; i < cell->tensor_count; i++) {
-        if (cell->tensors[i]->role == TENSOR_OUTPUT &&
-            !tensor_download(cell->tensors[i], queue, &intact, fault))
-            return false;
-    }
-    comparison->guards_broken |= !intact;
     return true;
 }
 
@@ -251,7 +251,7 @@ void cell_compare(struct cell *cell, struct comparison *comparison) {
         return;
     }
     for (size_t i = 0; i < cell->tensor_count; i++) {
-        if (cell->tensors[i]->role == TENSOR_OUTPUT)
+        if (tensor_role_is_result(cell->tensors[i]->role))
             compare_tensor(cell->tensors[i], cell->tensors[i]->expected, NULL, comparison);
     }
 }

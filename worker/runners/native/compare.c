@@ -43,28 +43,36 @@ static double relative(double error, double norm) {
     return error > 0 ? sqrt(fmin(error / fmax(norm, DBL_MIN), 1e18)) : 0;
 }
 
-static void summarise(const struct patch *patches, size_t count, struct comparison *comparison) {
+static void summarise(const struct patch *patches, size_t count, struct figures *figures) {
     struct patch total = {0};
     for (size_t i = 0; i < count; i++) {
         total.error += patches[i].error;
         total.norm += patches[i].norm;
-        total.count += patches[i].count;
+        /* Patches that are rightly zero, as under expert parallelism, are not typical. */
+        total.count += patches[i].norm > 0 ? patches[i].count : 0;
     }
-    comparison->relative_l2 = fmax(comparison->relative_l2, relative(total.error, total.norm));
+    figures->relative_l2 = fmax(figures->relative_l2, relative(total.error, total.norm));
     for (size_t i = 0; total.count > 0 && i < count; i++) {
         double typical = total.norm * (double)patches[i].count / (double)total.count;
-        comparison->worst_patch = fmax(comparison->worst_patch,
-                                       relative(patches[i].error, fmax(patches[i].norm, typical)));
+        figures->worst_patch =
+            fmax(figures->worst_patch, relative(patches[i].error, fmax(patches[i].norm, typical)));
     }
 }
 
 void compare_tensor(const struct tensor *tensor, const float *expected, const bool *used,
                     struct comparison *comparison) {
+    compare_tensor_as(tensor->shape.format, tensor, expected, used, comparison);
+}
+
+void compare_tensor_as(enum format type, const struct tensor *tensor, const float *expected,
+                       const bool *used, struct comparison *comparison) {
+    struct figures *figures = &comparison->of_type[type];
+    figures->compared = true;
     size_t rows = tensor->shape.rows;
     size_t columns = tensor->shape.columns;
     if (format_is_integer(tensor->shape.format)) {
         if (memcmp(tensor->host, expected, tensor->shape.bytes) != 0)
-            comparison->worst_patch = fmax(comparison->worst_patch, 1);
+            figures->worst_patch = fmax(figures->worst_patch, 1);
         return;
     }
     size_t across = (columns + PATCH - 1) / PATCH;
@@ -83,19 +91,22 @@ void compare_tensor(const struct tensor *tensor, const float *expected, const bo
         }
         free(actual);
     }
-    comparison->non_finite += non_finite;
-    summarise(patches, bands * across, comparison);
+    figures->non_finite += non_finite;
+    summarise(patches, bands * across, figures);
     free(patches);
 }
 
 json_t *comparison_to_json(const struct comparison *comparison) {
-    json_t *check =
-        json_pack("{s:f, s:f, s:I, s:b}", "relative_l2", comparison->relative_l2, "worst_patch",
-                  comparison->worst_patch, "non_finite", (json_int_t)comparison->non_finite,
-                  "guards_intact", !comparison->guards_broken);
-    if (comparison->has_layer)
-        json_object_set_new(check, "layer_l2", json_real(comparison->layer_l2));
-    return check;
+    json_t *outputs = json_array();
+    for (enum format type = 0; type < FORMAT_COUNT; type++) {
+        const struct figures *figures = &comparison->of_type[type];
+        if (figures->compared)
+            json_array_append_new(
+                outputs, json_pack("{ss sf sf sI}", "type", format_name(type), "relative_l2",
+                                   figures->relative_l2, "worst_patch", figures->worst_patch,
+                                   "non_finite", (json_int_t)figures->non_finite));
+    }
+    return outputs;
 }
 
 bool compare_adopt(struct tensor *tensor, struct error *error) {

@@ -5,7 +5,7 @@
 #include "worker/runners/native/manifest.h"
 #include "worker/runners/native/tensor.h"
 
-static const char *const roles[] = {"input", "weight", "output", "scratch"};
+static const char *const roles[] = {"input", "weight", "in_place", "output", "scratch"};
 static const char *const kinds[] = {"normal", "uniform", "log_uniform"};
 
 enum {
@@ -34,7 +34,7 @@ static bool check_distribution(const json_t *declaration, enum format format, st
             continue;
         if (++given > 1 || tensor_role_of(declaration) >= TENSOR_OUTPUT)
             return error_set(error, ERROR_INPUT,
-                             "only an input or a weight takes a distribution, and only one");
+                             "an output or scratch takes no distribution, and others only one");
         if (format_is_integer(format) && !text_equal(kinds[i], "uniform"))
             return error_set(error, ERROR_INPUT, "integers take only \"uniform\"");
         if (json_array_size(pair) != 2)
@@ -47,7 +47,8 @@ bool tensor_check_declaration(const json_t *declaration, struct error *error) {
     if (!manifest_check_keys(declaration, "role, type, shape, normal, uniform, log_uniform", error))
         return false;
     if (role_index(declaration) == ARRAY_LENGTH(roles))
-        return error_set(error, ERROR_INPUT, "\"role\" must be input, weight, output or scratch");
+        return error_set(error, ERROR_INPUT,
+                         "\"role\" must be input, weight, in_place, output or scratch");
     const char *type = json_get_string(declaration, "type", NULL);
     enum format format = FORMAT_BFLOAT16;
     if (!text_equal(type, "dtype") && !format_parse(type, &format))

@@ -84,6 +84,10 @@ bool format_parse(const char *name, enum format *format) {
     return false;
 }
 
+const char *format_name(enum format format) {
+    return formats[format].name;
+}
+
 size_t format_size(enum format format) {
     return formats[format].size;
 }

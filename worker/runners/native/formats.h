@@ -16,7 +16,10 @@ enum format {
     FORMAT_UINT8,
 };
 
+#define FORMAT_COUNT (FORMAT_UINT8 + 1)
+
 MUST_CHECK bool format_parse(const char *name, enum format *format);
+const char *format_name(enum format format);
 size_t format_size(enum format format);
 bool format_is_integer(enum format format);
 /* Elements `first` to `first + count - 1`, as floats. */

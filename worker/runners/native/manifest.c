@@ -183,7 +183,7 @@ static bool read_tensors(struct manifest *manifest, struct error *error) {
     json_object_foreach (tensors, name, declaration) {
         if (!add_tensor(manifest, name, declaration, error))
             return error_prefix(error, "tensor %s", name);
-        has_output |= tensor_role_of(declaration) == TENSOR_OUTPUT;
+        has_output |= tensor_role_is_result(tensor_role_of(declaration));
     }
     return has_output ||
            error_set(error, ERROR_INPUT, "\"tensors\" needs one with \"role\": \"output\"");

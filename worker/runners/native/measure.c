@@ -1,18 +1,20 @@
-/* The measure request: load, check, then time in interleaved rounds. */
+/* The measure request: load, check, time in interleaved rounds, and check again. */
 #include "common/base/clock.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
+#include "common/base/text.h"
 #include "worker/runners/native/baseline.h"
+#include "worker/runners/native/inspection.h"
 #include "worker/runners/native/operations/operation.h"
 #include "worker/runners/native/session.h"
 
+#include <float.h>
+#include <glib.h>
 #include <math.h>
 
 enum {
     MAX_CALLS = BACKEND_MAX_RUN / MANIFEST_MAX_STAGES,
     MAX_SAMPLES = 10000,
-    /* A sample spans about this long, so that the timer's step does not matter. */
-    SAMPLE_US = 500,
     /* A call this long gains nothing from a warm-up. */
     WARM_US = 20000,
     DEFAULT_TIMEOUT_SECONDS = 600,
@@ -23,8 +25,10 @@ struct candidate {
     json_t *result;
     struct call *call;
     struct baseline *baseline; /* instead of a call */
-    bool failed;
-    size_t calls; /* in one sample */
+    struct inspection inspection;
+    bool failed, wrong;
+    double single_us; /* 0 until it is warm */
+    size_t calls;     /* in one sample */
     int64_t samples_left;
 };
 
@@ -32,7 +36,9 @@ struct measurement {
     struct session *session;
     const struct manifest *manifest;
     struct cell *cell;
-    double timeout;
+    const struct policy *policy;
+    double timeout, fastest_us;
+    bool backwards; /* the order of the current step */
     struct candidate *candidates;
     size_t count;
     const struct candidate *running;
@@ -70,11 +76,11 @@ static bool load(struct measurement *measurement, struct candidate *candidate,
     const struct session *session = measurement->session;
     const json_t *config = json_object_get(candidate->request, "config");
     if (!json_is_object(config)) {
-        candidate->baseline =
-            baseline_new(measurement->cell, session->device, session->target.backend, fault);
+        candidate->baseline = baseline_new(measurement->cell, measurement->policy, session->device,
+                                           session->target.backend, fault);
         return candidate->baseline != NULL;
     }
-    candidate->call = load_call(measurement, config, candidate, fault);
+    candidate->inspection.call = candidate->call = load_call(measurement, config, candidate, fault);
     for (size_t i = 0; candidate->call && i < candidate->call->stage_count; i++) {
         const struct call_stage *stage = &candidate->call->stages[i];
         if (!stage->tuned)
@@ -86,14 +92,10 @@ static bool load(struct measurement *measurement, struct candidate *candidate,
     return candidate->call != NULL;
 }
 
-static bool run_poisoned(struct measurement *measurement, const struct call *call,
-                         struct comparison *comparison, struct fault *fault) {
-    struct backend_queue *queue = measurement->session->queue;
-    struct cell *cell = measurement->cell;
-    double microseconds;
-    return cell_poison(cell, queue, fault) && call_poison_scratch(call, queue, fault) &&
-           call_time(call, cell, queue, 1, measurement->timeout, &microseconds, fault) &&
-           cell_download(cell, queue, comparison, fault);
+static struct inspection inspection_of(const struct measurement *measurement,
+                                       const struct call *call) {
+    return (struct inspection){call, measurement->cell, measurement->session->queue,
+                               measurement->timeout};
 }
 
 static bool adopt_default(struct measurement *measurement, struct candidate *candidate,
@@ -104,24 +106,11 @@ static bool adopt_default(struct measurement *measurement, struct candidate *can
     if (!config)
         return fault_set(fault, TRIAL_UNSUPPORTED, "%s", error.message);
     struct call *call = load_call(measurement, config, candidate, fault);
-    struct comparison comparison = {0};
-    bool spoiled = false;
-    bool ran = call &&
-               cell_restore(measurement->cell, measurement->session->queue, &spoiled, fault) &&
-               run_poisoned(measurement, call, &comparison, fault);
+    struct inspection inspection = inspection_of(measurement, call);
+    bool ok = call && inspection_adopt(&inspection, fault);
     call_free(call);
     json_decref(config);
-    if (!ran)
-        return false;
-    bool usable = !comparison.guards_broken ||
-                  error_set(&error, ERROR_FAILED, "wrote outside an output tensor");
-    for (size_t i = 0; usable && i < measurement->cell->tensor_count; i++) {
-        struct tensor *tensor = measurement->cell->tensors[i];
-        usable = tensor->role != TENSOR_OUTPUT || compare_adopt(tensor, &error);
-    }
-    return usable ||
-           fault_set(fault, TRIAL_WRONG, "the default config, whose output is the reference, %s",
-                     error.message);
+    return ok;
 }
 
 static bool wants_check(const struct candidate *candidate) {
@@ -147,49 +136,75 @@ static bool time_calls(struct measurement *measurement, struct candidate *candid
                      measurement->timeout, microseconds, fault);
 }
 
-static bool compare_once(struct measurement *measurement, struct candidate *candidate,
-                         struct fault *fault) {
-    struct comparison comparison = {0};
-    double microseconds;
-    if (candidate->baseline) {
-        if (!baseline_time(candidate->baseline, 1, &microseconds, fault) ||
-            !baseline_compare(candidate->baseline, measurement->cell, &comparison, fault))
-            return false;
-    } else {
-        if (!run_poisoned(measurement, candidate->call, &comparison, fault))
-            return false;
-        cell_compare(measurement->cell, &comparison);
-    }
-    json_object_set_new(candidate->result, "check", comparison_to_json(&comparison));
+/* The innocent are never blamed: the next candidate finds the inputs as they were made. */
+static bool conclude_check(struct measurement *measurement, struct candidate *candidate,
+                           size_t copies, struct fault *fault) {
+    if (!inspection_audit(&candidate->inspection, copies, fault))
+        return false;
+    json_t *report = inspection_report(&candidate->inspection);
+    json_object_set_new(candidate->result, "check", report);
+    struct error why;
+    candidate->wrong = !trial_check_within(report, measurement->manifest->kernel->tolerance, &why);
+    if (candidate->wrong)
+        candidate->samples_left = 0;
     return true;
 }
 
-static bool has_passed(const struct candidate *candidate) {
-    struct error why;
-    return trial_check_passes(json_object_get(candidate->result, "check"), &why);
+static bool check_baseline(struct measurement *measurement, struct candidate *candidate,
+                           struct fault *fault) {
+    struct comparison comparison = {0};
+    double microseconds;
+    if (!baseline_time(candidate->baseline, 1, &microseconds, fault) ||
+        !baseline_compare(candidate->baseline, measurement->cell, &comparison, fault))
+        return false;
+    inspection_add(&candidate->inspection, FILL_NAN, &comparison);
+    return true;
 }
 
-/* A wrong output is judged again only if an earlier candidate may have overwritten the inputs.
- * Otherwise a race, which is wrong only now and then, would get a second chance. */
 static bool check(struct measurement *measurement, struct candidate *candidate,
                   struct fault *fault) {
+    struct inspection *inspection = &candidate->inspection;
     if (!wants_check(candidate))
         return true;
-    struct backend_queue *queue = measurement->session->queue;
-    for (bool first = true;; first = false) {
-        bool spoiled = false;
-        if (!compare_once(measurement, candidate, fault))
-            return false;
-        if (has_passed(candidate))
-            return true;
-        if (!cell_restore(measurement->cell, queue, &spoiled, fault))
-            return false;
-        const json_t *figures = json_object_get(candidate->result, "check");
-        if (!first || !spoiled || !json_get_bool(figures, "guards_intact")) {
-            candidate->samples_left = 0;
-            return true;
-        }
-    }
+    if (!(candidate->baseline ? check_baseline(measurement, candidate, fault)
+                              : inspection_run(inspection, FILL_TIMED, fault)) ||
+        !conclude_check(measurement, candidate, 1, fault))
+        return false;
+    /* A race or a stale output: more launches tell which. */
+    return !candidate->wrong || !inspection->varies || cell_is_damaged(&inspection->damage) ||
+           (inspection_run(inspection, (size_t)measurement->policy->extra_launches, fault) &&
+            conclude_check(measurement, candidate, 1, fault));
+}
+
+static bool is_rechecked(const struct candidate *candidate) {
+    return candidate->call && wants_check(candidate) && !candidate->wrong;
+}
+
+static bool check_again(struct measurement *measurement, struct candidate *candidate,
+                        struct fault *fault) {
+    if (!is_rechecked(candidate))
+        return true;
+    size_t count =
+        policy_repeats(measurement->policy, candidate->single_us ? candidate->single_us : INFINITY,
+                       text_equal(measurement->session->target.backend, "cpu"));
+    return inspection_run_again(&candidate->inspection, fault) &&
+           inspection_run(&candidate->inspection, count - 1, fault) &&
+           conclude_check(measurement, candidate, 1, fault);
+}
+
+/* Repeats its timed launches, to see whether they are the ones that did some damage. */
+static bool find_culprit(struct measurement *measurement, struct candidate *candidate,
+                         struct fault *fault) {
+    double microseconds;
+    if (!candidate->call || !candidate->single_us)
+        return true;
+    bool ok = true;
+    size_t samples = json_array_size(json_object_get(candidate->result, "samples_us"));
+    for (size_t i = 0; ok && i <= samples; i++)
+        ok = time_calls(measurement, candidate, MAX(candidate->calls, 1), &microseconds, fault);
+    if (is_rechecked(candidate))
+        return ok && conclude_check(measurement, candidate, SIZE_MAX, fault);
+    return ok && inspection_audit(&candidate->inspection, SIZE_MAX, fault);
 }
 
 static void add_sample(struct candidate *candidate, double microseconds) {
@@ -207,7 +222,8 @@ static bool warm_up(struct measurement *measurement, struct candidate *candidate
         return true;
     if (!time_calls(measurement, candidate, 1, &microseconds, fault))
         return false;
-    candidate->calls = (size_t)fmin(ceil(SAMPLE_US / fmax(microseconds, 1)), MAX_CALLS);
+    candidate->single_us = fmax(microseconds, DBL_MIN);
+    measurement->fastest_us = fmin(measurement->fastest_us, microseconds);
     double cutoff = json_get_real(candidate->request, "cutoff_us", 0);
     if (cutoff > 0 && microseconds > cutoff + WARM_US)
         add_sample(candidate, microseconds);
@@ -219,6 +235,9 @@ static bool sample(struct measurement *measurement, struct candidate *candidate,
     double microseconds;
     if (candidate->samples_left <= 0)
         return true;
+    candidate->calls = MIN(policy_burst(measurement->policy, candidate->single_us,
+                                        measurement->fastest_us, measurement->cell->turns),
+                           MAX_CALLS);
     if (!time_calls(measurement, candidate, candidate->calls, &microseconds, fault))
         return false;
     add_sample(candidate, microseconds);
@@ -231,7 +250,8 @@ static bool sample_eagerly(struct measurement *measurement, struct candidate *ca
     enum {
         EAGER_SAMPLES = 3
     };
-    if (!json_get_bool(candidate->request, "eager") || !candidate->call || !candidate->calls)
+    if (!json_get_bool(candidate->request, "eager") || !candidate->call || !candidate->calls ||
+        candidate->wrong)
         return true;
     struct backend_queue *queue = measurement->session->queue;
     json_t *samples = json_array();
@@ -253,7 +273,8 @@ static bool sample_eagerly(struct measurement *measurement, struct candidate *ca
 static bool for_each(struct measurement *measurement, step *run, const char *what,
                      struct fault *fault) {
     double start = clock_now();
-    for (size_t i = 0; i < measurement->count; i++) {
+    for (size_t place = 0; place < measurement->count; place++) {
+        size_t i = measurement->backwards ? measurement->count - 1 - place : place;
         struct candidate *candidate = &measurement->candidates[i];
         if (candidate->failed)
             continue;
@@ -281,13 +302,41 @@ static bool samples_wanted(const struct measurement *measurement) {
     return false;
 }
 
-static bool run_steps(struct measurement *measurement, struct fault *fault) {
-    bool ok = for_each(measurement, load, "load", fault) &&
-              for_each(measurement, prepare_reference, "reference", fault) &&
-              for_each(measurement, check, "check", fault) &&
-              for_each(measurement, warm_up, "timing", fault);
-    while (ok && samples_wanted(measurement))
+static bool audit(struct measurement *measurement, size_t copies, bool *damaged,
+                  struct fault *fault) {
+    double start = clock_now();
+    struct cell_damage damage = {0};
+    bool ok = cell_audit(measurement->cell, measurement->session->queue, copies, &damage, fault);
+    *damaged = cell_is_damaged(&damage);
+    account(measurement, "check", start);
+    return ok;
+}
+
+static bool time_rounds(struct measurement *measurement, struct fault *fault) {
+    bool ok = for_each(measurement, warm_up, "timing", fault);
+    while (ok && samples_wanted(measurement)) {
         ok = for_each(measurement, sample, "timing", fault);
+        /* So that a drifting clock favours no place in the round. */
+        measurement->backwards = measurement->policy->alternate_rounds && !measurement->backwards;
+    }
+    measurement->backwards = false;
+    return ok;
+}
+
+static bool run_steps(struct measurement *measurement, struct fault *fault) {
+    bool checking = false, damaged = false;
+    for (size_t i = 0; i < measurement->count; i++)
+        checking |= wants_check(&measurement->candidates[i]);
+    bool thorough = checking && measurement->policy->most_repeats > 0;
+    /* What unchecked trials have done is nobody's fault here. */
+    bool ok = for_each(measurement, load, "load", fault) &&
+              (!checking || audit(measurement, thorough ? SIZE_MAX : 1, &damaged, fault)) &&
+              for_each(measurement, prepare_reference, "reference", fault) &&
+              for_each(measurement, check, "check", fault) && time_rounds(measurement, fault);
+    if (ok && thorough)
+        ok = audit(measurement, SIZE_MAX, &damaged, fault) &&
+             (!damaged || for_each(measurement, find_culprit, "check", fault)) &&
+             for_each(measurement, check_again, "check", fault);
     return ok && for_each(measurement, sample_eagerly, "timing", fault);
 }
 
@@ -295,6 +344,8 @@ bool request_measure(struct session *session, const struct manifest *manifest,
                      const json_t *request, json_t *answer, struct fault *fault) {
     double start = clock_now();
     session_trim(session);
+    if (!policy_read(request, &session->cells.policy, fault))
+        return false;
     struct cell *cell =
         cells_get(&session->cells, manifest, json_object_get(request, "problem"),
                   json_get_int(request, "batch", 0), json_get_int(request, "seed", 0), fault);
@@ -305,6 +356,8 @@ bool request_measure(struct session *session, const struct manifest *manifest,
         .session = session,
         .manifest = manifest,
         .cell = cell,
+        .policy = &session->cells.policy,
+        .fastest_us = INFINITY,
         .timeout = json_get_real(request, "timeout", DEFAULT_TIMEOUT_SECONDS),
         .candidates = xcalloc(json_array_size(requests) + 1, sizeof(struct candidate)),
         .count = json_array_size(requests),
@@ -317,6 +370,7 @@ bool request_measure(struct session *session, const struct manifest *manifest,
     for (size_t i = 0; i < measurement.count; i++) {
         struct candidate *candidate = &measurement.candidates[i];
         candidate->request = json_array_get(requests, i);
+        candidate->inspection = inspection_of(&measurement, NULL);
         candidate->result = json_pack("{s:s, s:[]}", "status", "ok", "samples_us");
         int64_t samples = json_get_int(candidate->request, "samples", 0);
         candidate->samples_left = samples < MAX_SAMPLES ? samples : MAX_SAMPLES;
@@ -324,6 +378,7 @@ bool request_measure(struct session *session, const struct manifest *manifest,
     }
     bool ok = run_steps(&measurement, fault);
     for (size_t i = 0; i < measurement.count; i++) {
+        inspection_free(&measurement.candidates[i].inspection);
         call_free(measurement.candidates[i].call);
         baseline_free(measurement.candidates[i].baseline);
     }

@@ -44,6 +44,8 @@ bool session_open(struct session *session, const json_t *request, struct fault *
     session->toolchain = backend->toolchain(session->device);
     json_object_set_new(session->toolchain, "onednn", json_string(version));
     json_object_set_new(session->toolchain, "native_library", source_built_in_hash());
+    json_object_set(session->toolchain, "driver_compiler",
+                    json_object_get(session->opened, "driver_compiler"));
     free(version);
     session->queue = session->cells.queue = backend->queue_new(session->device, fault);
     return session->queue != NULL;

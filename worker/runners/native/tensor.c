@@ -98,6 +98,8 @@ struct tensor *tensor_new(const char *name, const json_t *declaration, const jso
                               .references = 1};
     if (tensor->role != TENSOR_OUTPUT)
         fill(tensor, &distribution, tensor_rng(name, seed));
+    if (tensor->role == TENSOR_IN_PLACE)
+        tensor->initial = memcpy(xcalloc(shape.bytes, 1), tensor->host, shape.bytes);
     return tensor;
 }
 
@@ -109,15 +111,17 @@ void tensor_release(struct tensor *tensor, const struct backend *backend) {
     backend->buffer_free(tensor->guarded);
     free(tensor->copies);
     free(tensor->expected);
+    free(tensor->initial);
     free(tensor->host);
     free(tensor->name);
     free(tensor);
 }
 
+/* Checked launches use the first copy, so only that has guard bands. */
 static struct backend_buffer *allocate(struct tensor *tensor, struct backend_device *device,
                                        struct fault *fault) {
     size_t bytes = tensor->shape.bytes;
-    if (tensor->role != TENSOR_OUTPUT)
+    if (tensor->guarded)
         return device->backend->buffer_new(device, bytes, fault);
     tensor->guarded = device->backend->buffer_new(device, bytes + 2 * GUARD_BYTES, fault);
     return tensor->guarded
@@ -125,38 +129,62 @@ static struct backend_buffer *allocate(struct tensor *tensor, struct backend_dev
                : NULL;
 }
 
+/* Random, so that no value that a kernel might write there goes unnoticed. */
+static void make_guard(uint8_t guard[GUARD_BYTES]) {
+    fill_bits(guard, GUARD_BYTES, &(struct rng){GUARD_BYTES});
+}
+
 bool tensor_upload(struct tensor *tensor, struct backend_queue *queue, size_t copies,
                    struct fault *fault) {
+    const struct backend *backend = queue->device->backend;
+    size_t bytes = tensor->shape.bytes;
     while (tensor->copy_count < copies) {
         struct backend_buffer *buffer = allocate(tensor, queue->device, fault);
         if (!buffer)
             return false;
         *ARRAY_APPEND(tensor->copies, tensor->copy_count) = buffer;
     }
-    if (tensor->role == TENSOR_OUTPUT)
-        return tensor_poison(tensor, queue, fault);
-    for (size_t i = 0; i < tensor->copy_count; i++) {
-        if (!queue->device->backend->write(queue, tensor->copies[i], 0, tensor->host,
-                                           tensor->shape.bytes, fault))
-            return false;
-    }
-    return true;
+    uint8_t guard[GUARD_BYTES];
+    make_guard(guard);
+    bool ok =
+        backend->write(queue, tensor->guarded, 0, guard, GUARD_BYTES, fault) &&
+        backend->write(queue, tensor->guarded, GUARD_BYTES + bytes, guard, GUARD_BYTES, fault);
+    if (tensor_role_is_result(tensor->role))
+        return ok && tensor_reset(tensor, queue, FILL_NAN, fault);
+    for (size_t i = 0; ok && i < tensor->copy_count; i++)
+        ok = backend->write(queue, tensor->copies[i], 0, tensor->host, bytes, fault);
+    return ok;
 }
 
-bool tensor_restore(struct tensor *tensor, struct backend_queue *queue, bool *spoiled,
-                    struct fault *fault) {
+/* Writes `right` over that part of the buffer if it differs, and then sets `*damage` to `kind`. */
+static bool mend(struct backend_queue *queue, struct backend_buffer *buffer, size_t offset,
+                 const void *right, size_t bytes, enum damage kind, enum damage *damage,
+                 struct fault *fault) {
     const struct backend *backend = queue->device->backend;
-    size_t bytes = tensor->shape.bytes;
-    void *found = xcalloc(bytes, 1);
-    bool ok = true;
-    for (size_t i = 0; ok && i < tensor->copy_count; i++) {
-        ok = backend->read(queue, tensor->copies[i], 0, found, bytes, fault);
-        if (ok && memcmp(found, tensor->host, bytes) != 0) {
-            *spoiled = true;
-            ok = backend->write(queue, tensor->copies[i], 0, tensor->host, bytes, fault);
-        }
+    void *found = xrealloc(NULL, bytes, 1);
+    bool ok = backend->read(queue, buffer, offset, found, bytes, fault);
+    if (ok && memcmp(found, right, bytes) != 0) {
+        *damage = kind;
+        ok = backend->write(queue, buffer, offset, right, bytes, fault);
     }
     free(found);
+    return ok;
+}
+
+bool tensor_audit(struct tensor *tensor, struct backend_queue *queue, size_t copies,
+                  enum damage *damage, struct fault *fault) {
+    size_t bytes = tensor->shape.bytes;
+    bool ok = true;
+    *damage = DAMAGE_NONE;
+    if (tensor_role_is_result(tensor->role))
+        copies = 0;
+    for (size_t i = 0; ok && i < copies && i < tensor->copy_count; i++)
+        ok = mend(queue, tensor->copies[i], 0, tensor->host, bytes, DAMAGE_VALUES, damage, fault);
+    uint8_t guard[GUARD_BYTES];
+    make_guard(guard);
+    for (size_t side = 0; ok && side < 2; side++)
+        ok = mend(queue, tensor->guarded, side * (GUARD_BYTES + bytes), guard, GUARD_BYTES,
+                  DAMAGE_GUARDS, damage, fault);
     return ok;
 }
 
@@ -168,34 +196,26 @@ void tensor_fill_poison(void *memory, size_t bytes) {
         memcpy((char *)memory + done, memory, bytes - done < done ? bytes - done : done);
 }
 
-/* Random, so that no value that a kernel might write there goes unnoticed. */
-static void make_guard(uint8_t guard[GUARD_BYTES]) {
-    fill_bits(guard, GUARD_BYTES, &(struct rng){GUARD_BYTES});
+bool tensor_reset(struct tensor *tensor, struct backend_queue *queue, enum fill before,
+                  struct fault *fault) {
+    /* In every floating-point format these bytes make a large positive and negative value. */
+    enum {
+        POSITIVE = 0x7b,
+        NEGATIVE = 0xfb
+    };
+    size_t bytes = tensor->shape.bytes;
+    if (tensor->initial)
+        memcpy(tensor->host, tensor->initial, bytes);
+    else if (before == FILL_TIMED)
+        return true;
+    else if (before == FILL_NAN)
+        tensor_fill_poison(tensor->host, bytes);
+    else
+        memset(tensor->host, before == FILL_POSITIVE ? POSITIVE : NEGATIVE, bytes);
+    return queue->device->backend->write(queue, tensor->copies[0], 0, tensor->host, bytes, fault);
 }
 
-bool tensor_poison(struct tensor *tensor, struct backend_queue *queue, struct fault *fault) {
-    const struct backend *backend = queue->device->backend;
-    size_t bytes = tensor->shape.bytes;
-    uint8_t guard[GUARD_BYTES];
-    make_guard(guard);
-    tensor_fill_poison(tensor->host, bytes);
-    return backend->write(queue, tensor->guarded, 0, guard, GUARD_BYTES, fault) &&
-           backend->write(queue, tensor->guarded, GUARD_BYTES, tensor->host, bytes, fault) &&
-           backend->write(queue, tensor->guarded, GUARD_BYTES + bytes, guard, GUARD_BYTES, fault);
-}
-
-bool tensor_download(struct tensor *tensor, struct backend_queue *queue, bool *guards_intact,
-                     struct fault *fault) {
-    const struct backend *backend = queue->device->backend;
-    size_t bytes = tensor->shape.bytes;
-    size_t offsets[] = {0, GUARD_BYTES + bytes};
-    uint8_t guard[GUARD_BYTES];
-    uint8_t found[GUARD_BYTES];
-    make_guard(guard);
-    for (size_t i = 0; i < ARRAY_LENGTH(offsets); i++) {
-        if (!backend->read(queue, tensor->guarded, offsets[i], found, GUARD_BYTES, fault))
-            return false;
-        *guards_intact &= memcmp(found, guard, GUARD_BYTES) == 0;
-    }
-    return backend->read(queue, tensor->guarded, GUARD_BYTES, tensor->host, bytes, fault);
+bool tensor_download(struct tensor *tensor, struct backend_queue *queue, struct fault *fault) {
+    return queue->device->backend->read(queue, tensor->copies[0], 0, tensor->host,
+                                        tensor->shape.bytes, fault);
 }

@@ -12,9 +12,24 @@ enum {
 
 enum tensor_role {
     TENSOR_INPUT,
-    TENSOR_WEIGHT, /* timed over rotating copies */
+    TENSOR_WEIGHT,   /* timed over rotating copies */
+    TENSOR_IN_PLACE, /* starts as an input, and is compared as an output */
     TENSOR_OUTPUT,
     TENSOR_SCRATCH, /* its size may depend on the config; it lives in the workspace */
+};
+
+/* What an output holds before a checked launch. */
+enum fill {
+    FILL_NAN,
+    FILL_POSITIVE,
+    FILL_NEGATIVE,
+    FILL_TIMED, /* whatever the last launch left */
+};
+
+enum damage {
+    DAMAGE_NONE,
+    DAMAGE_VALUES,
+    DAMAGE_GUARDS,
 };
 
 struct tensor_shape {
@@ -41,12 +56,17 @@ struct tensor {
     enum tensor_role role;
     struct tensor_shape shape;
     void *host;      /* of an output: what was last read back */
+    void *initial;   /* of a tensor that is updated in place */
     float *expected; /* of an output, once the reference is known */
     struct backend_buffer **copies;
     size_t copy_count;
-    struct backend_buffer *guarded; /* an output with its guard bands; copies[0] is a view of it */
+    struct backend_buffer *guarded; /* copies[0] is a view of this, between guard bands */
     int references;
 };
+
+static inline bool tensor_role_is_result(enum tensor_role role) {
+    return role == TENSOR_OUTPUT || role == TENSOR_IN_PLACE;
+}
 
 MUST_CHECK bool tensor_check_declaration(const json_t *declaration, struct error *error);
 /* These take a checked declaration. `config` is NULL except for scratch. */
@@ -69,14 +89,14 @@ struct rng tensor_rng(const char *name, uint64_t seed);
 /* Allocates the device buffers that are missing, and writes the host's values to them. */
 MUST_CHECK bool tensor_upload(struct tensor *tensor, struct backend_queue *queue, size_t copies,
                               struct fault *fault);
-/* Fills an output with NaN, and its guard bands with a pattern. */
-MUST_CHECK bool tensor_poison(struct tensor *tensor, struct backend_queue *queue,
-                              struct fault *fault);
-/* Mends the copies of an input or a weight that differ from `host`, and then sets `*spoiled`. */
-MUST_CHECK bool tensor_restore(struct tensor *tensor, struct backend_queue *queue, bool *spoiled,
-                               struct fault *fault);
-/* Reads an output back. Clears `*guards_intact` if a guard band has changed. */
+/* Prepares a result for a checked launch. One that is updated in place gets its first values. */
+MUST_CHECK bool tensor_reset(struct tensor *tensor, struct backend_queue *queue, enum fill before,
+                             struct fault *fault);
+/* Mends the guard bands and, of an input or a weight, the first `copies` copies. */
+MUST_CHECK bool tensor_audit(struct tensor *tensor, struct backend_queue *queue, size_t copies,
+                             enum damage *damage, struct fault *fault);
+/* Reads a result back into `host`. */
 MUST_CHECK bool tensor_download(struct tensor *tensor, struct backend_queue *queue,
-                                bool *guards_intact, struct fault *fault);
+                                struct fault *fault);
 /* Fills memory with bytes that are NaN in every floating-point format. */
 void tensor_fill_poison(void *memory, size_t bytes);

@@ -168,7 +168,7 @@ static void compare_activation(const struct cell *cell, float *activated, const 
             expected[i] = activated[i];
     }
     struct tensor decoded = {.shape = {FORMAT_FLOAT32, slots, width}, .host = activated};
-    compare_tensor(&decoded, expected, local, comparison);
+    compare_tensor_as(gate_up->shape.format, &decoded, expected, local, comparison);
     free(expected);
     free(received);
 }
@@ -192,7 +192,7 @@ static void compare(struct cell *cell, struct comparison *comparison) {
     struct comparison layer = {0};
     compare_tensor(c, c->expected, NULL, &layer);
     comparison->has_layer = true;
-    comparison->layer_l2 = layer.relative_l2;
+    comparison->layer_l2 = layer.of_type[c->shape.format].relative_l2;
     free(activated);
     free(local);
 }

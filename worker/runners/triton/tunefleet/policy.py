@@ -26,6 +26,7 @@ class Policy:
     fewest_repeats: int
     most_repeats: int
     repeats_us: float
+    cpu_most_repeats: int
     cpu_repeats_us: float
 
     def copies(self, size: int, cache_bytes: int) -> int:
@@ -50,7 +51,8 @@ class Policy:
         """How many checked launches follow the timed ones."""
         budget_us = self.cpu_repeats_us if on_cpu else self.repeats_us
         fitting = int(budget_us / (launch_us + CHECKED_LAUNCH_US))
-        return max(self.fewest_repeats, min(fitting, self.most_repeats))
+        most = self.cpu_most_repeats if on_cpu else self.most_repeats
+        return max(self.fewest_repeats, min(fitting, most))
 
 
 @cache

@@ -36,6 +36,8 @@ class Session:
         self._driver_name: str = request["device"]["name"]
         recipe.skip_compiler_hash()
         self._toolchain = device.toolchain()
+        if request.get("driver_compiler"):
+            self._toolchain["driver_compiler"] = request["driver_compiler"]
         model = {"model": device.pci_id or device.name}
         recorder = Recorder({**self._toolchain, **model}, device.interpreted)
         self._host = Host(device, recorder, self._open_vllm)

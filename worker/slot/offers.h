@@ -1,0 +1,29 @@
+/* The environments in which a card has offered to serve. A runner that restarts may come up in
+ * another, after an upgrade, so it is asked again before it gets any of a job's work. */
+#pragma once
+
+#include "worker/task/survey.h"
+
+struct offer {
+    uint64_t job;
+    struct survey *survey;
+    char *environment;
+    bool confirmed; /* by the runner that is now alive */
+    bool outdated;  /* `environment` is no longer the one that was offered */
+};
+
+/* Starts zeroed. */
+struct offers {
+    struct offer *items;
+    size_t count;
+};
+
+/* Takes over the survey and the environment's text. */
+void offers_add(struct offers *offers, struct survey *survey, char *environment);
+/* NULL if there is none. It lasts until the next `offers_add`. */
+struct offer *offers_find(const struct offers *offers, uint64_t job);
+/* After a runner of that kind has ended. */
+void offers_doubt(struct offers *offers, enum runner_kind kind);
+/* Takes over the text of the environment that a new runner has. */
+void offer_confirm(struct offer *offer, char *environment);
+void offers_free(struct offers *offers);
