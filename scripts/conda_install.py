@@ -1,6 +1,7 @@
 """Creates an environment from conda-forge, on a machine with no conda: FOLDER SPEC..."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -15,3 +16,5 @@ async def create(folder: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(sys.argv[1], sys.argv[2:]))
+    # rattler's threads can crash the interpreter while it shuts down.
+    os._exit(0)
