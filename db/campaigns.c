@@ -61,7 +61,8 @@ static bool add_job(struct db *db, int64_t campaign, const json_t *job, struct e
     int64_t id;
     return db_int(db,
                   SQL("WITH kept AS (INSERT INTO kernels (hash, name, built_in, files)"
-                      "  VALUES ($3, $2, $4, $5) ON CONFLICT DO NOTHING) "
+                      "  VALUES ($3, $2, $4, $5) ON CONFLICT (hash) DO UPDATE SET built_in = true"
+                      "  WHERE $4 AND NOT kernels.built_in) "
                       "INSERT INTO jobs (campaign_id, kernel, kernel_hash, space, settings_hash) "
                       "VALUES ($1, $2, $3, $6, $7) RETURNING id",
                       sql_int(campaign), sql_text(kernel),

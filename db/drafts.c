@@ -1,129 +1,190 @@
+/* A draft is the newest release of its line, so it holds the spans that have not ended. In the
+ * statements that change it, $1 is its number and $2 its line. */
 #include "db/drafts.h"
 
-#include "db/query.h"
+#include "db/rows.h"
+
+#define PUBLISH_LOCK "hashtext('tunefleet publish')"
+
+#define ROW struct draft_entry
+static const struct row_type ENTRY = ROW_TYPE(COLUMN(cell), COLUMN(config), COLUMN(decision));
+#undef ROW
+
+#define ROW struct draft_import
+static const struct row_type IMPORT = ROW_TYPE(COLUMN(problem_id), COLUMN(batch), COLUMN(config));
+#undef ROW
+
+/* Both follow a query named `given`, with the columns of their table. A span that the draft itself
+ * began is overwritten; an older one is ended. */
+#define PUT_ENTRIES                                                                                \
+    ", ended AS (UPDATE entry_spans SET until = $1 WHERE line = $2 AND since < $1"                 \
+    "  AND until = no_end() AND cell_id = ANY (ARRAY(SELECT cell_id FROM given))) "                \
+    "INSERT INTO entry_spans (cell_id, line, since, config_id, decision_id, in_file) "             \
+    "SELECT cell_id, $2, $1, config_id, decision_id, in_file FROM given "                          \
+    "ON CONFLICT (cell_id, line, since) DO UPDATE SET until = no_end(),"                           \
+    "  config_id = excluded.config_id, decision_id = excluded.decision_id,"                        \
+    "  in_file = excluded.in_file"
+#define PUT_FILES                                                                                  \
+    ", ended AS (UPDATE file_spans SET until = $1 WHERE line = $2 AND since < $1"                  \
+    "  AND until = no_end() AND problem_id = ANY (ARRAY(SELECT problem_id FROM given))) "          \
+    "INSERT INTO file_spans (problem_id, line, since, file_id) "                                   \
+    "SELECT problem_id, $2, $1, file_id FROM given "                                               \
+    "ON CONFLICT (problem_id, line, since) DO UPDATE "                                             \
+    "SET until = no_end(), file_id = excluded.file_id"
+
+static bool change(struct db *db, const struct draft *draft, const char *statement,
+                   struct sql_value third, struct error *error) {
+    return db_run(db, SQL(statement, sql_int(draft->release), sql_int(draft->line), third), error);
+}
 
 bool db_draft_lock(struct db *db, struct draft *draft, struct error *error) {
-    return db_run(db, SQL("SELECT pg_advisory_xact_lock(hashtext('tunefleet publish'))"), error) &&
+    return db_run(db, SQL("SELECT pg_advisory_xact_lock(" PUBLISH_LOCK ")"), error) &&
            db_int(db,
                   SQL("SELECT release FROM channels WHERE device_model = $1 AND channel = $2",
                       sql_text(draft->device_model), sql_text(draft->channel)),
                   &draft->parent, error);
 }
 
+bool db_draft_try_lock(struct db *db, bool *taken, struct error *error) {
+    int64_t answer = 0;
+    bool ok = db_int(db, SQL("SELECT pg_try_advisory_xact_lock(" PUBLISH_LOCK ")"), &answer, error);
+    *taken = answer;
+    return ok;
+}
+
+/* After a rollback the parent is not the line's newest, and what came after it must be undone. */
+static bool return_to_parent(struct db *db, const struct draft *draft, struct error *error) {
+    return change(
+        db, draft,
+        "WITH later_entries AS (UPDATE entry_spans SET until = $1"
+        "  WHERE line = $2 AND since > $3 AND until = no_end()),"
+        "later_files AS (UPDATE file_spans SET until = $1"
+        "  WHERE line = $2 AND since > $3 AND until = no_end()),"
+        "earlier_files AS (INSERT INTO file_spans SELECT problem_id, $2, $1, no_end(), file_id"
+        "  FROM file_spans WHERE line = $2 AND since <= $3 AND $3 < until AND until < $1) "
+        "INSERT INTO entry_spans SELECT cell_id, $2, $1, no_end(), config_id, decision_id, in_file "
+        "FROM entry_spans WHERE line = $2 AND since <= $3 AND $3 < until AND until < $1",
+        sql_int(draft->parent), error);
+}
+
 bool db_draft_open(struct db *db, struct draft *draft, struct error *error) {
-    return db_int(db,
-                  SQL("INSERT INTO releases (id, device_model, channel, parent, campaign_id, note,"
-                      "  simulated) "
-                      "SELECT coalesce(max(id), 0) + 1, $1, $2, $3, $4, $5, false FROM releases "
-                      "RETURNING id",
-                      sql_text(draft->device_model), sql_text(draft->channel),
-                      sql_id(draft->parent), sql_id(draft->campaign), sql_text(draft->note)),
-                  &draft->release, error) &&
-           db_run(db,
-                  SQL("WITH copied AS (INSERT INTO release_files (release, problem_id, name,"
-                      "  content) SELECT $1, problem_id, name, content FROM release_files"
-                      "  WHERE release = $2) "
-                      "INSERT INTO release_entries (release, cell_id, config_id, decision_id,"
-                      "  in_file) SELECT $1, cell_id, config_id, decision_id, in_file "
-                      "FROM release_entries WHERE release = $2",
-                      sql_int(draft->release), sql_int(draft->parent)),
-                  error);
+    struct sql_value parent = sql_id(draft->parent);
+    if (!db_int(db, SQL("SELECT coalesce(max(id), 0) + 1 FROM releases"), &draft->release, error) ||
+        !db_int(db,
+                SQL("INSERT INTO releases (id, line, parent, device_model, channel, campaign_id,"
+                    "  note, simulated) VALUES ($1,"
+                    "  coalesce((SELECT line FROM releases WHERE id = $2), $1), $2, $3, $4, $5, $6,"
+                    "  false) RETURNING line",
+                    sql_int(draft->release), parent, sql_text(draft->device_model),
+                    sql_text(draft->channel), sql_id(draft->campaign), sql_text(draft->note)),
+                &draft->line, error))
+        return false;
+    return return_to_parent(db, draft, error);
 }
 
-bool db_draft_put_entries(struct db *db, const struct draft *draft, const json_t *entries,
-                          struct error *error) {
-    return db_run(
-        db,
-        SQL("INSERT INTO release_entries (release, cell_id, config_id, decision_id) "
-            "SELECT $1, cell, config, decision "
-            "FROM jsonb_to_recordset($2) AS e (cell integer, config integer, decision integer) "
-            "ON CONFLICT (release, cell_id) DO UPDATE "
-            "SET config_id = excluded.config_id, decision_id = excluded.decision_id",
-            sql_int(draft->release), sql_json(entries)),
-        error);
+bool db_draft_put_entries(struct db *db, const struct draft *draft,
+                          const struct draft_entry *entries, size_t count, struct error *error) {
+    json_t *rows = rows_json(&ENTRY, entries, count);
+    bool ok = change(db, draft,
+                     "WITH given AS (SELECT cell AS cell_id, config AS config_id,"
+                     "  decision AS decision_id, true AS in_file FROM jsonb_to_recordset($3)"
+                     "  AS e (cell integer, config integer, decision integer))" PUT_ENTRIES,
+                     sql_json(rows), error);
+    json_decref(rows);
+    return ok;
 }
 
-#define GIVEN_ENTRIES                                                                              \
-    "WITH given AS (SELECT * FROM jsonb_to_recordset($2) AS e (batch integer, config jsonb)) "
+/* A conflict would use up an id, so the cells that exist are left out first. */
+#define ADD_CELLS(rows)                                                                            \
+    "INSERT INTO cells (problem_id, batch) SELECT problem_id, batch FROM " rows " i "              \
+    "WHERE (SELECT id FROM cells WHERE problem_id = i.problem_id AND batch = i.batch) IS NULL "    \
+    "ON CONFLICT DO NOTHING"
+#define CELL_ID "(SELECT id FROM cells WHERE problem_id = i.problem_id AND batch = i.batch)"
+#define IMPORTS                                                                                    \
+    "(SELECT * FROM jsonb_to_recordset($3) AS e (problem_id integer, batch integer, config "       \
+    "jsonb))"
 
-json_t *db_draft_intern_entries(struct db *db, int64_t problem_id, const json_t *entries,
-                                struct error *error) {
-    struct sql_value problem = sql_int(problem_id), given = sql_json(entries);
-    if (!db_run(db,
-                SQL(GIVEN_ENTRIES ", new_cells AS (INSERT INTO cells (problem_id, batch)"
-                                  "  SELECT $1, batch FROM given ON CONFLICT DO NOTHING) "
-                                  "INSERT INTO configs (config) SELECT DISTINCT config FROM given "
-                                  "ON CONFLICT DO NOTHING",
-                    problem, given),
-                error))
-        return NULL;
-    return db_rows(db,
-                   SQL(GIVEN_ENTRIES
-                       "SELECT (SELECT id FROM cells WHERE problem_id = $1"
-                       "    AND batch = given.batch) AS cell,"
-                       "  (SELECT id FROM configs WHERE config = given.config) AS config "
-                       "FROM given",
-                       problem, given),
-                   error);
+bool db_draft_put_imports(struct db *db, const struct draft *draft,
+                          const struct draft_import *imports, size_t count, struct error *error) {
+    json_t *rows = rows_json(&IMPORT, imports, count);
+    bool ok = change(db, draft, ADD_CELLS(IMPORTS), sql_json(rows), error) &&
+              change(db, draft,
+                     "WITH given AS (SELECT " CELL_ID " AS cell_id,"
+                     "  (SELECT id FROM configs WHERE config = i.config) AS config_id,"
+                     "  NULL::integer AS decision_id, true AS in_file"
+                     "  FROM " IMPORTS " i)" PUT_ENTRIES,
+                     sql_json(rows), error);
+    json_decref(rows);
+    return ok;
 }
 
-/* The imported entries of release $1, each with the one of the problems $2 that takes it over. */
-#define IMPORTED_ENTRIES                                                                           \
-    "WITH parts AS MATERIALIZED (SELECT c.problem_id FROM release_entries e"                       \
-    "  JOIN cells c ON c.id = e.cell_id WHERE e.release = $1"                                      \
-    "  GROUP BY 1 HAVING count(e.decision_id) = 0),"                                               \
-    "heirs AS MATERIALIZED (SELECT part.id, min(whole.id) AS heir"                                 \
-    "  FROM parts JOIN problems part ON part.id = parts.problem_id"                                \
-    "  JOIN problems whole ON whole.kernel = part.kernel AND whole.problem @> part.problem"        \
-    "  WHERE $2 @> to_jsonb(whole.id) GROUP BY 1),"                                                \
-    "imported AS (SELECT e.cell_id, e.config_id, c.batch, c.problem_id, heir"                      \
-    "  FROM heirs JOIN cells c ON c.problem_id = heirs.id"                                         \
-    "  JOIN release_entries e ON e.release = $1 AND e.cell_id = c.id) "
+/* The entries of problems that were only imported, each with the one of $3 that takes it over. */
+#define ADOPTED                                                                                    \
+    "WITH heirs AS MATERIALIZED (SELECT part.id, min(whole.id) AS heir FROM problems whole"        \
+    "  JOIN problems part ON part.kernel = whole.kernel AND part.id <> whole.id"                   \
+    "    AND whole.problem @> part.problem"                                                        \
+    "  WHERE whole.id IN (SELECT jsonb_array_elements_text($3)::integer) GROUP BY 1),"             \
+    "parts AS MATERIALIZED (SELECT heirs.id AS part, heir AS problem_id, c.batch, e.*,"            \
+    "    count(e.decision_id) OVER (PARTITION BY heirs.id) AS measured"                            \
+    "  FROM heirs JOIN cells c ON c.problem_id = heirs.id,"                                        \
+    "  LATERAL (SELECT * FROM release_entries WHERE release = $1 AND cell_id = c.id LIMIT 1) e),"  \
+    "adopted AS (SELECT * FROM parts WHERE measured = 0) "
 
 bool db_draft_adopt_imports(struct db *db, const struct draft *draft, const json_t *problems,
                             struct error *error) {
-    struct sql_value release = sql_int(draft->release), heirs = sql_json(problems);
-    return db_run(db,
-                  SQL(IMPORTED_ENTRIES "INSERT INTO cells (problem_id, batch) "
-                                       "SELECT heir, batch FROM imported ON CONFLICT DO NOTHING",
-                      release, heirs),
-                  error) &&
-           db_run(db,
-                  SQL(IMPORTED_ENTRIES
-                      ", files AS (DELETE FROM release_files WHERE release = $1"
-                      "  AND problem_id IN (SELECT problem_id FROM imported)),"
-                      "entries AS (DELETE FROM release_entries WHERE release = $1"
-                      "  AND cell_id IN (SELECT cell_id FROM imported)) "
-                      "INSERT INTO release_entries (release, cell_id, config_id) "
-                      "SELECT $1, c.id, i.config_id FROM imported i"
-                      "  JOIN cells c ON c.problem_id = heir AND c.batch = i.batch "
-                      "ON CONFLICT DO NOTHING",
-                      release, heirs),
-                  error);
+    return change(db, draft, ADOPTED ADD_CELLS("adopted"), sql_json(problems), error) &&
+           change(db, draft,
+                  ADOPTED ", old_files AS (UPDATE file_spans SET until = $1 WHERE line = $2"
+                          "  AND until = no_end() AND problem_id IN (SELECT part FROM adopted)),"
+                          "old_entries AS (UPDATE entry_spans SET until = $1 WHERE line = $2"
+                          "  AND until = no_end() AND cell_id IN (SELECT cell_id FROM adopted)) "
+                          "INSERT INTO entry_spans (cell_id, line, since, config_id) "
+                          "SELECT id, $2, $1, config_id"
+                          "  FROM (SELECT " CELL_ID ", config_id FROM adopted i) moved "
+                          "WHERE (SELECT true FROM release_entries"
+                          "  WHERE release = $1 AND cell_id = moved.id) IS NULL "
+                          "ON CONFLICT DO NOTHING",
+                  sql_json(problems), error);
 }
 
-bool db_draft_put_files(struct db *db, const struct draft *draft, const json_t *files,
-                        const json_t *flipped, struct error *error) {
-    return db_run(
-        db,
-        SQL("WITH marked AS (UPDATE release_entries SET in_file = NOT in_file"
-            "  WHERE release = $1"
-            "    AND cell_id = ANY (ARRAY(SELECT jsonb_array_elements_text($3)::integer))) "
-            "INSERT INTO release_files (release, problem_id, name, content) SELECT $1, f.* "
-            "FROM jsonb_to_recordset($2) AS f (problem_id integer, name text, content text) "
-            "ON CONFLICT (release, problem_id) DO UPDATE "
-            "SET name = excluded.name, content = excluded.content",
-            sql_int(draft->release), sql_json(files), sql_json(flipped)),
-        error);
+bool db_draft_flip(struct db *db, const struct draft *draft, const json_t *cells,
+                   struct error *error) {
+    return change(db, draft,
+                  "WITH given AS (SELECT cell_id, config_id, decision_id, NOT in_file AS in_file"
+                  "  FROM release_entries WHERE release = $1 AND cell_id = ANY ("
+                  "    ARRAY(SELECT jsonb_array_elements_text($3)::integer)))" PUT_ENTRIES,
+                  sql_json(cells), error);
+}
+
+bool db_draft_put_file(struct db *db, const struct draft *draft, const struct release_file *file,
+                       struct error *error) {
+    json_t *problems = json_array();
+    for (size_t i = 0; i < file->shape_count; i++)
+        json_array_append_new(problems, json_integer(file->shapes[i]->problem_id));
+    bool ok = db_run(db,
+                     SQL("WITH file AS (INSERT INTO files (layout, device_name, name, content)"
+                         "  VALUES ($4, $5, $6, $7) RETURNING id),"
+                         "given AS (SELECT jsonb_array_elements_text($3)::integer AS problem_id,"
+                         "  id AS file_id FROM file)" PUT_FILES,
+                         sql_int(draft->release), sql_int(draft->line), sql_json(problems),
+                         sql_text(file->layout), sql_text(file->device_name), sql_text(file->name),
+                         sql_text(file->content)),
+                     error);
+    json_decref(problems);
+    return ok;
 }
 
 bool db_draft_close(struct db *db, const struct draft *draft, struct error *error) {
     return db_run(db,
-                  SQL("UPDATE releases SET simulated = EXISTS (SELECT FROM release_entries e"
-                      "  JOIN decisions d ON d.id = e.decision_id"
-                      "  JOIN environments v ON v.id = d.environment_id"
-                      "  WHERE e.release = $1 AND e.in_file AND v.simulated) WHERE id = $1",
-                      sql_int(draft->release)),
+                  SQL("UPDATE releases SET (entries, measured, simulated) = ("
+                      "    SELECT count(*), count(decision_id), count(*) FILTER (WHERE in_file"
+                      "      AND decision_id IS NOT NULL AND (SELECT simulated FROM decisions d "
+                      "JOIN environments v"
+                      "        ON v.id = d.environment_id WHERE d.id = decision_id)) > 0"
+                      "    FROM entry_spans WHERE line = $2 AND until = no_end()),"
+                      "  files = (SELECT count(DISTINCT file_id) FROM file_spans"
+                      "    WHERE line = $2 AND until = no_end()) WHERE id = $1",
+                      sql_int(draft->release), sql_int(draft->line)),
                   error) &&
            db_make_current(db, draft->release, draft->campaign ? "publish" : "import", error);
 }
@@ -137,76 +198,5 @@ bool db_make_current(struct db *db, int64_t release, const char *action, struct 
                       "INSERT INTO channel_changes (device_model, channel, release, action) "
                       "SELECT device_model, channel, $1, $2 FROM moved",
                       sql_int(release), sql_text(action)),
-                  error);
-}
-
-json_t *db_campaign_heading(struct db *db, int64_t campaign, struct error *error) {
-    return db_row(db,
-                  SQL("SELECT name, channel, coalesce((SELECT min(v.device_model) FROM jobs j"
-                      "  JOIN environments v ON v.id = j.environment_id WHERE j.campaign_id = $1),"
-                      "  device_model) AS device_model FROM campaigns WHERE id = $1",
-                      sql_int(campaign)),
-                  error);
-}
-
-json_t *db_draft_campaign_changes(struct db *db, const struct draft *draft, struct error *error) {
-    return db_rows(
-        db,
-        SQL("WITH decided AS (SELECT DISTINCT ON (d.cell_id) d.*, j.kernel_hash, v.simulated"
-            "  FROM jobs j JOIN decisions d ON d.job_id = j.id"
-            "    JOIN environments v ON v.id = d.environment_id"
-            "  WHERE j.campaign_id = $1 AND v.device_model = $3 ORDER BY d.cell_id, d.id DESC),"
-            "ours AS MATERIALIZED (SELECT (request->>'release')::integer AS rechecked,"
-            "    EXISTS (SELECT FROM channel_changes WHERE device_model = $3"
-            "      AND channel = c.channel AND changed_at > c.created_at) AS overtaken"
-            "  FROM campaigns c WHERE id = $1) "
-            "SELECT d.cell_id AS cell, d.config_id AS config, d.id AS decision, c.problem_id,"
-            "  p.kernel, p.problem, d.environment_id AS environment, d.kernel_hash "
-            "FROM ours, decided d JOIN cells c ON c.id = d.cell_id"
-            "  JOIN problems p ON p.id = c.problem_id"
-            "  LEFT JOIN release_entries e ON e.release = $2 AND e.cell_id = d.cell_id"
-            "  LEFT JOIN decisions old ON old.id = e.decision_id "
-            /* What this campaign published before may since have been replaced or rolled back. */
-            "WHERE d.created_at > ALL (SELECT created_at FROM releases WHERE campaign_id = $1)"
-            "  AND (old.id IS NULL OR NOT e.in_file OR old.environment_id <> d.environment_id"
-            "    OR (old.config_id = d.config_id AND d.complete AND NOT old.complete)"
-            /* A winner that never met the entry that it would replace must be faster. */
-            "    OR (old.config_id <> d.config_id AND (d.time_us < old.time_us"
-            "      OR NOT (d.reused OR overtaken)"
-            "      OR EXISTS (SELECT FROM trials t WHERE t.cell_id = d.cell_id AND t.final"
-            "        AND t.job_id = d.job_id AND t.config_id = old.config_id)"
-            "      OR EXISTS (SELECT FROM trials t WHERE t.job_id = d.job_id"
-            "        AND t.status = 'wrong' AND t.config_id = old.config_id))))"
-            /* A recheck speaks only for the entries that it checked, and so undoes no rollback. */
-            "  AND (rechecked IS NULL OR e.config_id = (SELECT config_id FROM release_entries"
-            "    WHERE release = rechecked AND cell_id = d.cell_id))"
-            /* A simulation never displaces a measurement. */
-            "  AND NOT (d.simulated AND c.problem_id IN (SELECT o.problem_id FROM release_entries m"
-            "    JOIN cells o ON o.id = m.cell_id JOIN decisions md ON md.id = m.decision_id"
-            "    JOIN environments mv ON mv.id = md.environment_id"
-            "    WHERE m.release = $2 AND NOT mv.simulated)) "
-            "ORDER BY d.id",
-            sql_int(draft->campaign), sql_int(draft->parent), sql_text(draft->device_model)),
-        error);
-}
-
-bool db_campaign_set_release(struct db *db, int64_t campaign, int64_t release,
-                             struct error *error) {
-    return db_run(
-        db,
-        SQL("UPDATE campaigns SET release = $2 WHERE id = $1", sql_int(campaign), sql_id(release)),
-        error);
-}
-
-json_t *db_draft_measured_problem(struct db *db, const struct draft *draft, const char *kernel,
-                                  const json_t *problem, struct error *error) {
-    return db_row(db,
-                  SQL("SELECT p.id AS problem_id, p.problem FROM problems p "
-                      "WHERE p.kernel = $2 AND p.problem @> $3 AND EXISTS (SELECT FROM cells c"
-                      "  JOIN release_entries e ON e.release = $1 AND e.cell_id = c.id"
-                      "  JOIN decisions d ON d.id = e.decision_id"
-                      "  JOIN environments v ON v.id = d.environment_id"
-                      "  WHERE c.problem_id = p.id AND NOT v.simulated) ORDER BY p.id LIMIT 1",
-                      sql_int(draft->parent), sql_text(kernel), sql_json(problem)),
                   error);
 }

@@ -1,9 +1,9 @@
-/* Making a release. All of it happens in one transaction, after `db_draft_lock`. */
+/* Making a release. All of it happens in one transaction, after `db_draft_lock`. Once a draft is
+ * open, it can be read like any release. */
 #pragma once
 
+#include "common/release/release.h"
 #include "db/db.h"
-
-#include <jansson.h>
 
 struct draft {
     const char *device_model;
@@ -12,41 +12,46 @@ struct draft {
     int64_t campaign; /* 0 for an import */
     int64_t parent;   /* the channel's current release, or 0 */
     int64_t release;  /* 0 until `db_draft_open` */
+    int64_t line;
+};
+
+/* All are ids. An imported entry has no decision. */
+struct draft_entry {
+    int64_t cell, config, decision;
+};
+
+struct draft_import {
+    int64_t problem_id, batch;
+    struct config *config;
 };
 
 /* Waits for other publishers, then sets `parent`. */
 MUST_CHECK bool db_draft_lock(struct db *db, struct draft *draft, struct error *error);
-/* Numbers the release, and gives it the parent's entries and files. */
+/* Takes the same lock until the transaction ends, if no publisher has it. */
+MUST_CHECK bool db_draft_try_lock(struct db *db, bool *taken, struct error *error);
+/* Numbers the release, which starts with the parent's entries and files. */
 MUST_CHECK bool db_draft_open(struct db *db, struct draft *draft, struct error *error);
-/* Adds or replaces [{"cell", "config", "decision"?}], all ids. */
+
+/* These two add or replace entries. The configs of imports must be stored already. */
 MUST_CHECK bool db_draft_put_entries(struct db *db, const struct draft *draft,
-                                     const json_t *entries, struct error *error);
-/* The ids of a problem's [{"batch", "config"}], made as needed, as `db_draft_put_entries` takes. */
-json_t *db_draft_intern_entries(struct db *db, int64_t problem_id, const json_t *entries,
-                                struct error *error);
-/* Moves imported entries, whose problem has only the fields of a file name, to the first of the
- * measured `problems` (ids) that has those fields. Its own entries stay. */
+                                     const struct draft_entry *entries, size_t count,
+                                     struct error *error);
+MUST_CHECK bool db_draft_put_imports(struct db *db, const struct draft *draft,
+                                     const struct draft_import *imports, size_t count,
+                                     struct error *error);
+/* Moves imported entries, whose problem has only the fields that a file records, to the first of
+ * the measured `problems` (an array of ids) that has those fields. Its own entries stay. */
 MUST_CHECK bool db_draft_adopt_imports(struct db *db, const struct draft *draft,
                                        const json_t *problems, struct error *error);
-/* Adds or replaces [{"problem_id", "name", "content"}]. `flipped` has the ids of the cells whose
- * entries enter or leave their file. */
-MUST_CHECK bool db_draft_put_files(struct db *db, const struct draft *draft, const json_t *files,
-                                   const json_t *flipped, struct error *error);
+/* The entries of `cells` (an array of ids) enter or leave their files. */
+MUST_CHECK bool db_draft_flip(struct db *db, const struct draft *draft, const json_t *cells,
+                              struct error *error);
+/* Stores a new file, in place of the one that each of its shapes had. */
+MUST_CHECK bool db_draft_put_file(struct db *db, const struct draft *draft,
+                                  const struct release_file *file, struct error *error);
+
 /* Makes it current. */
 MUST_CHECK bool db_draft_close(struct db *db, const struct draft *draft, struct error *error);
 /* Points the release's channel at it and records `action`, unless it is current already. */
 MUST_CHECK bool db_make_current(struct db *db, int64_t release, const char *action,
                                 struct error *error);
-
-/* {"name", "channel", "device_model"}, or JSON null. */
-json_t *db_campaign_heading(struct db *db, int64_t campaign, struct error *error);
-/* The campaign's decisions that would change the parent, oldest first:
- * [{"cell", "config", "decision", "problem_id", "kernel", "problem", "environment", "kernel_hash"}]
- */
-json_t *db_draft_campaign_changes(struct db *db, const struct draft *draft, struct error *error);
-MUST_CHECK bool db_campaign_set_release(struct db *db, int64_t campaign, int64_t release,
-                                        struct error *error);
-/* The parent's problem that has the fields of `problem` and was measured on a real card:
- * {"problem_id", "problem"}, or JSON null. */
-json_t *db_draft_measured_problem(struct db *db, const struct draft *draft, const char *kernel,
-                                  const json_t *problem, struct error *error);

@@ -1,42 +1,51 @@
-/* Reading releases and the history of cells. Each result is a new reference. */
+/* What is known about releases without reading their entries. `arena` owns the results. */
 #pragma once
 
+#include "common/release/release.h"
 #include "db/db.h"
 
-#include <jansson.h>
+/* Oldest first: those with the number, device model and channel of `like`, where it has them. */
+struct release_heading *db_releases(struct db *db, const struct release_heading *like,
+                                    struct arena *arena, size_t *count, struct error *error);
+/* An unknown number is ERROR_INPUT. */
+MUST_CHECK bool db_release_heading(struct db *db, int64_t release, struct arena *arena,
+                                   struct release_heading *heading, struct error *error);
 
-/* Every release, oldest first, or only release `number` if that is not 0:
- * [{"release", "current", "device_model", "channel", "parent", "campaign", "note", "simulated",
- *   "created_at", "files", "entries", "measured", "made_current": [{"action", "at"}]}] */
-json_t *db_releases(struct db *db, int64_t number, struct error *error);
-/* [{"device_model", "channel", "release"}] */
-json_t *db_channels(struct db *db, struct error *error);
-/* Every device model that was tuned, imported or connected: [{"device_model", "names", "tuned"}] */
-json_t *db_devices(struct db *db, struct error *error);
+struct known_device {
+    const char *model;
+    json_t *names; /* an array of those that drivers have reported */
+    bool tuned;
+    int64_t release; /* the current one of the channel that was asked about, or 0 */
+};
+
+struct known_devices {
+    struct known_device *items;
+    size_t count;
+};
+
+/* Every device model that was tuned, imported or connected. `channel` may be NULL. */
+MUST_CHECK bool db_devices(struct db *db, const char *channel, struct arena *arena,
+                           struct known_devices *devices, struct error *error);
 /* The text that tells this database, and its dumps, from others. */
-json_t *db_origin(struct db *db, struct error *error);
+const char *db_origin(struct db *db, struct arena *arena, struct error *error);
 
-/* [{"problem_id", "kernel", "problem", "name", "content"}], by kernel and age of the problem. */
-json_t *db_release_files(struct db *db, int64_t release, struct error *error);
-/* {problem id: [{"cell", "batch", "config", "in_file", "measured"}]}, by batch. A measured entry
- * also has its decision's columns, "decision", "campaign", "environment" and "kernel_hash".
- * "wrong_in" is the campaign of the channel whose final has since found an entry wrong. */
-json_t *db_release_entries(struct db *db, int64_t release, struct error *error);
-/* {id: {the environment's description, "superseded_by": the description of the one in which the
- * release's channel last tuned that kernel, or null if it is the same}} */
-json_t *db_release_environments(struct db *db, int64_t release, struct error *error);
-/* The models of the campaigns that ended in the release or an ancestor, as `submit` last got them,
- * with "layers": [{"kernel", "problem", "layer", "count"}]. */
+/* A new array: the models of the campaigns that ended in the release or an ancestor, as `submit`
+ * last got them, with "layers": [{"kernel", "problem", "layer", "count"}]. */
 json_t *db_release_models(struct db *db, int64_t release, struct error *error);
-/* A stored kernel's {file name: text}. */
-json_t *db_kernel_files(struct db *db, const char *hash, struct error *error);
-
-/* `wanted` is [{"kernel", "problem", "batches"?}]. Gives the ids of the cells that it names, and of
- * the imported cells that serve them. */
-json_t *db_find_cells(struct db *db, const json_t *wanted, struct error *error);
-/* Decisions and imports, oldest first. `device_model` may be NULL. */
-json_t *db_cell_winners(struct db *db, const json_t *cells, const char *device_model,
+/* A new array with the id of every problem in the files that hold or resemble one of `wanted`,
+ * which is [{"kernel", "problem"?}]. Problems of any kernel resemble those of the same sizes.
+ * `layouts` is "a|b". Either may be NULL, for all. */
+json_t *db_release_find(struct db *db, int64_t release, const json_t *wanted, const char *layouts,
                         struct error *error);
-/* The newest `limit` trials, oldest first. */
-json_t *db_cell_trials(struct db *db, const json_t *cells, const char *device_model, int64_t limit,
-                       struct error *error);
+/* The problems that were timed on a real card, oldest first, without entries or files. */
+struct release_shape *db_release_measured(struct db *db, int64_t release, struct arena *arena,
+                                          size_t *count, struct error *error);
+
+/* A side that lacks the cell has no problem. They differ where an imported entry has moved. */
+struct changed_cell {
+    int64_t old_problem, new_problem, batch;
+};
+
+/* The cells in which two releases differ, in the order of `to`, then those that it lacks. */
+struct changed_cell *db_release_changes(struct db *db, int64_t from, int64_t to,
+                                        struct arena *arena, size_t *count, struct error *error);

@@ -34,8 +34,9 @@ struct row_type {
 };
 
 /* clang-format off */
-#define COLUMN(member)                                                                             \
-    {#member, offsetof(ROW, member), _Generic(((ROW *)0)->member,                                  \
+#define COLUMN(member) COLUMN_AS(#member, member)
+#define COLUMN_AS(name, member)                                                                    \
+    {name, offsetof(ROW, member), _Generic(((ROW *)0)->member,                                     \
         int64_t: COLUMN_INT, double: COLUMN_REAL, bool: COLUMN_BOOL, const char *: COLUMN_TEXT,    \
         json_t *: COLUMN_JSON, struct config *: COLUMN_CONFIG)}
 #define ROW_TYPE(...) {sizeof(ROW), (const struct column[]){__VA_ARGS__, {0}}}

@@ -74,7 +74,8 @@ void release_link(struct release *release) {
     for (size_t i = 0; i < release->shape_count; i++) {
         struct release_shape *shape = &release->shapes[i];
         shape->file = g_hash_table_lookup(files, &shape->file_id);
-        *ARRAY_APPEND(shape->file->shapes, shape->file->shape_count) = shape;
+        if (shape->file)
+            *ARRAY_APPEND(shape->file->shapes, shape->file->shape_count) = shape;
     }
     for (size_t i = 0; i < release->file_count; i++) {
         arena_keep(&release->arena, release->files[i].shapes, free);
@@ -82,11 +83,26 @@ void release_link(struct release *release) {
     }
 }
 
+GHashTable *release_shapes_by_id(const struct release *release) {
+    GHashTable *shapes = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (size_t i = 0; i < release->shape_count; i++)
+        g_hash_table_insert(shapes, &release->shapes[i].problem_id, &release->shapes[i]);
+    return shapes;
+}
+
 const struct release_environment *release_environment(const struct release *release,
                                                       const struct release_entry *entry) {
     for (size_t i = 0; i < release->environment_count; i++)
         if (release->environments[i].id == entry->environment)
             return &release->environments[i];
+    return NULL;
+}
+
+const struct release_kernel *release_kernel(const struct release *release,
+                                            const struct release_entry *entry) {
+    for (size_t i = 0; entry->measured && i < release->kernel_count; i++)
+        if (text_equal(release->kernels[i].hash, entry->kernel_hash))
+            return &release->kernels[i];
     return NULL;
 }
 

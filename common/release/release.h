@@ -1,7 +1,8 @@
 /* A release, or the part of it that a command needs. A release has files, a file has shapes, and a
  * shape has an entry for each batch size. An unknown number is 0, and an unknown text is NULL.
  *
- * To add a member, name it in its table in release.c and in its query in db/releases.c. */
+ * To add a member, name it in its table in release.c and in its query in db/release_read.c. An
+ * entry needs no query for a member that has the name of a column of `decisions`. */
 #pragma once
 
 #include "common/base/error.h"
@@ -30,10 +31,17 @@ struct release_environment {
     const char *stale;   /* what differs in the successor */
 };
 
+struct release_kernel {
+    const char *hash;
+    bool built_in;
+    /* Not a `struct kernel`: a release outlives the rules by which its kernel was accepted. */
+    json_t *manifest;
+};
+
 struct release_entry {
     int64_t problem_id, cell, batch;
     struct config *config;
-    bool in_file;      /* false: it was tuned for another kernel source than its file */
+    bool in_file;      /* false: its file follows another kernel source, or problem in its place */
     bool measured;     /* false: it was imported, and has none of the members after `stale` */
     int64_t wrong_in;  /* the campaign of the channel whose final has since found it wrong */
     const char *stale; /* why its times no longer hold */
@@ -88,6 +96,8 @@ struct release {
     json_t *models;     /* of `db_release_models`; empty if only a part was read */
     struct release_environment *environments; /* of the entries that were read */
     size_t environment_count;
+    struct release_kernel *kernels; /* of those entries; they do not travel */
+    size_t kernel_count;
     struct release_file *files;
     size_t file_count;
     struct release_shape *shapes; /* by kernel, then by the age of the problem */
@@ -102,12 +112,17 @@ extern const struct row_type RELEASE_HEADING, RELEASE_ENVIRONMENT, RELEASE_ENTRY
 /* Accepts NULL. */
 void release_free(struct release *release);
 /* For its readers: joins shapes and files by `file_id`, and sets what follows from their entries.
- * Every shape must have a file. */
+ * Only in a draft may a shape lack a file. */
 void release_link(struct release *release);
 
+/* A new table of its shapes, by a pointer to `problem_id`. */
+GHashTable *release_shapes_by_id(const struct release *release);
 /* NULL for an imported entry. */
 const struct release_environment *release_environment(const struct release *release,
                                                       const struct release_entry *entry);
+/* NULL for an imported entry, and in a release that came from a coordinator. */
+const struct release_kernel *release_kernel(const struct release *release,
+                                            const struct release_entry *entry);
 /* The problem's own shape, else an imported one that serves it, else NULL. */
 const struct release_shape *release_find_shape(const struct release *release, const char *kernel,
                                                const json_t *problem);

@@ -29,16 +29,17 @@ void api_describe(struct reply *reply) {
 }
 
 static bool add_stale_environments(struct db *db, json_t *arguments, struct error *error) {
-    json_t *environments = release_environments(db, json_get_int(arguments, "release", 0), error);
-    if (!environments)
-        return false;
-    json_t *stale = json_object(), *environment;
-    const char *id;
-    json_object_foreach (environments, id, environment)
-        json_object_set(stale, id, json_object_get(environment, "stale"));
+    struct arena arena = {0};
+    size_t count = 0;
+    const struct release_environment *environments =
+        release_environments(db, json_get_int(arguments, "release", 0), &arena, &count, error);
+    json_t *stale = json_object();
+    for (size_t i = 0; i < count; i++)
+        if (environments[i].stale)
+            json_set_by_id(stale, environments[i].id, json_text(environments[i].stale));
     json_object_set_new(arguments, "stale", stale);
-    json_decref(environments);
-    return true;
+    arena_clear(&arena);
+    return environments;
 }
 
 static void name_download(const struct request *request, const char *type, const char *extension,

@@ -1,52 +1,55 @@
 #include "coordinator/release/devices.h"
 
-#include "common/base/json.h"
+#include "common/base/card.h"
 #include "common/base/text.h"
-#include "engine/vllm/device.h"
 
 #include <string.h>
 
-static const char *find_name(const json_t *devices, const char *name, bool moe) {
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const json_t *device = json_array_get(devices, i);
-        const json_t *names = json_object_get(device, "names");
-        const char *model = json_get_string(device, "device_model", "");
-        bool same = vllm_device_same(model, name, moe);
-        for (size_t j = 0; j < json_array_size(names); j++)
-            same = same || vllm_device_same(json_string_value(json_array_get(names, j)), name, moe);
-        if (same)
-            return model;
-    }
+/* Its model, then the names that drivers have reported, then NULL. */
+static const char *name_at(const struct known_device *device, size_t index) {
+    return index ? json_string_value(json_array_get(device->names, index - 1)) : device->model;
+}
+
+static const struct known_device *find_named(const struct known_devices *devices,
+                                             const char *name) {
+    for (size_t i = 0; i < devices->count; i++)
+        if (text_equal(devices->items[i].model, name))
+            return &devices->items[i];
+    for (size_t i = 0; i < devices->count; i++)
+        for (size_t j = 0; name_at(&devices->items[i], j); j++)
+            if (card_same(name_at(&devices->items[i], j), name))
+                return &devices->items[i];
     return NULL;
 }
 
-const char *devices_named(const json_t *devices, const char *name, bool moe) {
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const char *model = json_get_string(json_array_get(devices, i), "device_model", "");
-        if (text_equal(model, name))
-            return model;
-    }
-    const char *model = find_name(devices, name, false);
-    return model || !moe ? model : find_name(devices, name, true);
+const struct known_device *devices_spelt(const struct known_devices *devices, const char *name,
+                                         const struct layout *layout) {
+    const struct known_device *found = find_named(devices, name);
+    for (size_t i = 0; !found && i < devices->count; i++)
+        for (size_t j = 0; name_at(&devices->items[i], j); j++)
+            if (layout_same_device(layout, name_at(&devices->items[i], j), name))
+                found = &devices->items[i];
+    return found;
 }
 
 bool devices_match(const char *device_model, const char *wanted) {
-    return vllm_device_same(device_model, wanted, false) ||
-           strcasestr(vllm_device_model(device_model), wanted) || strcasestr(device_model, wanted);
+    return card_same(device_model, wanted) || strcasestr(card_model(device_model), wanted) ||
+           strcasestr(device_model, wanted);
 }
 
-const char *devices_choose(const json_t *devices, const char *wanted, struct error *error) {
-    const char *chosen = wanted ? devices_named(devices, wanted, true) : NULL;
+const struct known_device *devices_choose(const struct known_devices *devices, const char *wanted,
+                                          struct error *error) {
+    const struct known_device *chosen = wanted ? devices_spelt(devices, wanted, NULL) : NULL;
     if (chosen)
         return chosen;
     struct text all = {0}, matching = {0};
     size_t matches = 0;
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const char *model = json_get_string(json_array_get(devices, i), "device_model", "");
+    for (size_t i = 0; i < devices->count; i++) {
+        const char *model = devices->items[i].model;
         text_printf(&all, "%s\"%s\"", i ? ", " : "", model);
         if (!wanted || devices_match(model, wanted)) {
             text_printf(&matching, "%s\"%s\"", matches++ ? ", " : "", model);
-            chosen = model;
+            chosen = &devices->items[i];
         }
     }
     if (matches > 1)
@@ -57,4 +60,31 @@ const char *devices_choose(const json_t *devices, const char *wanted, struct err
     text_free(&all);
     text_free(&matching);
     return matches == 1 ? chosen : NULL;
+}
+
+/* Importing all of vLLM's files must not make every command need --device. */
+static void keep_candidates(struct known_devices *devices, bool prefer_tuned) {
+    bool only_tuned = false;
+    for (size_t i = 0; prefer_tuned && i < devices->count; i++)
+        only_tuned |= devices->items[i].release && devices->items[i].tuned;
+    size_t kept = 0;
+    for (size_t i = 0; i < devices->count; i++)
+        if (devices->items[i].release && (devices->items[i].tuned || !only_tuned))
+            devices->items[kept++] = devices->items[i];
+    devices->count = kept;
+}
+
+bool devices_release(struct db *db, const char *wanted, const char *channel, int64_t *release,
+                     struct error *error) {
+    struct arena arena = {0};
+    struct known_devices devices = {0};
+    bool ok = db_devices(db, channel, &arena, &devices, error);
+    const struct known_device *chosen = wanted ? find_named(&devices, wanted) : NULL;
+    if (!chosen) {
+        keep_candidates(&devices, !wanted);
+        ok = ok && (!devices.count || (chosen = devices_choose(&devices, wanted, error)));
+    }
+    *release = chosen ? chosen->release : 0;
+    arena_clear(&arena);
+    return ok;
 }

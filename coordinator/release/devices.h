@@ -1,16 +1,19 @@
 /* Which device model a user or a file name means. */
 #pragma once
 
-#include "common/base/error.h"
+#include "db/releases.h"
+#include "engine/layout.h"
 
-#include <jansson.h>
-
-/* `devices` is that of `db_devices`, and owns the results. */
-
-/* The model that has this name, in either spelling (with `moe`: also after vLLM's fold), or NULL.
- */
-const char *devices_named(const json_t *devices, const char *name, bool moe);
+/* The model that has this name, else the first that the layout's files (NULL: any layout's) spell
+ * the same way, else NULL. */
+const struct known_device *devices_spelt(const struct known_devices *devices, const char *name,
+                                         const struct layout *layout);
 /* Whether `wanted` is a name of the device model, or a part of one such as "b70". */
 bool devices_match(const char *device_model, const char *wanted);
 /* The one model that `wanted` names or matches; with NULL, the only one. Else ERROR_INPUT. */
-const char *devices_choose(const json_t *devices, const char *wanted, struct error *error);
+const struct known_device *devices_choose(const struct known_devices *devices, const char *wanted,
+                                          struct error *error);
+/* The current release of a channel, or 0. `wanted` may be NULL where the channel has one device
+ * model, or one that was tuned. */
+MUST_CHECK bool devices_release(struct db *db, const char *wanted, const char *channel,
+                                int64_t *release, struct error *error);

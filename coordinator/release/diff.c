@@ -1,122 +1,85 @@
 #include "common/base/json.h"
-#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "coordinator/release/view.h"
-#include "engine/vllm/name.h"
+#include "db/releases.h"
 
-#include <stdlib.h>
+/* One release, as far as it has a problem that changed. */
+struct side {
+    struct release *release;
+    GHashTable *shapes;
+};
 
-/* An imported entry is known by what its file's name says of the problem, since it moves to the
- * whole problem once that is measured. */
-static char *cell_key(const json_t *file, const json_t *entry, bool by_name) {
-    struct vllm_name name;
-    struct error ignored;
-    json_t *problem = by_name && vllm_name_parse(json_get_string(file, "name", ""), &name, &ignored)
-                          ? vllm_name_problem(&name, &ignored)
-                          : NULL;
-    if (!problem)
-        return xasprintf("%lld", (long long)json_get_int(entry, "cell", 0));
-    json_object_set(problem, "batch", json_object_get(entry, "batch"));
-    char *key = json_canonical(problem);
-    json_decref(problem);
-    return key;
-}
-
-/* {key: [file, entry]} for one side. */
-static json_t *index_cells(const json_t *view, bool by_name) {
-    json_t *cells = json_object();
-    size_t i, j;
-    json_t *file, *entry;
-    json_array_foreach (json_object_get(view, "files"), i, file) {
-        json_array_foreach (json_object_get(file, "entries"), j, entry) {
-            char *key = cell_key(file, entry, by_name);
-            json_object_set_new(cells, key, json_pack("[OO]", file, entry));
-            free(key);
-        }
-    }
-    return cells;
-}
-
-/* Removes and returns the entry of `cells` that stands for the same cell, or NULL. */
-static const json_t *take_partner(json_t *cells, const json_t *names, const json_t *others,
-                                  const json_t *file, const json_t *entry) {
-    char *key = cell_key(file, entry, false);
-    if (!json_object_get(cells, key)) {
-        char *name = cell_key(file, entry, true);
-        const json_t *namesake = json_array_get(json_object_get(names, name), 1);
-        char *its_key = cell_key(file, namesake, false);
-        bool moved = namesake && !json_object_get(others, its_key) &&
-                     !(json_get_bool(namesake, "measured") && json_get_bool(entry, "measured"));
-        free(moved ? key : its_key);
-        key = moved ? its_key : key;
-        free(name);
-    }
-    const json_t *partner = json_array_get(json_object_get(cells, key), 1);
-    json_object_del(cells, key);
-    free(key);
-    return partner;
-}
-
-static json_t *describe_side(const json_t *entry) {
+static json_t *describe_entry(const struct release_entry *entry) {
     if (!entry)
         return json_null();
-    return json_pack("{sO sO sO sO?}", "config", json_object_get(entry, "config"), "measured",
-                     json_object_get(entry, "measured"), "in_file",
-                     json_object_get(entry, "in_file"), "time_us",
-                     json_object_get(entry, "time_us"));
+    return json_pack("{sO sb sb so}", "config", entry->config->values, "measured", entry->measured,
+                     "in_file", entry->in_file, "time_us",
+                     entry->measured ? json_real(entry->time_us) : json_null());
 }
 
-/* Returns whether they differ. */
-static bool add_change(json_t *changes, const json_t *file, const json_t *before,
-                       const json_t *after) {
-    const char *change = "remeasured";
+static const char *kind_of(const struct release_entry *before, const struct release_entry *after) {
     if (!before || !after)
-        change = before ? "removed" : "added";
-    else if (!json_agree(before, after, "config"))
-        change = "changed";
-    else if (!json_agree(before, after, "in_file"))
-        change = json_get_bool(after, "in_file") ? "restored" : "left out";
-    else if (json_agree(before, after, "decision"))
-        return false;
-    bool comparable = json_get_bool(before, "measured") && json_agree(before, after, "environment");
-    json_array_append_new(
-        changes,
-        json_pack("{sO sO sO sO ss so so sb}", "kernel", json_object_get(file, "kernel"), "problem",
-                  json_object_get(file, "problem"), "shape", json_object_get(file, "shape"),
-                  "batch", json_object_get(after ? after : before, "batch"), "change", change,
-                  "before", describe_side(before), "after", describe_side(after), "comparable",
-                  comparable));
-    return true;
+        return before ? "removed" : "added";
+    if (!text_equal(before->config->text, after->config->text))
+        return "changed";
+    if (before->in_file != after->in_file)
+        return after->in_file ? "restored" : "left out";
+    return "remeasured";
 }
 
-static json_t *compare_views(const json_t *from, const json_t *to) {
-    json_t *before = index_cells(from, false), *names = index_cells(from, true);
-    json_t *after = index_cells(to, false);
-    json_t *changes = json_array();
-    json_int_t unchanged = 0;
-    const char *key;
-    json_t *pair;
-    json_object_foreach (after, key, pair) {
-        const json_t *file = json_array_get(pair, 0), *entry = json_array_get(pair, 1);
-        unchanged +=
-            !add_change(changes, file, take_partner(before, names, after, file, entry), entry);
+static json_t *describe_change(const struct changed_cell *cell, const struct side *from,
+                               const struct side *to) {
+    const struct release_shape *old = g_hash_table_lookup(from->shapes, &cell->old_problem);
+    const struct release_shape *new = g_hash_table_lookup(to->shapes, &cell->new_problem);
+    const struct release_shape *shape = new ? new : old;
+    const struct release_entry *before = shape_entry(old, cell->batch);
+    const struct release_entry *after = shape_entry(new, cell->batch);
+    bool comparable =
+        before && after && before->measured && before->environment == after->environment;
+    return json_pack(
+        "{ss sO so sI ss so so sb}", "kernel", shape->kernel, "problem", shape->problem, "shape",
+        json_text(shape->label), "batch", (json_int_t)cell->batch, "change", kind_of(before, after),
+        "before", describe_entry(before), "after", describe_entry(after), "comparable", comparable);
+}
+
+static bool read_side(struct db *db, int64_t number, const json_t *problems, struct arena *arena,
+                      struct side *side, struct error *error) {
+    side->release =
+        arena_keep(arena, release_view(db, number, problems, error), (GDestroyNotify)release_free);
+    if (side->release)
+        side->shapes = arena_keep(arena, release_shapes_by_id(side->release),
+                                  (GDestroyNotify)g_hash_table_unref);
+    return side->release;
+}
+
+static json_t *compare(struct db *db, int64_t from, int64_t to, struct arena *arena,
+                       struct error *error) {
+    size_t count;
+    const struct changed_cell *cells = db_release_changes(db, from, to, arena, &count, error);
+    if (!cells)
+        return NULL;
+    json_t *problems = arena_json(arena, json_array());
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(problems, json_integer(cells[i].old_problem));
+        json_array_append_new(problems, json_integer(cells[i].new_problem));
     }
-    json_object_foreach (before, key, pair)
-        add_change(changes, json_array_get(pair, 0), json_array_get(pair, 1), NULL);
-    json_decref(after);
-    json_decref(names);
-    json_decref(before);
-    return json_pack("{sI so}", "unchanged", unchanged, "changes", changes);
+    struct side before, after;
+    if (!read_side(db, from, problems, arena, &before, error) ||
+        !read_side(db, to, problems, arena, &after, error))
+        return NULL;
+    json_t *changes = json_array();
+    json_int_t unchanged = after.release->heading.entries;
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(changes, describe_change(&cells[i], &before, &after));
+        unchanged -= cells[i].new_problem != 0;
+    }
+    return json_pack("{sI sI sI so}", "from", (json_int_t)from, "to", (json_int_t)to, "unchanged",
+                     unchanged, "changes", changes);
 }
 
 json_t *release_diff(struct db *db, int64_t from, int64_t to, struct error *error) {
-    json_t *before = release_view(db, from, error);
-    json_t *after = before ? release_view(db, to, error) : NULL;
-    json_t *diff = NULL;
-    if (after) {
-        diff = json_pack("{sI sI}", "from", (json_int_t)from, "to", (json_int_t)to);
-        json_object_update_new(diff, compare_views(before, after));
-    }
-    json_decref(after);
-    json_decref(before);
+    struct arena arena = {0};
+    json_t *diff = compare(db, from, to, &arena, error);
+    arena_clear(&arena);
     return diff;
 }

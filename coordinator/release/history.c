@@ -1,15 +1,17 @@
+#include "db/history.h"
 #include "common/base/json.h"
-#include "coordinator/release/render.h"
 #include "coordinator/release/view.h"
-#include "db/releases.h"
+#include "engine/layout.h"
 
 static void complete_rows(json_t *rows) {
     size_t i;
     json_t *row;
     json_array_foreach (rows, i, row) {
-        json_object_set_new(row, "shape", old_shape(json_object_get(row, "problem"), NULL));
-        if (json_is_object(json_object_get(row, "config")))
-            json_object_set_new(row, "config", render_config(json_object_get(row, "config")));
+        g_autofree char *label = problem_label(json_object_get(row, "problem"), NULL);
+        json_object_set_new(row, "shape", json_text(label));
+        const json_t *config = json_object_get(row, "config");
+        if (json_is_object(config))
+            json_object_set_new(row, "config", layout_order_config(config));
     }
 }
 

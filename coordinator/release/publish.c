@@ -1,38 +1,41 @@
 #include "coordinator/release/publish.h"
 
-#include "common/base/json.h"
 #include "coordinator/release/compose.h"
+#include "db/offers.h"
 
-static bool publish_changes(struct db *db, struct draft *draft, json_t *changes,
-                            struct error *error) {
-    json_t *problems = json_object();
-    size_t i;
-    json_t *change;
-    json_array_foreach (changes, i, change)
-        json_set_by_id(problems, json_get_int(change, "problem_id", 0), json_incref(change));
-    bool ok = db_draft_open(db, draft, error) && db_draft_put_entries(db, draft, changes, error) &&
-              compose_files(db, draft, problems, error) && db_draft_close(db, draft, error);
-    json_decref(problems);
-    return ok;
+static bool take_offers(struct db *db, struct draft *draft, struct arena *arena,
+                        struct error *error) {
+    size_t count, taken = 0;
+    const struct cell_offer *offers = db_offers(db, draft, arena, &count, error);
+    if (!offers)
+        return false;
+    struct draft_entry *entries = arena_array(arena, count, sizeof *entries);
+    struct changed_problem *changes = arena_array(arena, count, sizeof *changes);
+    json_t *measured = arena_json(arena, json_array());
+    for (const struct cell_offer *each = offers; each < offers + count; each++) {
+        if (!offer_is_taken(&each->offer))
+            continue;
+        const struct winner *winner = &each->offer.offered;
+        entries[taken] = (struct draft_entry){each->cell, winner->config, winner->decision};
+        changes[taken++] = (struct changed_problem){each->problem_id, winner->decision};
+        if (!each->offer.simulated)
+            json_array_append_new(measured, json_integer(each->problem_id));
+    }
+    return !taken ||
+           (db_draft_open(db, draft, error) &&
+            db_draft_put_entries(db, draft, entries, taken, error) &&
+            db_draft_adopt_imports(db, draft, measured, error) &&
+            compose_files(db, draft, changes, taken, error) && db_draft_close(db, draft, error));
 }
 
 bool release_publish(struct db *db, int64_t campaign, int64_t *release, struct error *error) {
-    json_t *heading = db_campaign_heading(db, campaign, error);
-    if (!heading || !db_begin(db, error)) {
-        json_decref(heading);
+    if (!db_begin(db, error))
         return false;
-    }
-    struct draft draft = {.device_model = json_get_string(heading, "device_model", NULL),
-                          .channel = json_get_string(heading, "channel", NULL),
-                          .note = json_get_string(heading, "name", ""),
-                          .campaign = campaign};
-    json_t *changes = NULL;
-    bool ok = db_draft_lock(db, &draft, error) &&
-              (changes = db_draft_campaign_changes(db, &draft, error)) &&
-              (json_array_size(changes) == 0 || publish_changes(db, &draft, changes, error));
+    struct arena arena = {0};
+    struct draft draft = {.campaign = campaign};
+    bool ok = db_draft_of_campaign(db, &draft, &arena, error) && db_draft_lock(db, &draft, error) &&
+              take_offers(db, &draft, &arena, error);
     *release = draft.release ? draft.release : draft.parent;
-    ok = db_end(db, ok && db_campaign_set_release(db, campaign, *release, error), error);
-    json_decref(changes);
-    json_decref(heading);
-    return ok;
+    arena_clear(&arena);
+    return db_end(db, ok && db_campaign_set_release(db, campaign, *release, error), error);
 }

@@ -1,31 +1,17 @@
-/* Releases as commands and the dashboard show them. Each result is a new reference. */
+/* Releases as commands and the dashboard show them. Each JSON result is a new reference. */
 #pragma once
 
+#include "common/release/release.h"
 #include "db/db.h"
 
-#include <jansson.h>
-
-/* One row of `db_releases`. An unknown number is ERROR_INPUT. */
-json_t *release_heading(struct db *db, int64_t release, struct error *error);
-/* The current release of a channel, or 0. `device` may be NULL where it has one device model,
- * or one that was tuned. */
-MUST_CHECK bool release_current(struct db *db, const char *device, const char *channel,
-                                int64_t *release, struct error *error);
-
-/* {id: description} of the environments that measured the entries. One in which the channel no
- * longer tunes has "stale": why. */
-json_t *release_environments(struct db *db, int64_t release, struct error *error);
-
-/* The heading, with "origin" (`db_origin`), "models", "environments" ({id: description}) and, in
- * place of their count, "files":
- *   [{"kernel", "problem", "shape": "N=576 K=2048", "name", "content", "simulated",
- *     "entries": [those of `db_release_entries`]}]
- * A measured entry gains "flops", "bytes", "vendor_wins" and "launch_hides_gain"; one from an
- * environment that is no longer in use gains "stale": why. A file gains the "wrong_in" of an entry
- * that it holds. */
-json_t *release_view(struct db *db, int64_t release, struct error *error);
-/* A new string: the problem's sizes, then what differs from the manifest's (if any) defaults. */
-json_t *old_shape(const json_t *problem, const json_t *manifest);
+/* The part of a release that holds `problems`, an array of ids such as `db_release_find` gives. It
+ * has no `models`. An unknown number is ERROR_INPUT. */
+struct release *release_view(struct db *db, int64_t number, const json_t *problems,
+                             struct error *error);
+/* Those that measured any of its entries. `arena` owns them. */
+struct release_environment *release_environments(struct db *db, int64_t release,
+                                                 struct arena *arena, size_t *count,
+                                                 struct error *error);
 
 /* {"from", "to", "unchanged": count, "changes": [{"kernel", "problem", "shape", "batch",
  *  "change": "added", "removed", "changed", "remeasured", "left out" (of its file) or "restored",

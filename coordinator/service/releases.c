@@ -2,6 +2,7 @@
 #include "db/releases.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/release/release_json.h"
 #include "coordinator/release/devices.h"
 #include "coordinator/release/import.h"
 #include "coordinator/release/view.h"
@@ -14,44 +15,64 @@ enum {
     MAX_CHANNEL_BYTES = 64
 };
 
+/* The layouts that a command of 0.1.0 can write. */
+static const char FIRST_LAYOUTS[] = "vllm-dense|vllm-moe|tunefleet";
+
 static const char *channel_of(const json_t *arguments) {
     return json_get_string(arguments, "channel", "main");
 }
 
-/* Leaves `*model` NULL unless a "device" is asked for. `*devices` owns it. */
-static bool resolve_device(struct db *db, const json_t *arguments, json_t **devices,
+/* Leaves `*model` NULL unless a "device" is asked for. */
+static bool resolve_device(struct db *db, const json_t *arguments, struct arena *arena,
                            const char **model, struct error *error) {
     const char *wanted = json_get_string(arguments, "device", NULL);
-    *devices = wanted ? db_devices(db, error) : NULL;
-    *model = *devices ? devices_choose(*devices, wanted, error) : NULL;
-    return !wanted || *model;
+    struct known_devices devices;
+    const struct known_device *chosen = wanted && db_devices(db, NULL, arena, &devices, error)
+                                            ? devices_choose(&devices, wanted, error)
+                                            : NULL;
+    *model = chosen ? chosen->model : NULL;
+    return !wanted || chosen;
 }
 
 /* {"every_channel"?} */
 static json_t *list_releases(struct db *db, const json_t *arguments, struct error *error) {
-    json_t *devices;
-    const char *model;
-    json_t *releases =
-        resolve_device(db, arguments, &devices, &model, error) ? db_releases(db, 0, error) : NULL;
-    for (size_t i = json_array_size(releases); i-- > 0;) {
-        const json_t *release = json_array_get(releases, i);
-        if ((model && !text_equal(model, json_get_string(release, "device_model", ""))) ||
-            (!json_get_bool(arguments, "every_channel") &&
-             !text_equal(channel_of(arguments), json_get_string(release, "channel", ""))))
-            json_array_remove(releases, i);
-    }
-    json_decref(devices);
-    return releases;
+    struct arena arena = {0};
+    struct release_heading like = {
+        .channel = json_get_bool(arguments, "every_channel") ? NULL : channel_of(arguments)};
+    size_t count = 0;
+    const struct release_heading *all =
+        resolve_device(db, arguments, &arena, &like.device_model, error)
+            ? db_releases(db, &like, &arena, &count, error)
+            : NULL;
+    json_t *list = all ? json_array() : NULL;
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, release_heading_json(&all[i]));
+    arena_clear(&arena);
+    return list;
 }
 
-/* {"release"?, "device_model"?: instead of "device"}. Without a release, the answer is null. */
+/* {"release"?, "device_model"?: instead of "device", "problems"?: as `db_release_find` takes,
+ *  "layouts"?: whether the caller takes files of any}. Without a release, the answer is null. */
 static json_t *show_release(struct db *db, const json_t *arguments, struct error *error) {
-    int64_t release = json_get_int(arguments, "release", 0);
+    int64_t number = json_get_int(arguments, "release", 0);
     const char *device =
         json_get_string(arguments, "device_model", json_get_string(arguments, "device", NULL));
-    if (!release && !release_current(db, device, channel_of(arguments), &release, error))
+    if (!number && !devices_release(db, device, channel_of(arguments), &number, error))
         return NULL;
-    return release ? release_view(db, release, error) : json_null();
+    if (!number)
+        return json_null();
+    const json_t *wanted = json_object_get(arguments, "problems");
+    const char *taken = json_get_bool(arguments, "layouts") ? NULL : FIRST_LAYOUTS;
+    json_t *problems = db_release_find(db, number, wanted, taken, error), *answer = NULL;
+    struct release *release = problems ? release_view(db, number, problems, error) : NULL;
+    if (release)
+        release->models = arena_json(&release->arena,
+                                     wanted ? json_array() : db_release_models(db, number, error));
+    if (release && release->models)
+        answer = release_json(release);
+    release_free(release);
+    json_decref(problems);
+    return answer;
 }
 
 /* {"from", "to"} */
@@ -60,32 +81,33 @@ static json_t *diff_releases(struct db *db, const json_t *arguments, struct erro
                         error);
 }
 
-static bool check_rollback(const json_t *heading, const json_t *arguments, struct error *error) {
-    const char *model = json_get_string(heading, "device_model", "");
-    const char *channel = json_get_string(heading, "channel", "");
+static bool check_rollback(const struct release_heading *heading, const json_t *arguments,
+                           struct error *error) {
     const char *device = json_get_string(arguments, "device", NULL);
-    if ((!device || devices_match(model, device)) &&
-        (json_get_bool(arguments, "every_channel") || text_equal(channel, channel_of(arguments))))
+    if ((!device || devices_match(heading->device_model, device)) &&
+        (json_get_bool(arguments, "every_channel") ||
+         text_equal(heading->channel, channel_of(arguments))))
         return true;
     return error_set(error, ERROR_INPUT, "release %lld belongs to \"%s\", channel \"%s\"",
-                     (long long)json_get_int(heading, "release", 0), model, channel);
+                     (long long)heading->release, heading->device_model, heading->channel);
 }
 
 /* {"release", "every_channel"?} */
 static json_t *roll_back(struct db *db, const json_t *arguments, struct error *error) {
     int64_t release = json_get_int(arguments, "release", 0);
-    json_t *heading = release_heading(db, release, error);
-    struct draft place = {json_get_string(heading, "device_model", NULL),
-                          json_get_string(heading, "channel", NULL)};
+    struct arena arena = {0};
+    struct release_heading heading = {0};
+    bool found = db_release_heading(db, release, &arena, &heading, error);
+    struct draft place = {heading.device_model, heading.channel};
     json_t *answer = NULL;
-    if (heading && check_rollback(heading, arguments, error) && db_begin(db, error) &&
+    if (found && check_rollback(&heading, arguments, error) && db_begin(db, error) &&
         db_end(db,
                db_draft_lock(db, &place, error) && db_make_current(db, release, "rollback", error),
                error))
         answer = json_pack("{sI sI ss ss}", "release", (json_int_t)release, "previous",
                            (json_int_t)place.parent, "device_model", place.device_model, "channel",
                            place.channel);
-    json_decref(heading);
+    arena_clear(&arena);
     return answer;
 }
 
@@ -107,11 +129,12 @@ static json_t *show_history(struct db *db, const json_t *arguments, struct error
         error_set(error, ERROR_INPUT, "a history holds at most %d trials", MAX_HISTORY_TRIALS);
         return NULL;
     }
-    json_t *devices, *history = NULL;
+    struct arena arena = {0};
+    json_t *history = NULL;
     const char *model;
-    if (resolve_device(db, arguments, &devices, &model, error))
+    if (resolve_device(db, arguments, &arena, &model, error))
         history = release_history(db, json_object_get(arguments, "problems"), model, limit, error);
-    json_decref(devices);
+    arena_clear(&arena);
     return history;
 }
 

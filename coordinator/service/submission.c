@@ -4,7 +4,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/kernel/kernel.h"
-#include "coordinator/release/view.h"
+#include "coordinator/release/devices.h"
 #include "db/campaigns.h"
 #include "db/releases.h"
 
@@ -185,25 +185,28 @@ static json_t *jobs_to_recheck(struct db *db, const json_t *arguments, json_t *r
     int64_t release = json_get_int(arguments, "release", 0);
     const char *channel = json_get_string(request, "channel", "");
     if (!release &&
-        !release_current(db, json_get_string(request, "device", NULL), channel, &release, error))
+        !devices_release(db, json_get_string(request, "device", NULL), channel, &release, error))
         return NULL;
     if (!release) {
         error_set(error, ERROR_INPUT, "channel \"%s\" has no release to recheck", channel);
         return NULL;
     }
-    json_t *heading = release_heading(db, release, error), *jobs = NULL;
-    if (heading && json_get_int(heading, "measured", 0) == 0) {
+    struct arena arena = {0};
+    struct release_heading heading;
+    json_t *jobs = NULL;
+    bool found = db_release_heading(db, release, &arena, &heading, error);
+    if (found && !heading.measured) {
         error_set(error, ERROR_INPUT,
                   "release %lld has only imported entries; `tune` measures them as it searches",
                   (long long)release);
-    } else if (heading) {
+    } else if (found) {
         json_object_set_new(request, "release", json_integer(release));
-        json_object_set(request, "device", json_object_get(heading, "device_model"));
-        json_object_set(request, "channel", json_object_get(heading, "channel"));
+        json_object_set_new(request, "device", json_string(heading.device_model));
+        json_object_set_new(request, "channel", json_string(heading.channel));
         json_object_set_new(request, "models", db_release_models(db, release, error));
         jobs = db_campaign_jobs_of_release(db, release, error);
     }
-    json_decref(heading);
+    arena_clear(&arena);
     return jobs;
 }
 

@@ -1,13 +1,5 @@
 -- The cells in which two releases differ. `ratio` is the new time over the old.
-WITH differing AS (
-    SELECT cell_id, a.config_id AS old_config, b.config_id AS new_config,
-        a.decision_id AS old_decision, b.decision_id AS new_decision,
-        a.in_file AS was_in_file, b.in_file
-    FROM (SELECT * FROM release_entries WHERE release = :from) a
-        FULL JOIN (SELECT * FROM release_entries WHERE release = :to) b USING (cell_id)
-    WHERE (a.config_id, a.decision_id, a.in_file)
-        IS DISTINCT FROM (b.config_id, b.decision_id, b.in_file))
-SELECT differing.cell_id AS cell, old_config, new_config,
+SELECT coalesce(new_cell, old_cell) AS cell, old_config, new_config,
     CASE WHEN new_config IS NULL OR was_in_file AND NOT in_file THEN 'removed'
          WHEN old_config IS NULL OR in_file AND NOT was_in_file THEN 'added'
          WHEN a.id IS NULL OR b.id IS NULL THEN 'unmeasured'
@@ -17,5 +9,5 @@ SELECT differing.cell_id AS cell, old_config, new_config,
     b.time_us / nullif(a.time_us, 0) AS ratio, a.time_us AS before_us, b.time_us AS after_us,
     a.environment_id = b.environment_id AS comparable,
     a.environment_id AS before_environment, b.environment_id AS after_environment
-FROM differing LEFT JOIN decisions a ON a.id = old_decision
+FROM release_changes(:from::bigint, :to::bigint) LEFT JOIN decisions a ON a.id = old_decision
     LEFT JOIN decisions b ON b.id = new_decision

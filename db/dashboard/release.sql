@@ -1,7 +1,7 @@
 WITH wanted AS MATERIALIZED @wanted_shapes
 SELECT r.*, (SELECT name FROM campaigns WHERE id = r.campaign) AS campaign_name,
     (SELECT count(*) FROM wanted) AS shapes,
-    (SELECT count(*) FROM release_files
+    (SELECT count(DISTINCT file_id) FROM release_files
      WHERE release = r.release AND problem_id IN (SELECT id FROM wanted)) AS files,
     totals.*,
     (SELECT coalesce(json_agg(DISTINCT kernel), '[]') FROM wanted) AS kernels,

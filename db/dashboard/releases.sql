@@ -4,5 +4,5 @@ WHERE (:device IS NULL OR device_model = :device) AND (:channel IS NULL OR chann
 ORDER BY release DESC;
 
 SELECT (SELECT name FROM campaigns WHERE id = page.campaign) AS campaign_name,
-    (SELECT count(*) FROM release_files WHERE release = page.release) AS files,
-    (SELECT count(*) FROM release_entries WHERE release = page.release) AS entries
+    files, entries
+FROM releases WHERE id = page.release
