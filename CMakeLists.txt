@@ -75,6 +75,8 @@ embed_files(tf_db db_migrations ${migrations})
 file(GLOB released CONFIGURE_DEPENDS common/kernel/released/*.json)
 embed_files(tf_common released_kernels ${released})
 embed_files(tf_common trial_policies "${PROJECT_SOURCE_DIR}/worker/runners/policy.json")
+file(GLOB bench_scripts CONFIGURE_DEPENDS engine/vllm/bench/*.py)
+embed_files(tf_engine vllm_bench_scripts ${bench_scripts})
 
 file(GLOB command_files CONFIGURE_DEPENDS cli/commands/*.c)
 list(TRANSFORM command_files REPLACE "^.*/(.*)\\.c$" "COMMAND(\\1)")

@@ -12,7 +12,7 @@ enum command_section {
 };
 
 enum {
-    COMMAND_MAX_TABLES = 4
+    COMMAND_MAX_TABLES = 5
 };
 
 /* The common flags that say where the database is. */

@@ -13,6 +13,7 @@ USES = {
     "common/model": "common/kernel",
     "common/release": "common/kernel",
     "common/records": "common/kernel",
+    "common/proof": "",
     "engine": "common/kernel common/model",
     "proto": "common/kernel",
     "db": "common/kernel common/release common/records",
@@ -29,12 +30,12 @@ USES = {
     "coordinator/replay": "common/kernel coordinator/search",
     "coordinator/core": "common/kernel common/records proto coordinator/search",
     "coordinator/release": "common/kernel common/release engine db",
-    "coordinator/service": "common/kernel common/release db coordinator/release",
+    "coordinator/service": "common/kernel common/release common/proof db coordinator/release",
     "coordinator/server": "proto db coordinator/core coordinator/release coordinator/service",
     "coordinator/dashboard": "common/kernel common/release db coordinator/release",
     "cli": """common/kernel common/model engine proto db worker/device worker/daemon worker/doctor
               coordinator/replay coordinator/release coordinator/service coordinator/server
-              coordinator/dashboard common/release""",
+              coordinator/dashboard common/release common/proof worker/slot""",
 }
 SQL = re.compile(r'"\s*(SELECT|INSERT|UPDATE|DELETE|COPY \w+) |db/query\.h|libpq-fe')
 # All that the core and the search may call beyond each other: computation on memory.

@@ -1,6 +1,7 @@
 #include "cli/report/report.h"
 #include "cli/command.h"
 #include "cli/export/suggest.h"
+#include "cli/prove/stored.h"
 #include "cli/targets/targets.h"
 #include "common/base/json.h"
 
@@ -12,9 +13,11 @@ static bool refuse_empty(const struct options *options, struct error *error) {
     return false;
 }
 
-static void print_report(const struct selection *selection, const struct options *options) {
+static void print_report(const struct selection *selection, const GPtrArray *proofs,
+                         const struct options *options) {
     struct report report;
     report_make(&report, selection);
+    report.proofs = proofs;
     if (options_given(options, "json")) {
         json_t *object = report_json(&report);
         json_print(object);
@@ -31,11 +34,12 @@ static bool run(const struct options *options, struct error *error) {
     struct session *session = session_open(options, error);
     bool ok = session && selection_from_flags(&selection, session, options, error) &&
               (selection.shape_count || refuse_empty(options, error));
+    g_autoptr(GPtrArray) proofs = ok ? proofs_fetch(session, &selection, error) : NULL;
     session_close(session);
-    if (ok)
-        print_report(&selection, options);
+    if (proofs)
+        print_report(&selection, proofs, options);
     selection_free(&selection);
-    return ok;
+    return proofs;
 }
 
 const struct command command_report = {

@@ -4,6 +4,7 @@
 #include "cli/campaign/space_flag.h"
 #include "cli/command.h"
 #include "cli/export/exporting.h"
+#include "cli/prove/proving.h"
 #include "cli/targets/targets.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
@@ -22,6 +23,7 @@ static const struct option_spec tune_options[] = {
     {"space", OPTION_TEXT, "NAME=V,V",
      "search these values of a parameter; or a JSON file of such lists", .repeats = true},
     {"retune", OPTION_FLAG, NULL, "search again where this work was done before"},
+    {"prove", OPTION_FLAG, NULL, "afterwards compare real servers here, as `prove` does"},
     {0},
 };
 
@@ -104,6 +106,31 @@ static json_t *describe_jobs(const struct options *options, const json_t *target
     return NULL;
 }
 
+static bool check_prove(const struct options *options, struct error *error) {
+    if (options_given(options, "prove") && options_given(options, "detach"))
+        return error_set(error, ERROR_INPUT,
+                         "--prove needs the result, which --detach does not "
+                         "wait for; run `tunefleet prove` afterwards");
+    if (options_given(options, "prove"))
+        return prove_check(options, error);
+    for (const struct option_spec *spec = prove_options; spec->name; spec++)
+        if (options_given(options, spec->name))
+            return error_set(error, ERROR_INPUT, "--%s needs --prove", spec->name);
+    return !*options_passed_on(options) ||
+           error_set(error, ERROR_INPUT, "the serve flags after -- need --prove");
+}
+
+static bool prove(const struct campaign_run *campaign, const json_t *targets, int64_t release,
+                  struct error *error) {
+    struct selection selection;
+    json_t *document = NULL;
+    bool ok = selection_of_channel(&selection, campaign->session, release, targets, error) &&
+              prove_selection(campaign->session, campaign->options, &selection, &document, error);
+    json_object_set_new(campaign->status, "proof", document ? document : json_null());
+    selection_free(&selection);
+    return ok;
+}
+
 static bool report(const struct campaign_run *campaign, const json_t *targets,
                    struct error *error) {
     bool as_json = options_given(campaign->options, "json");
@@ -113,6 +140,9 @@ static bool report(const struct campaign_run *campaign, const json_t *targets,
     json_t *summary = NULL;
     bool exported = !release || export_release(campaign->session, campaign->options, targets,
                                                release, &summary, error);
+    bool proved = !options_given(campaign->options, "prove") ||
+                  (exported && campaign_check_complete(campaign, error) &&
+                   prove(campaign, targets, release, error));
     if (as_json) {
         json_object_set(campaign->status, "export", summary ? summary : json_null());
         json_object_set_new(campaign->status, "seconds",
@@ -123,7 +153,7 @@ static bool report(const struct campaign_run *campaign, const json_t *targets,
     if (!exported && !text_equal(json_get_string(campaign->status, "state", ""), "done") &&
         error->message[0])
         log_warning("%s", error->message);
-    return campaign_check_complete(campaign, error) && exported;
+    return campaign_check_complete(campaign, error) && exported && proved;
 }
 
 static bool run(const struct options *options, struct error *error) {
@@ -133,7 +163,8 @@ static bool run(const struct options *options, struct error *error) {
                          "example: tunefleet tune --model qwen3-8b-fp8 --out configs");
     struct campaign_run campaign;
     char found[8] = "";
-    if (!check_vllm(options, error) || !campaign_begin(&campaign, options, error))
+    if (!check_vllm(options, error) || !check_prove(options, error) ||
+        !campaign_begin(&campaign, options, error))
         return false;
     if (!find_backend(options, found, error)) {
         campaign_end(&campaign);
@@ -164,7 +195,9 @@ const struct command command_tune = {
     .section = SECTION_TUNING,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "find, validate, publish and export the best configs; the same command resumes",
+    .arguments = "[-- VLLM_SERVE_FLAGS]",
+    .passes_on = true,
     .example = "tune --model deepseek-v3 --tp 16 --out configs",
-    .tables = {target_options, export_options, campaign_options, tune_options},
+    .tables = {target_options, export_options, campaign_options, tune_options, prove_options},
     .run = run,
 };

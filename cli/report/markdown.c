@@ -1,3 +1,4 @@
+#include "cli/prove/wording.h"
 #include "cli/report/report.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
@@ -230,6 +231,10 @@ char *report_markdown(const struct report *report) {
         text_printf(&page, "> **Simulated.** These times say nothing about a real card.\n\n");
     add_headline(&page, report);
     add_overview(&page, report);
+    if (report->proofs->len)
+        text_printf(&page, "\n## In real servers\n");
+    for (size_t i = 0; i < report->proofs->len; i++)
+        proof_add_markdown(&page, report->proofs->pdata[i], add_text);
     for (size_t i = 0; i < report->model_count; i++)
         add_model(&page, &report->models[i], report->for_vllm);
     text_printf(&page, "\n## Each shape\n\nNoise is the 95%% interval of the tuned time's median. "

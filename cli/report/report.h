@@ -26,6 +26,7 @@ struct report {
     struct report_model *models;
     size_t model_count;
     GPtrArray *environments; /* those in which the entries were measured */
+    const GPtrArray *proofs; /* of `struct proof` */
     struct arena arena;
 };
 

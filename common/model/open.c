@@ -5,6 +5,7 @@
 #include "common/base/paths.h"
 #include "common/model/fields.h"
 #include "common/model/model.h"
+#include "common/model/source.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -137,7 +138,7 @@ static char *name_of_file(const char *path) {
     return name;
 }
 
-static char *find_config(const char *argument, struct error *error) {
+char *model_find_config(const char *argument, struct error *error) {
     bool folder = folder_exists(argument);
     if (!folder && (text_equal(argument, "-") || access(argument, F_OK) == 0))
         return xstrdup(argument);
@@ -214,7 +215,7 @@ static json_t *read_config_file(const char *path, struct error *error) {
 }
 
 struct model *model_open(const char *argument, struct error *error) {
-    char *path = find_config(argument, error);
+    char *path = model_find_config(argument, error);
     json_t *config = path ? read_config_file(path, error) : NULL;
     struct model *model = NULL;
     if (config && add_separate_quantisation(config, path, error)) {

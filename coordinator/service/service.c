@@ -4,7 +4,8 @@
 #include "common/base/text.h"
 
 static const struct operation *find_operation(const char *name) {
-    const struct operation *const tables[] = {campaign_operations, release_operations};
+    const struct operation *const tables[] = {campaign_operations, release_operations,
+                                              proof_operations};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         for (const struct operation *entry = tables[i]; entry->name; entry++)
             if (text_equal(entry->name, name))

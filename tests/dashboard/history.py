@@ -9,7 +9,7 @@ release 3              an import for another device
 
 import json
 
-from harness import mock_script, run
+from harness import ROOT, mock_script, run
 from postgres import query
 
 CAMPAIGN = """=1+1 <img src=x onerror="alert(1)"> "night" 'run' \\"""
@@ -29,6 +29,7 @@ SPACE = {
     "num_stages": "2,8",
 }
 SEARCH = ["--search=exhaustive", *(f"--space={name}={values}" for name, values in SPACE.items())]
+PROOF = ROOT / "tests" / "data" / "serving" / "stand-in-proof.json"
 FAULTS = [
     {
         "op": "compile",
@@ -70,6 +71,8 @@ def make_history(uri, folder):
     (folder / IMPORTED_NAME).write_text(json.dumps({"1": config, "16": config}))
     tunefleet("import", folder / IMPORTED_NAME)
     rename_device(uri)
+    proof = json.loads(PROOF.read_text()) | {"model": MODEL, "serve_flags": MESSAGE}
+    query(uri, "INSERT INTO proofs (release, document) VALUES (1, %s)", json.dumps(proof))
 
 
 def find_cell(uri, label, batch):

@@ -195,6 +195,14 @@ def test_empty_pages_say_what_to_run_and_follow_a_campaign(visitor, database, sp
         assert tune.wait(120) == 0
 
 
+def test_a_proof_is_on_the_pages_of_its_release_and_model(visitor, dashboard):
+    for address in ("releases/1", f"model?name={MODEL}&release=1"):
+        assert f"Proof 1: {MODEL} at tp 1" in visitor.open(dashboard, address)
+        row = visitor.main.locator("tr", has_text="triton-tuned").last.inner_text()
+        assert all(figure in row for figure in ("1280", "0.80×", "+1.25 ms", "4 files loaded"))
+    assert "Proof 1" not in visitor.open(dashboard, "releases/2")
+
+
 def test_pages_tell_of_bad_links_and_outlast_an_outage(visitor, own_history, postgres):
     name = re.search(r"///(\w+)", own_history)[1]
     token = "0123456789abcdef"

@@ -16,6 +16,7 @@ bool fuzz_log(struct rng *rng);
 bool fuzz_manifest(struct rng *rng);
 bool fuzz_model(struct rng *rng);
 bool fuzz_name(struct rng *rng);
+bool fuzz_proof(struct rng *rng);
 bool fuzz_wire(struct rng *rng);
 
 /* Damages `input` in a few places. `words` are pieces of its language, between '\n'. */

@@ -19,9 +19,10 @@ static const struct reader {
     const char *name;
     bool (*run)(struct rng *rng);
 } readers[] = {
-    {"config", fuzz_config},     {"expression", fuzz_expression}, {"log", fuzz_log},
-    {"manifest", fuzz_manifest}, {"model", fuzz_model},           {"name", fuzz_name},
-    {"wire", fuzz_wire},
+    {"config", fuzz_config}, {"expression", fuzz_expression},
+    {"log", fuzz_log},       {"manifest", fuzz_manifest},
+    {"model", fuzz_model},   {"name", fuzz_name},
+    {"proof", fuzz_proof},   {"wire", fuzz_wire},
 };
 
 char *fuzz_pick_file(struct rng *rng, const char *pattern) {

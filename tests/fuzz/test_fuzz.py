@@ -12,6 +12,7 @@ QUICK_CASES = {
     "manifest": 500,
     "model": 2_000,
     "name": 20_000,
+    "proof": 500,
     "wire": 20_000,
 }
 

@@ -4,7 +4,10 @@ import { csvButton } from "./controls.js";
 import { el } from "./dom.js";
 import { count, plural, times } from "./format.js";
 import { heatMap, SHAPES_PER_PAGE } from "./heatmap.js";
+import { proofCards } from "./proofs.js";
 import { command, emptyState, notice, simulatedNotice, stats } from "./widgets.js";
+
+const PROOFS_SHOWN = 5;
 
 const quoted = (word) => (/^[\w.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
@@ -45,9 +48,10 @@ const figures = (release) =>
 // `selection` is {model, tp, kernel}, each optional.
 export async function releaseBody({ api, query }, number, selection) {
   const path = `releases/${number}`;
-  const [release, shapes] = await Promise.all([
+  const [release, shapes, proofs] = await Promise.all([
     api(path, selection),
     api(`${path}/shapes`, { ...selection, limit: SHAPES_PER_PAGE, offset: query.offset }),
+    api(`${path}/proofs`, { model: selection.model, tp: selection.tp, limit: PROOFS_SHOWN }),
   ]);
   const href = apiUrl(`${path}/files`, selection);
   const download =
@@ -67,6 +71,7 @@ export async function releaseBody({ api, query }, number, selection) {
     simulatedNotice(release),
     figures(release),
     staleNotice(release),
+    proofCards(proofs.items),
     shapes.total
       ? map(filters)
       : emptyState("No shapes", "This release holds nothing of the kind."),
