@@ -5,14 +5,14 @@
 #include "db/wrong_configs.h"
 
 #define ROW struct cell_outcome
-static const struct row_type OUTCOME =
-    ROW_TYPE(COLUMN(job_id), COLUMN(environment_id), COLUMN(cell_id), COLUMN(failure),
-             COLUMN(verdict), COLUMN(before_us), COLUMN(after_us), COLUMN(config),
-             COLUMN(default_config), COLUMN(task_id), COLUMN(ragged_batch), COLUMN(binaries),
-             COLUMN(origin), COLUMN(specialisation), COLUMN(vendor_note), COLUMN(time_us),
-             COLUMN(low_us), COLUMN(high_us), COLUMN(error), COLUMN(eager_us), COLUMN(default_us),
-             COLUMN(default_eager_us), COLUMN(shipped_us), COLUMN(current_us), COLUMN(vendor_us),
-             COLUMN(notes), COLUMN(complete), COLUMN(reused), COLUMN(checks), COLUMN(reference));
+static const struct row_type OUTCOME = ROW_TYPE(
+    COLUMN(job_id), COLUMN(environment_id), COLUMN(cell_id), COLUMN(failure), COLUMN(verdict),
+    COLUMN(before_us), COLUMN(after_us), COLUMN(config), COLUMN(default_config), COLUMN(task_id),
+    COLUMN(ragged_batch), COLUMN(binaries), COLUMN(origin), COLUMN(specialisation),
+    COLUMN(vendor_note), COLUMN(time_us), COLUMN(low_us), COLUMN(high_us), COLUMN(error),
+    COLUMN(eager_us), COLUMN(default_us), COLUMN(default_eager_us), COLUMN(shipped_us),
+    COLUMN(current_us), COLUMN(vendor_us), COLUMN(notes), COLUMN(complete), COLUMN(reused),
+    COLUMN(checks), COLUMN(reference), STOCK_COLUMNS);
 #undef ROW
 #define ROW struct released_entry
 static const struct row_type ENTRY = ROW_TYPE(COLUMN(problem_id), COLUMN(batch), COLUMN(cell_id),
@@ -29,7 +29,8 @@ static const struct row_type COUNT = ROW_TYPE(COLUMN(status), COLUMN(trials), CO
 #define FINDINGS                                                                                   \
     "task_id, config_id, origin, time_us, low_us, high_us, error, eager_us, default_config_id,"    \
     "default_us, default_eager_us, shipped_us, current_us, vendor_us, vendor_note, ragged_batch,"  \
-    "specialisation, binaries, notes, complete, checks, reference"
+    "specialisation, binaries, notes, complete, checks, reference, stock_class, stock_us,"         \
+    "served_us, stock_runs_kernel, stock_note, floor_us"
 
 /* Updates first, since an insert that conflicts still uses up an id. */
 static bool store_environment(struct db *db, const struct job_binding *binding, int64_t *id,
@@ -49,7 +50,7 @@ static bool store_environment(struct db *db, const struct job_binding *binding, 
         id, error);
 }
 
-static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
+static bool reuse_decisions(struct db *db, int64_t job, const char *stock, struct error *error) {
     return db_run(
         db,
         SQL("WITH ours AS (SELECT j.* FROM jobs j JOIN campaigns c ON c.id = j.campaign_id"
@@ -60,6 +61,10 @@ static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
             "  JOIN jobs o ON o.id = d.job_id AND o.settings_hash = ours.settings_hash"
             "  WHERE d.complete AND NOT d.reused AND NOT EXISTS (SELECT FROM wrong_configs w"
             "    WHERE w.environment_id = d.environment_id AND w.config_id = d.config_id)"
+            /* Stock was timed as it would be now, there and in every decision since. */
+            "    AND ($2::text IS NULL OR NOT EXISTS (SELECT FROM decisions s WHERE s.id >= d.id"
+            "      AND s.cell_id = d.cell_id AND s.environment_id = d.environment_id"
+            "      AND s.notes->>'stock' IS DISTINCT FROM $2))"
             /* An entry that a later recheck rejected is not reused. */
             "    AND NOT EXISTS (SELECT FROM job_cells r JOIN jobs later ON later.id = r.job_id"
             "      WHERE r.cell_id = d.cell_id AND later.id > d.job_id"
@@ -69,7 +74,7 @@ static bool reuse_decisions(struct db *db, int64_t job, struct error *error) {
             "INSERT INTO decisions (job_id, cell_id, environment_id, reused, " FINDINGS ") "
             "SELECT $1, cell_id, environment_id, true, " FINDINGS " FROM earlier "
             "ON CONFLICT DO NOTHING",
-            sql_int(job)),
+            sql_int(job), sql_text(stock)),
         error);
 }
 
@@ -91,7 +96,7 @@ bool db_job_bind(struct db *db, const struct job_binding *binding, struct error 
                       "SELECT count(*) FROM moved",
                       sql_int(job), sql_int(environment)),
                   &moved, error) &&
-           (!moved || reuse_decisions(db, job, error));
+           (!moved || reuse_decisions(db, job, binding->stock, error));
 }
 
 #define JOB                                                                                        \

@@ -37,9 +37,12 @@ struct file_name {
 };
 
 struct layout {
-    const char *id;      /* "export" in kernel.json; stored with each file */
-    const char *kernel;  /* the built-in kernel that earns these names; NULL: any kernel */
-    const char *kind;    /* of the layers that it serves, as `shapes` calls them */
+    const char *id;     /* "export" in kernel.json; stored with each file */
+    const char *kernel; /* the built-in kernel that earns these names; NULL: any kernel */
+    const char *kind;   /* of the layers that it serves, as `shapes` calls them */
+    const char *layers; /* the same for people: "dense layers" */
+    /* The engine's flags that choose what runs those layers, as "a|b"; NULL if it has none. */
+    const char *switches;
     const char *pattern; /* a shell pattern for its names, which also takes misspelt ones */
     /* The fields of a problem that its files record, ending with NULL. NULL: all of them. */
     const char *const *fields;

@@ -12,6 +12,7 @@
 #include "common/base/paths.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "engine/vllm/backends.h"
 #include "engine/vllm/install.h"
 #include "worker/device/device.h"
 
@@ -116,8 +117,7 @@ static bool check_prove(const struct options *options, struct error *error) {
     for (const struct option_spec *spec = prove_options; spec->name; spec++)
         if (options_given(options, spec->name))
             return error_set(error, ERROR_INPUT, "--%s needs --prove", spec->name);
-    return !*options_passed_on(options) ||
-           error_set(error, ERROR_INPUT, "the serve flags after -- need --prove");
+    return true;
 }
 
 static bool prove(const struct campaign_run *campaign, const json_t *targets, int64_t release,
@@ -145,6 +145,7 @@ static bool report(const struct campaign_run *campaign, const json_t *targets,
                    prove(campaign, targets, release, error));
     if (as_json) {
         json_object_set(campaign->status, "export", summary ? summary : json_null());
+        json_object_set(campaign->status, "verdict", json_object_get(summary, "verdict"));
         json_object_set_new(campaign->status, "seconds",
                             json_real(clock_now() - campaign->started_at));
         json_print(campaign->status);
@@ -176,10 +177,12 @@ static bool run(const struct options *options, struct error *error) {
     bool ok = jobs && export_check(options, error);
     if (ok) {
         announcement_log(targets);
-        json_t *request =
-            json_pack("{ss so sb sO sO}", "mode", "tune", "name", announcement_name(targets),
-                      "retune", options_given(options, "retune"), "models",
-                      json_object_get(targets, "models"), "jobs", jobs);
+        const char *const *words = options_passed_on(options);
+        json_t *request = json_pack("{so ss so sb sO sO}", "serve_flags",
+                                    backend_kernel_flags(words, g_strv_length((char **)words)),
+                                    "mode", "tune", "name", announcement_name(targets), "retune",
+                                    options_given(options, "retune"), "models",
+                                    json_object_get(targets, "models"), "jobs", jobs);
         ok = campaign_execute(&campaign, request, error) &&
              (!campaign.status || report(&campaign, targets, error));
         json_decref(request);

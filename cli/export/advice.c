@@ -4,7 +4,9 @@
 #include "cli/export/naming.h"
 #include "cli/export/suggest.h"
 #include "common/base/card.h"
+#include "common/base/json.h"
 #include "common/base/memory.h"
+#include "engine/verdict/wording.h"
 #include "engine/vllm/install.h"
 
 #include <stdarg.h>
@@ -104,14 +106,38 @@ static void print_serving(const struct summary *summary, const struct options *o
     if (aliases && !options_given(options, "device-name"))
         say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.", aliases[0],
             aliases[1]);
-    if (summary->serve_count)
-        say("vLLM uses them only when it runs its Triton kernels:");
-    else
-        say("vLLM uses them only when it runs its Triton kernels; `tunefleet shapes --model MODEL` "
-            "gives the flags.");
-    for (size_t i = 0; i < summary->serve_count; i++)
-        say("    %s  # %s", summary->serve[i].command, summary->serve[i].model);
-    say("Its log then says \"Using configuration from\" for each file.");
+    const struct verdicts *verdicts = &summary->selection->verdicts;
+    for (const struct verdict *each = verdicts->items; each < verdicts->items + verdicts->count;
+         each++) {
+        if (each->advice != ADVICE_SERVE || !each->model)
+            continue;
+        struct text command = {0};
+        suggest_serve(&command, each->model, false);
+        for (size_t i = 0; each->flags[i]; i++) {
+            text_printf(&command, " ");
+            text_add_shell_word(&command, each->flags[i]);
+        }
+        say("To serve %s with them, and to compare that with stock:",
+            json_get_string(each->model, "name", ""));
+        say_command(&command);
+        suggest_command(&command, options, "prove", true);
+        say_command(&command);
+    }
+}
+
+void advice_print_verdicts(const struct verdicts *verdicts) {
+    struct arena arena = {0};
+    for (const struct verdict *each = verdicts->items; each < verdicts->items + verdicts->count;
+         each++) {
+        say("%s", verdict_headline(each, &arena));
+        for (size_t i = 0; i < each->part_count; i++)
+            say("  %s", verdict_part_sentence(&each->parts[i], &arena));
+        const char *prediction = verdict_prediction(each, &arena);
+        if (prediction)
+            say("  %s", prediction);
+        putchar('\n');
+    }
+    arena_clear(&arena);
 }
 
 void advice_print(const struct summary *summary, const struct options *options) {

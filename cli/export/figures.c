@@ -13,7 +13,7 @@ struct mean {
 };
 
 struct means {
-    struct mean tuned, standard, vendor, speedup, over_shipped, vendor_lead;
+    struct mean tuned, standard, vendor, speedup, over_shipped, vendor_lead, over_stock;
 };
 
 static void add_value(struct mean *mean, double value) {
@@ -52,6 +52,9 @@ static void add_entry(struct figures *figures, struct means *means,
     add_value(&means->speedup, figure_divide(entry->default_us, entry->time_us));
     add_value(&means->over_shipped, figure_divide(entry->shipped_us, entry->time_us));
     add_value(&means->vendor_lead, figure_divide(entry->time_us, entry->vendor_us));
+    add_value(&means->over_stock, figure_divide(entry->stock.us, entry->stock.served_us));
+    figures->default_references += text_equal(entry->reference, "default");
+    figures->old_checks += entry->checks == 0;
     figures->largest_error = fmax(figures->largest_error, entry->error);
     struct batches *wins = &figures->vendor_wins, *hidden = &figures->launch_hides_gain;
     if (entry->vendor_wins)
@@ -85,6 +88,8 @@ struct figures figures_of(const struct release_shape *const *shapes, size_t coun
     figures.best_speedup = means.speedup.most;
     figures.shipped_speedup = mean_of(&means.over_shipped);
     figures.vendor_speedup = mean_of(&means.vendor_lead);
+    figures.stock_cells = means.over_stock.count;
+    figures.stock_speedup = mean_of(&means.over_stock);
     void *lists[] = {figures.vendor_wins.items, figures.launch_hides_gain.items,
                      figures.vendor_notes.items, figures.caveats.items,
                      figures.vllm_versions.items};
@@ -105,12 +110,14 @@ static const struct row_type FIGURES =
     ROW_TYPE(COLUMN(cells), COLUMN(measured), COLUMN(wrong_cells), COLUMN(default_cells),
              COLUMN(shipped_cells), COLUMN(vendor_cells), COLUMN(default_us), COLUMN(time_us),
              COLUMN(vendor_us), COLUMN(speedup), COLUMN(least_speedup), COLUMN(best_speedup),
-             COLUMN(shipped_speedup), COLUMN(vendor_speedup));
+             COLUMN(shipped_speedup), COLUMN(vendor_speedup), COLUMN(stock_cells),
+             COLUMN(stock_speedup), COLUMN(default_references), COLUMN(old_checks));
 #undef ROW
 
 json_t *figures_json(const struct figures *figures) {
-    json_t *object = row_json_with_nulls(
-        &FIGURES, figures, "cells|measured|wrong_cells|default_cells|shipped_cells|vendor_cells");
+    json_t *object = row_json_with_nulls(&FIGURES, figures,
+                                         "cells|measured|wrong_cells|default_cells|shipped_cells|"
+                                         "vendor_cells|stock_cells|default_references|old_checks");
     json_object_update_new(
         object,
         json_pack("{so so so so so so}", "largest_error",
@@ -136,11 +143,10 @@ static void remark_on_texts(GPtrArray *remarks, const char *opening,
 static char *remark_on_vendor(const struct figures *figures) {
     size_t wins = figures->vendor_wins.count;
     double lead = figures->vendor_speedup;
-    return g_strdup_printf(
-        "The vendor's library wins %zu of %lld cell%s, and is %.2fx %s overall%s.", wins,
-        (long long)figures->vendor_cells, text_plural(figures->vendor_cells),
-        lead > 1 ? lead : 1 / lead, lead > 1 ? "faster" : "slower",
-        lead > 1 && wins ? ": compare both end to end before you serve with the tuned kernel" : "");
+    return g_strdup_printf("The vendor's library wins %zu of %lld cell%s, and is %.2fx %s overall.",
+                           wins, (long long)figures->vendor_cells,
+                           text_plural(figures->vendor_cells), lead > 1 ? lead : 1 / lead,
+                           lead > 1 ? "faster" : "slower");
 }
 
 char **figures_remarks(const struct figures *figures) {
@@ -150,6 +156,17 @@ char **figures_remarks(const struct figures *figures) {
                         g_strdup_printf("A later campaign found %lld of these entries to give "
                                         "wrong numbers; `tunefleet recheck` replaces them.",
                                         (long long)figures->wrong_cells));
+    if (figures->old_checks)
+        g_ptr_array_add(remarks,
+                        g_strdup_printf("%lld of these entries had only the checks of 0.1.0; "
+                                        "`tunefleet recheck` on a current worker adds the rest.",
+                                        (long long)figures->old_checks));
+    if (figures->default_references)
+        g_ptr_array_add(remarks,
+                        g_strdup_printf("%lld of these entries were validated against the kernel's "
+                                        "own default config, so an error that all configs share "
+                                        "would pass.",
+                                        (long long)figures->default_references));
     if (figures->shipped_cells)
         g_ptr_array_add(
             remarks,
@@ -158,7 +175,8 @@ char **figures_remarks(const struct figures *figures) {
                             text_plural(figures->shipped_cells)));
     if (figures->vendor_cells)
         g_ptr_array_add(remarks, remark_on_vendor(figures));
-    remark_on_texts(remarks, "No vendor time for", &figures->vendor_notes);
+    if (!figures->stock_cells)
+        remark_on_texts(remarks, "No vendor time for", &figures->vendor_notes);
     size_t hidden = figures->launch_hides_gain.count;
     if (hidden)
         g_ptr_array_add(remarks, g_strdup_printf("In %zu cell%s the launch hides over half of the "

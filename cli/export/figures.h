@@ -20,12 +20,15 @@ struct text_counts {
 
 /* Times and ratios are geometric means over the cells that have them, and 0 without any. */
 struct figures {
-    int64_t cells, measured, wrong_cells, default_cells, shipped_cells, vendor_cells;
+    int64_t cells, measured, wrong_cells, default_cells, shipped_cells, vendor_cells, stock_cells;
     double default_us, time_us, vendor_us;
     double speedup, least_speedup, best_speedup; /* over the default config */
     double shipped_speedup;
     double vendor_speedup; /* above 1 where the vendor's library is the faster */
+    double stock_speedup;  /* of whole layers; above 1 where the tuned one is the faster */
     double largest_error;
+    int64_t default_references; /* cells that were compared only with the default config */
+    int64_t old_checks;         /* cells that only a worker of 0.1.0 has checked */
     struct batches vendor_wins, launch_hides_gain;
     struct text_counts vendor_notes; /* why there is no vendor time */
     struct text_counts caveats, vllm_versions;

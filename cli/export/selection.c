@@ -173,6 +173,12 @@ static bool read_targets(struct selection *selection, struct session *session,
     return true;
 }
 
+static bool add_verdicts(struct selection *selection) {
+    selection->verdicts = verdicts_of(selection->release, selection->models, selection->shapes,
+                                      selection->shape_count, &selection->release->arena);
+    return true;
+}
+
 bool selection_of_channel(struct selection *selection, struct session *session, int64_t number,
                           const json_t *targets, struct error *error) {
     *selection = (struct selection){
@@ -186,7 +192,7 @@ bool selection_of_channel(struct selection *selection, struct session *session, 
         return false;
     if (!targets)
         take_kernel(selection, NULL);
-    return true;
+    return add_verdicts(selection);
 }
 
 static void warn_of_idle_flags(const struct options *options) {
@@ -228,7 +234,8 @@ bool selection_from_flags(struct selection *selection, struct session *session,
     *selection = (struct selection){0};
     struct release_place place = {options_int(options, "release")};
     if (!targets_given(options))
-        return select_untargeted(selection, session, options, place, error);
+        return select_untargeted(selection, session, options, place, error) &&
+               add_verdicts(selection);
     /* A log names the device. Without one, the release's device says where models are served. */
     const char *backend = NULL;
     if (!options_given(options, "from-log") && !options_given(options, "platform")) {
@@ -242,7 +249,7 @@ bool selection_from_flags(struct selection *selection, struct session *session,
     const json_t *logged = json_object_get(selection->targets, "device_names");
     if (!options_given(options, "device"))
         place.device = json_string_value(json_array_get(logged, 0));
-    return read_targets(selection, session, place, error);
+    return read_targets(selection, session, place, error) && add_verdicts(selection);
 }
 
 void selection_free(struct selection *selection) {

@@ -3,6 +3,7 @@
 
 #include "cli/export/figures.h"
 #include "cli/session.h"
+#include "engine/verdict/verdict.h"
 
 /* --release */
 extern const struct option_spec release_options[];
@@ -28,6 +29,7 @@ struct selection {
     size_t shape_count;
     GHashTable *truncated; /* the set of files that lack a batch size of the targets */
     struct gaps missing, stale, unmeasured;
+    struct verdicts verdicts;
 };
 
 /* From --release, --device, --channel and the target flags. With no targets, a release must exist.

@@ -6,6 +6,7 @@
 #include "common/base/memory.h"
 #include "common/base/table.h"
 #include "common/release/release_json.h"
+#include "engine/verdict/wording.h"
 
 #include <stdlib.h>
 
@@ -106,6 +107,7 @@ json_t *summary_json(const struct summary *summary) {
         gaps_json(&selection->unmeasured), "changes", changes_json(&summary->changes), "held_back",
         held, "serve", rows_json(&SERVE_COMMAND, summary->serve, summary->serve_count), "command",
         json_text(summary->command));
+    json_object_set_new(object, "verdict", verdicts_json(&selection->verdicts));
     if (summary->out)
         json_object_set_new(object, "out", json_text(summary->out));
     if (summary->installed_in)
@@ -116,7 +118,7 @@ json_t *summary_json(const struct summary *summary) {
 }
 
 static void add_row(struct table *table, const char *kernel, const char *label,
-                    const struct figures *figures, bool vendor) {
+                    const struct figures *figures, bool vendor, bool stock) {
     char buffer[FIGURE_SIZE];
     table_cell(table, "%s", kernel);
     table_cell(table, "%s", label);
@@ -133,23 +135,25 @@ static void add_row(struct table *table, const char *kernel, const char *label,
                    figures->vendor_wins.count, (long long)figures->vendor_cells);
     else if (vendor)
         table_cell(table, "-");
+    if (stock)
+        table_cell(table, "%s", figure_ratio(figures->stock_speedup, buffer));
 }
 
 static void print_figures(const struct summary *summary) {
     const struct selection *selection = summary->selection;
-    bool vendor = summary->overall.vendor_cells > 0;
+    bool vendor = summary->overall.vendor_cells > 0, stock = summary->overall.stock_cells > 0;
     say("Release %lld for %s; times are geometric means over the batch sizes.\n",
         (long long)selection->release->heading.release, selection->release->heading.device_model);
     char *headings =
-        xasprintf("kernel|shape|>validated|>default us|>tuned us|>vendor us|>speed-up|>best%s",
-                  vendor ? "|against vendor" : "");
+        xasprintf("kernel|shape|>validated|>default us|>tuned us|>vendor us|>speed-up|>best%s%s",
+                  vendor ? "|against vendor" : "", stock ? "|>against stock" : "");
     struct table *table = table_new(headings);
     free(headings);
     for (size_t i = 0; i < selection->shape_count; i++)
         add_row(table, selection->shapes[i]->kernel, selection->shapes[i]->label,
-                &summary->figures[i], vendor);
+                &summary->figures[i], vendor, stock);
     if (selection->shape_count > 1)
-        add_row(table, "all", "", &summary->overall, vendor);
+        add_row(table, "all", "", &summary->overall, vendor, stock);
     table_finish(table, stdout);
     g_auto(GStrv) remarks = figures_remarks(&summary->overall);
     for (size_t i = 0; remarks[i]; i++)
@@ -203,8 +207,10 @@ static void add_gaps(struct table *table, const char *state, const struct gaps *
 
 void summary_print(const struct summary *summary, const struct options *options) {
     const struct selection *selection = summary->selection;
-    if (selection->shape_count)
+    if (selection->shape_count) {
+        advice_print_verdicts(&selection->verdicts);
         print_figures(summary);
+    }
     print_changes(summary);
     advice_print(summary, options);
     if (!summary->command)

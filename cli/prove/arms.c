@@ -13,22 +13,31 @@ static void add_triton_flags(GPtrArray *flags, const struct selection *selection
         g_ptr_array_add(flags, g_strdup(json_string_value(json_array_get(words, i))));
 }
 
-/* The release's files, with no flag that switches a backend. */
-static void serve_release(struct arm_serving *serving) {
-    serving->tuned = true;
+/* A decode step has one token for each user. */
+static double predict_ms(const char *kind, const struct verdict *verdict, int64_t users) {
+    struct step_time time = verdict ? verdict_step(verdict, users) : (struct step_time){0};
+    double own_us = text_equal(kind, "release")  ? time.advised_us
+                    : text_equal(kind, "triton") ? time.untuned_us
+                                                 : time.tuned_us;
+    return time.stock_us > 0 && !text_equal(kind, "stock") ? (own_us - time.stock_us) / 1e3 : NAN;
 }
 
 struct arm_serving arm_serving_of(const char *kind, const struct selection *selection,
                                   const struct proof *proof) {
-    struct arm_serving serving = {g_ptr_array_new_with_free_func(g_free)};
+    const struct verdict *verdict = selection->verdicts.count ? selection->verdicts.items : NULL;
+    bool keeps_stock = verdict && verdict->advice == ADVICE_KEEP_STOCK;
+    struct arm_serving serving = {g_ptr_array_new_with_free_func(g_free),
+                                  text_equal(kind, "triton-tuned") ||
+                                      (text_equal(kind, "release") && !keeps_stock)};
+    if (keeps_stock && text_equal(kind, "release"))
+        log_info("The verdict is to keep stock, so the release arm is a second stock server; "
+                 "--arms stock,triton-tuned tests that verdict.");
     for (size_t i = 0; i < proof->load_count; i++)
-        serving.predicted_ms[i] = NAN;
-    if (text_equal(kind, "release")) {
-        serve_release(&serving);
-    } else if (!text_equal(kind, "stock")) {
+        serving.predicted_ms[i] = predict_ms(kind, verdict, proof->loads[i].users);
+    for (size_t i = 0; verdict && text_equal(kind, "release") && verdict->flags[i]; i++)
+        g_ptr_array_add(serving.flags, g_strdup(verdict->flags[i]));
+    if (text_starts_with(kind, "triton"))
         add_triton_flags(serving.flags, selection);
-        serving.tuned = text_equal(kind, "triton-tuned");
-    }
     g_ptr_array_add(serving.flags, NULL);
     return serving;
 }

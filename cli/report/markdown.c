@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/version.h"
+#include "engine/verdict/wording.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -104,32 +105,40 @@ static void add_overview(struct text *page, const struct report *report) {
     }
 }
 
-static void add_command(struct text *page, const char *words) {
-    char *command = xstrdup(words);
-    text_scrub(command, false);
-    text_printf(page, "%s\n", command);
-    free(command);
-}
-
-static void add_comparison(struct text *page, const struct report_model *model) {
-    if (!model->serve_tuned) {
-        text_printf(page, "\nNo flag is known to make vLLM use these files for this checkpoint; "
-                          "`tunefleet shapes` says why.\n");
-        return;
+static void add_steps(struct text *page, const struct verdict *verdict, struct arena *arena) {
+    text_printf(page, "\nThe tuned layers' part of one step, in milliseconds:\n\n"
+                      "| M | stock | tuned kernels | change | as advised | memory floor |\n"
+                      "|--:|--:|--:|--:|--:|--:|\n");
+    for (size_t i = 0; i < verdict->size_count; i++) {
+        struct step_time time = verdict_step(verdict, verdict->sizes[i].batch);
+        char floor[FIGURE_SIZE];
+        if (time.stock_us > 0)
+            text_printf(page, "| %lld | %.2f | %.2f | %s | %s | %s |\n",
+                        (long long)verdict->sizes[i].batch, time.stock_us / 1e3,
+                        time.tuned_us / 1e3, verdict_change(time.tuned_us, time.stock_us, arena),
+                        verdict_change(time.advised_us, time.stock_us, arena),
+                        figure_time(time.floor_us / 1e3, floor));
     }
-    text_printf(page,
-                "\nTo compare end to end, run the benchmark against each of three servers.\n\n"
-                "```sh\n# 1. vLLM's own choice of kernels\n");
-    add_command(page, model->serve_stock);
-    text_printf(page, "# 2. Triton without these files, and 3. again after `tunefleet export "
-                      "--install`\n");
-    add_command(page, model->serve_tuned);
-    text_printf(page, "# The benchmark\n");
-    add_command(page, model->benchmark);
-    text_printf(page, "```\n");
 }
 
-static void add_model(struct text *page, const struct report_model *model, bool for_vllm) {
+static void add_verdict(struct text *page, const struct verdict *verdict) {
+    struct arena arena = {0};
+    text_printf(page, "**");
+    add_text(page, verdict_headline(verdict, &arena));
+    text_printf(page, "**");
+    for (size_t i = 0; i < verdict->part_count; i++) {
+        text_printf(page, " ");
+        add_text(page, verdict_part_sentence(&verdict->parts[i], &arena));
+    }
+    const char *prediction = verdict_prediction(verdict, &arena);
+    text_printf(page, "%s%s\n", prediction ? " " : "", prediction ? prediction : "");
+    if (prediction)
+        add_steps(page, verdict, &arena);
+    text_printf(page, "\n");
+    arena_clear(&arena);
+}
+
+static void add_model(struct text *page, const struct report_model *model) {
     text_printf(page, "\n## ");
     add_text(page, model->name);
     text_printf(page, " at tp %lld%s\n\n", (long long)model->tp, model->ep ? " with EP" : "");
@@ -147,8 +156,6 @@ static void add_model(struct text *page, const struct report_model *model, bool 
         add_times(page, &model->forward_pass[i]);
         text_printf(page, "\n");
     }
-    if (for_vllm)
-        add_comparison(page, model);
 }
 
 static void add_notes(struct text *page, const struct release_entry *entry) {
@@ -159,6 +166,7 @@ static void add_notes(struct text *page, const struct release_entry *entry) {
         entry->vendor_wins ? "vendor wins" : NULL,
         entry->launch_hides_gain ? "launch hides the gain" : NULL,
         entry->stale ? "stale" : NULL,
+        entry->measured && !entry->checks ? "checked by 0.1.0 only" : NULL,
     };
     const char *separator = " ";
     for (size_t i = 0; i < ARRAY_LENGTH(notes); i++) {
@@ -179,8 +187,8 @@ static void add_shape(struct text *page, const struct release_shape *shape) {
     text_printf(page, "\n\n");
     add_text(page, shape->file->name);
     text_printf(page, "\n\n| M | default | tuned | vendor | speed-up | eager speed-up | over "
-                      "shipped | noise | TFLOPS | GB/s | notes |\n"
-                      "|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|---|\n");
+                      "shipped | noise | TFLOPS | GB/s | against stock | over floor | notes |\n"
+                      "|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|---|\n");
     for (size_t i = 0; i < shape->entry_count; i++) {
         const struct release_entry *entry = &shape->entries[i];
         if (!entry->in_file)
@@ -192,6 +200,8 @@ static void add_shape(struct text *page, const struct release_shape *shape) {
                     50 * figure_divide(entry->high_us - entry->low_us, entry->time_us));
         add_rate(page, ratios.tflops);
         add_rate(page, ratios.gb_per_s);
+        add_ratio(page, ratios.stock_speedup);
+        add_ratio(page, ratios.over_floor);
         add_notes(page, entry);
     }
 }
@@ -229,6 +239,8 @@ char *report_markdown(const struct report *report) {
     text_printf(&page, "\n\n");
     if (report->simulated)
         text_printf(&page, "> **Simulated.** These times say nothing about a real card.\n\n");
+    for (size_t i = 0; i < selection->verdicts.count; i++)
+        add_verdict(&page, &selection->verdicts.items[i]);
     add_headline(&page, report);
     add_overview(&page, report);
     if (report->proofs->len)
@@ -236,9 +248,11 @@ char *report_markdown(const struct report *report) {
     for (size_t i = 0; i < report->proofs->len; i++)
         proof_add_markdown(&page, report->proofs->pdata[i], add_text);
     for (size_t i = 0; i < report->model_count; i++)
-        add_model(&page, &report->models[i], report->for_vllm);
+        add_model(&page, &report->models[i]);
     text_printf(&page, "\n## Each shape\n\nNoise is the 95%% interval of the tuned time's median. "
-                       "TFLOPS and GB/s are the tuned config's.\n");
+                       "TFLOPS and GB/s are the tuned config's. Against stock compares whole "
+                       "layers. Over floor is the tuned time divided by the time that the card "
+                       "takes to read the cell's bytes: near 1, no config can be faster.\n");
     for (size_t i = 0; i < selection->shape_count; i++)
         add_shape(&page, selection->shapes[i]);
     text_printf(&page,

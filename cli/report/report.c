@@ -14,6 +14,8 @@ struct entry_ratios report_ratios(const struct release_entry *entry) {
         .shipped_speedup = figure_divide(entry->shipped_us, entry->time_us),
         .tflops = figure_divide((double)entry->flops / 1e6, entry->time_us),
         .gb_per_s = figure_divide((double)entry->bytes / 1e3, entry->time_us),
+        .stock_speedup = figure_divide(entry->stock.us, entry->stock.served_us),
+        .over_floor = figure_divide(entry->time_us, entry->stock.floor_us),
     };
 }
 

@@ -32,7 +32,7 @@ struct report {
 
 /* What follows from an entry's times; 0 where one is unknown. */
 struct entry_ratios {
-    double speedup, eager_speedup, shipped_speedup, tflops, gb_per_s;
+    double speedup, eager_speedup, shipped_speedup, tflops, gb_per_s, stock_speedup, over_floor;
 };
 
 /* Borrows the selection. */

@@ -2,11 +2,12 @@
 #include "common/base/json.h"
 #include "common/proof/proof.h"
 #include "common/release/release_json.h"
+#include "engine/verdict/wording.h"
 
 #define ROW struct entry_ratios
 static const struct row_type RATIOS =
     ROW_TYPE(COLUMN(speedup), COLUMN(eager_speedup), COLUMN(shipped_speedup), COLUMN(tflops),
-             COLUMN(gb_per_s));
+             COLUMN(gb_per_s), COLUMN(stock_speedup), COLUMN(over_floor));
 static const struct row_type SPEEDUPS = ROW_TYPE(COLUMN(speedup), COLUMN(eager_speedup));
 #undef ROW
 
@@ -70,12 +71,13 @@ json_t *report_json(const struct report *report) {
     json_t *proofs = json_array();
     for (size_t i = 0; i < report->proofs->len; i++)
         json_array_append_new(proofs, proof_to_json(report->proofs->pdata[i]));
-    return json_pack(
-        "{sI ss ss ss sb sb so sI sI so so so so so so}", "release", (json_int_t)heading->release,
-        "device_model", heading->device_model, "channel", heading->channel, "created_at",
-        heading->created_at, "simulated", report->simulated, "for_vllm", report->for_vllm,
-        "overall", figures_json(&report->overall), "binaries", (json_int_t)report->binaries,
-        "default_binaries", (json_int_t)report->default_binaries, "models", models, "files", shapes,
-        "environments", environments, "missing", gaps_json(&selection->missing), "stale",
-        gaps_json(&selection->stale), "proofs", proofs);
+    return json_pack("{sI ss ss ss sb sb so sI sI so so so so so so so}", "release",
+                     (json_int_t)heading->release, "device_model", heading->device_model, "channel",
+                     heading->channel, "created_at", heading->created_at, "simulated",
+                     report->simulated, "for_vllm", report->for_vllm, "overall",
+                     figures_json(&report->overall), "binaries", (json_int_t)report->binaries,
+                     "default_binaries", (json_int_t)report->default_binaries, "models", models,
+                     "files", shapes, "environments", environments, "missing",
+                     gaps_json(&selection->missing), "stale", gaps_json(&selection->stale),
+                     "proofs", proofs, "verdict", verdicts_json(&selection->verdicts));
 }

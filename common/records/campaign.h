@@ -47,6 +47,7 @@ struct campaign_request {
     bool recheck;
     bool followed; /* by a local `tune`, which has started a worker of its own */
     int64_t seed, budget;
+    json_t *serve_flags; /* the user's that bear on what stock runs; may be NULL */
 };
 
 struct stored_campaign {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "common/kernel/config.h"
+#include "common/kernel/stock.h"
 #include "common/kernel/trial.h"
 
 struct job_binding {
     int64_t campaign, job;
     const char *fingerprint;
     json_t *environment;
+    const char *stock; /* a hash of what else decides stock's times; NULL if it is not timed */
 };
 
 /* A cell's winner or its failure, or neither while it is open. A time of 0 is unknown. */
@@ -26,6 +28,7 @@ struct cell_outcome {
     const char *origin, *specialisation, *vendor_note, *reference;
     double time_us, low_us, high_us, error, eager_us;
     double default_us, default_eager_us, shipped_us, current_us, vendor_us;
+    struct stock_times stock;
     json_t *notes;
     bool complete, reused;
 };

@@ -28,7 +28,7 @@ const struct row_type RELEASE_ENTRY = ROW_TYPE(
     COLUMN(reference), COLUMN(default_config), COLUMN(default_us), COLUMN(default_eager_us),
     COLUMN(shipped_us), COLUMN(current_us), COLUMN(vendor_us), COLUMN(vendor_note),
     COLUMN(ragged_batch), COLUMN(specialisation), COLUMN(binaries), COLUMN(notes), COLUMN(complete),
-    COLUMN(flops), COLUMN(bytes), COLUMN(vendor_wins), COLUMN(launch_hides_gain));
+    COLUMN(flops), COLUMN(bytes), COLUMN(vendor_wins), COLUMN(launch_hides_gain), STOCK_COLUMNS);
 #undef ROW
 
 #define ROW struct release_shape

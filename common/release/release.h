@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/kernel/row.h"
+#include "common/kernel/stock.h"
 
 struct release_heading {
     int64_t release; /* its number */
@@ -57,6 +58,7 @@ struct release_entry {
     struct config *default_config;
     double default_us, default_eager_us, shipped_us, current_us, vendor_us;
     const char *vendor_note; /* why there is no vendor time */
+    struct stock_times stock;
     int64_t ragged_batch;
     const char *specialisation;
     int64_t binaries;

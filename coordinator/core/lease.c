@@ -1,5 +1,6 @@
 #include "coordinator/core/lease.h"
 
+#include "common/base/stats.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/job.h"
 
@@ -26,6 +27,22 @@ enum trial_status order_status(const struct order *order, const Wire__Trial *tri
         if (trial->samples_us[i] < SHORTEST_SAMPLE_US || trial->samples_us[i] > LONGEST_SAMPLE_US)
             return TRIAL_CRASH;
     return TRIAL_OK;
+}
+
+double order_time(struct core *core, const struct order *order, const Wire__Trial *trial,
+                  const char **note) {
+    enum trial_status status = order_status(order, trial);
+    if (status == TRIAL_OK)
+        return stats_median(trial->samples_us, trial->n_samples_us);
+    if (status == TRIAL_UNSUPPORTED && trial->message) {
+        *note = act_message(core, trial->message);
+    } else {
+        char *text = xasprintf("%s%s%s", trial_status_name(status), trial->message ? ": " : "",
+                               trial->message ? trial->message : "");
+        *note = act_message(core, text);
+        free(text);
+    }
+    return 0;
 }
 
 bool losses_suspect(const struct losses *losses) {
@@ -75,6 +92,7 @@ static void write_order(Wire__Task *task, Wire__Order *wire, const struct order 
     wire->has_config = order_config(order) != NULL;
     if (wire->has_config)
         wire->config = config_index(task, order_config(order));
+    wire->baseline = (char *)order->baseline;
     wire->samples = order->race.samples;
     wire->cutoff_us = order->race.cutoff_us;
     wire->has_cutoff_us = wire->cutoff_us > 0;
@@ -97,6 +115,8 @@ static void send_task(struct core *core, const struct lease *lease) {
     task.final = lease->kind == LEASE_FINAL;
     /* One seed for the whole campaign lets a runner keep a cell's inputs and reference. */
     task.seed = job->campaign->request.seed;
+    task.serve_flags = job->campaign->serve_flags;
+    task.n_serve_flags = job->campaign->serve_flag_count;
     if (lease->kind == LEASE_EXPLORE) {
         task.compile_limit_seconds = search_compile_limit_seconds(job->search);
         task.has_compile_limit_seconds = task.compile_limit_seconds > 0;
@@ -177,7 +197,8 @@ static void record_end(struct core *core, struct lease *lease, enum lease_ending
             const struct order *order = &lease->orders[i];
             subjects[i] = (struct trial_subject){lease->job->cells[order->cell].id, order->batch,
                                                  act_config(core, order_config(order)),
-                                                 order_status(order, end.result->trials[i])};
+                                                 order_status(order, end.result->trials[i]),
+                                                 order->baseline != NULL};
         }
     }
     act(core, (struct action){ACTION_LEASE_END, .lease_end = end});

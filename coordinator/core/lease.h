@@ -25,6 +25,9 @@ void lease_free(struct lease *lease);
 struct config *order_config(const struct order *order);
 /* An "ok" trial that lacks what its order asked for counts as a crash. */
 enum trial_status order_status(const struct order *order, const Wire__Trial *trial);
+/* The time of a trial that is run only for comparison, or else 0 and a note on why it has none. */
+double order_time(struct core *core, const struct order *order, const Wire__Trial *trial,
+                  const char **note);
 
 /* Work whose worker died twice is a suspect. It then runs alone, so that the next death can have
  * no other cause. */

@@ -3,6 +3,7 @@
 #include "coordinator/core/decision.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/lease.h"
+#include "coordinator/core/stock.h"
 
 enum {
     FINALISTS = 4,
@@ -102,6 +103,7 @@ void lineup_order(struct lease *lease, struct cell *cell) {
     order.candidate = NULL;
     order.eager = false;
     lease_add_order(lease, order);
+    stock_order(lease, cell, order);
     order.batch = ragged;
     order.race.samples = FEW_SAMPLES;
     for (size_t i = 0; ragged > 0 && i < lineup.count; i++) {

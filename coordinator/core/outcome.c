@@ -3,9 +3,9 @@
 #include "coordinator/core/actions.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/lease.h"
+#include "coordinator/core/stock.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* Reads one trial; a failure becomes the cell's latest. */
 static bool read_time(const struct final_run *run, size_t index, struct interval *time) {
@@ -20,7 +20,7 @@ static bool read_time(const struct final_run *run, size_t index, struct interval
 
 /* A runner may be unable to set up the ragged size at all, which says nothing of any config. */
 static bool ragged_size_ran(const struct final_run *run) {
-    for (size_t i = run->count + 1; i < run->lease->order_count; i++)
+    for (size_t i = run->first_ragged; i < run->lease->order_count; i++)
         if (order_status(&run->lease->orders[i], run->result->trials[i]) != TRIAL_UNSUPPORTED)
             return true;
     return false;
@@ -31,8 +31,11 @@ void final_run_read(struct final_run *run, const struct lease *lease, const Wire
     *run = (struct final_run){.lease = lease, .result = result, .cell = cell};
     while (lease->orders[run->count].candidate)
         run->count++;
+    run->first_ragged = run->count;
+    while (run->first_ragged < lease->order_count && !lease->orders[run->first_ragged].candidate)
+        run->first_ragged++;
     if (ragged_size_ran(run))
-        run->ragged_batch = lease->orders[run->count + 1].batch;
+        run->ragged_batch = lease->orders[run->first_ragged].batch;
     for (size_t i = 0; i < run->count; i++) {
         const struct candidate *candidate = lease->orders[i].candidate;
         struct contender *contender = &run->contenders[i];
@@ -42,7 +45,7 @@ void final_run_read(struct final_run *run, const struct lease *lease, const Wire
         contender->wins = candidate->wins;
         contender->valid =
             read_time(run, i, &contender->time) &&
-            (run->ragged_batch == 0 || read_time(run, run->count + 1 + i, &contender->ragged));
+            (run->ragged_batch == 0 || read_time(run, run->first_ragged + i, &contender->ragged));
     }
 }
 
@@ -67,23 +70,6 @@ static const char *origin(const struct contender *winner) {
     return winner->is_shipped ? "shipped" : "search";
 }
 
-/* Gives the time of a trial that is run only for comparison, or else a note on why it has none. */
-static void read_baseline(struct core *core, const struct final_run *run, size_t index,
-                          double *time_us, const char **note) {
-    const Wire__Trial *trial = run->result->trials[index];
-    enum trial_status status = order_status(&run->lease->orders[index], trial);
-    if (status == TRIAL_OK) {
-        *time_us = stats_median(trial->samples_us, trial->n_samples_us);
-    } else if (status == TRIAL_UNSUPPORTED && trial->message) {
-        *note = act_message(core, trial->message);
-    } else {
-        char *text = xasprintf("%s%s%s", trial_status_name(status), trial->message ? ": " : "",
-                               trial->message ? trial->message : "");
-        *note = act_message(core, text);
-        free(text);
-    }
-}
-
 static void add_rivals(struct core *core, const struct final_run *run,
                        struct cell_outcome *outcome) {
     for (size_t i = 0; i < run->count; i++) {
@@ -98,7 +84,9 @@ static void add_rivals(struct core *core, const struct final_run *run,
         if (rival->is_shipped)
             outcome->shipped_us = rival->time.median;
     }
-    read_baseline(core, run, run->count, &outcome->vendor_us, &outcome->vendor_note);
+    outcome->vendor_us = order_time(core, &run->lease->orders[run->count],
+                                    run->result->trials[run->count], &outcome->vendor_note);
+    stock_compare(core, run->lease, run->result, outcome);
 }
 
 void outcome_decide(struct core *core, const struct final_run *run,

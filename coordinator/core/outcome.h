@@ -12,6 +12,7 @@ struct final_run {
     struct cell *cell;
     struct contender contenders[LINEUP_MAX];
     size_t count;
+    size_t first_ragged;  /* the order from which the contenders run again */
     int64_t ragged_batch; /* 0: none ran */
 };
 

@@ -8,6 +8,7 @@
 #include "coordinator/core/probe.h"
 #include "coordinator/core/restore.h"
 #include "coordinator/core/results.h"
+#include "coordinator/core/stock.h"
 #include "coordinator/core/usage.h"
 
 static void enter(struct core *core, struct job *job, enum job_phase phase) {
@@ -36,7 +37,8 @@ void phase_bind(struct core *core, const struct assignment *surveyor) {
         campaign->device_model = xstrdup(surveyor->device_model);
     act(core, (struct action){ACTION_BIND,
                               .bind = {campaign->id, job->id, act_text(core, job->fingerprint),
-                                       act_json(core, job->environment)}});
+                                       act_json(core, job->environment),
+                                       act_text(core, stock_settings(&job->cells[0]))}});
 }
 
 void phase_resume(struct core *core, const struct job_history *history) {

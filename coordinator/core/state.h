@@ -251,6 +251,8 @@ struct campaign {
     int64_t id, resumes;
     struct campaign_request request;
     struct arena memory; /* its strings */
+    char **serve_flags;
+    size_t serve_flag_count;
     char *device_model;
     double priority;
     double usage; /* recent card seconds, over the priority */
@@ -268,6 +270,7 @@ struct order {
     int64_t batch;
     struct probe *probe;         /* in explore */
     struct candidate *candidate; /* otherwise; neither means the vendor's library */
+    const char *baseline;        /* in place of that library; see stock.h */
     struct search_race race;
     bool check, eager;
 };

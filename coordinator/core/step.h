@@ -56,6 +56,7 @@ struct trial_subject {
     int64_t cell, batch;
     struct config *config;    /* NULL for the vendor's library */
     enum trial_status status; /* as the core took it */
+    bool of_stock;            /* kept with the decision, and not as a trial */
 };
 
 struct lease_end {

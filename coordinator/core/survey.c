@@ -54,6 +54,8 @@ static void send_survey(struct core *core, struct card *card, struct assignment 
     survey.card = (char *)card->uuid;
     survey.kernel = (char *)job->kernel->name;
     survey.kernel_hash = (char *)kernel->hash;
+    survey.serve_flags = job->campaign->serve_flags;
+    survey.n_serve_flags = job->campaign->serve_flag_count;
     survey.kernel_files_json = job->built_in ? NULL : json_compact(job->kernel->files);
     /* An older adapter sees every cell, since any may be of a format that it does not know. */
     survey.n_cells = job->surveyor == card || kernel != job->kernel ? job->cell_count : 1;

@@ -68,6 +68,9 @@ void usage_count_result(const struct lease *lease, const Wire__Result *result) {
     for (size_t i = 0; i < result->n_trials; i++) {
         const Wire__Trial *trial = result->trials[i];
         bool vendor = !lease->orders[i].probe && !lease->orders[i].candidate;
+        if (lease->orders[i].baseline)
+            continue;
+        job->trials++;
         compile_seconds = fmax(compile_seconds, trial->compile_seconds);
         enum trial_status status;
         if (!trial_status_parse(trial->status, &status) || status == TRIAL_SKIPPED)
@@ -80,7 +83,6 @@ void usage_count_result(const struct lease *lease, const Wire__Result *result) {
     /* Replaces the estimate that the campaign was charged when the task was granted. */
     job->campaign->usage =
         fmax(0, job->campaign->usage + (working - lease->seconds) / job->campaign->priority);
-    job->trials += result->n_trials;
     lease->card->recent_trials += result->n_trials;
     if (lease->new_binaries > 0)
         blend(&job->compile_seconds, &job->compile_readings, compile_seconds);

@@ -6,6 +6,7 @@
 #include "coordinator/dashboard/archive.h"
 #include "coordinator/dashboard/csv.h"
 #include "coordinator/dashboard/parameters.h"
+#include "coordinator/release/verdicts.h"
 #include "coordinator/release/view.h"
 #include "db/dashboard/queries.h"
 
@@ -92,6 +93,18 @@ static bool answer_rows(const struct request *request, const json_t *rows, struc
     return true;
 }
 
+static bool answer_verdicts(struct db *db, const json_t *arguments, struct reply *reply,
+                            struct error *error) {
+    json_t *verdicts = release_verdicts(db, json_get_int(arguments, "release", 0),
+                                        json_get_string(arguments, "model", NULL),
+                                        json_get_int(arguments, "tp", 0), error);
+    if (!verdicts)
+        return false;
+    reply_json(reply, verdicts);
+    json_decref(verdicts);
+    return true;
+}
+
 bool api_answer(struct db *db, const struct request *request, struct reply *reply,
                 struct error *error) {
     json_t *unknown = db_dashboard_rows(db, "unknown", request->subjects, error);
@@ -109,6 +122,8 @@ bool api_answer(struct db *db, const struct request *request, struct reply *repl
         return false;
     if (route->kind == ROUTE_LIST)
         return answer_list(db, request, reply, error);
+    if (route->kind == ROUTE_VERDICTS)
+        return answer_verdicts(db, request->arguments, reply, error);
     json_t *rows = db_dashboard_rows(db, route->query, request->arguments, error);
     bool ok = rows && answer_rows(request, rows, reply, error);
     json_decref(rows);

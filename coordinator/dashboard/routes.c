@@ -24,6 +24,7 @@ const struct route routes[] = {
     {"releases/{release}/shapes", ROUTE_LIST, "release_shapes", SELECTION, .marks_stale = true},
     {"releases/{release}/shapes/{shape}", ROUTE_LIST, "release_shape", .marks_stale = true},
     {"releases/{release}/entries", ROUTE_LIST, "release_entries", SELECTION, .marks_stale = true},
+    {"releases/{release}/verdicts", ROUTE_VERDICTS, NULL, "model|tp"},
     {"releases/{release}/proofs", ROUTE_LIST, "release_proofs", "model|tp"},
     {"releases/{release}/files", ROUTE_ARCHIVE, "release_files", SELECTION},
     {"releases/{release}/files/{shape}", ROUTE_FILE, "release_files"},

@@ -9,6 +9,7 @@ enum route_kind {
     ROUTE_LIST, /* paged, and also CSV */
     ROUTE_FILE,
     ROUTE_ARCHIVE,
+    ROUTE_VERDICTS, /* computed, as for `export`, so it has no query */
 };
 
 /* The table ends with a NULL path. */

@@ -89,6 +89,8 @@ static bool add_trials(struct store *store, struct batch *batch, const struct le
     const Wire__Result *result = end->result;
     for (size_t i = 0; i < result->n_trials; i++) {
         const struct trial_subject *subject = &end->subjects[i];
+        if (subject->of_stock)
+            continue;
         if (!find_config(store, subject->config, &row.config, error))
             return false;
         row.ordinal = (int64_t)i;

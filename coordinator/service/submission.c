@@ -7,11 +7,13 @@
 #include "coordinator/release/devices.h"
 #include "db/campaigns.h"
 #include "db/releases.h"
+#include "engine/vllm/backends.h"
 
 #include <string.h>
 
 enum {
-    MAX_JOBS = 64
+    MAX_JOBS = 64,
+    MAX_SERVE_WORDS = 64,
 };
 
 static const struct {
@@ -212,13 +214,26 @@ static json_t *jobs_to_recheck(struct db *db, const json_t *arguments, json_t *r
 
 /* The name, the priority and the time limit may change from one run of a command to the next. */
 static json_t *request_hash(const json_t *request, const json_t *jobs) {
-    static const char *const identity[] = {"channel", "pool", "device", "retune", "release", NULL};
+    static const char *const identity[] = {"channel", "pool",        "device", "retune",
+                                           "release", "serve_flags", NULL};
     return hash_of(json_pack("[o O]", json_pick(request, identity), jobs));
+}
+
+static void read_serve_flags(const json_t *given, json_t *request) {
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(given) && i < MAX_SERVE_WORDS; i++)
+        if (json_is_string(json_array_get(given, i)))
+            g_ptr_array_add(words, (char *)json_string_value(json_array_get(given, i)));
+    json_t *flags = backend_kernel_flags((const char *const *)words->pdata, words->len);
+    if (json_array_size(flags))
+        json_object_set(request, "serve_flags", flags);
+    json_decref(flags);
 }
 
 json_t *submission_run(struct db *db, const json_t *arguments, struct error *error) {
     json_t *request = json_pack("{so}", "models", new_array_copy(arguments, "models"));
     json_t *given = NULL, *jobs = json_array(), *answer = NULL, *job;
+    read_serve_flags(json_object_get(arguments, "serve_flags"), request);
     if (read_texts(arguments, request, error) && read_numbers(arguments, request, error))
         given = text_equal(json_get_string(request, "mode", ""), "recheck")
                     ? jobs_to_recheck(db, arguments, request, error)

@@ -99,6 +99,8 @@ const struct layout layout_dense = {
     .id = "vllm-dense",
     .kernel = "vllm-fp8-gemm",
     .kind = "dense",
+    .layers = "dense layers",
+    .switches = "--linear-backend",
     .pattern = "N=*.json",
     .fields = (const char *const[]){"N", "K", "block_n", "block_k", NULL},
     .package_folder = "model_executor/layers/quantization/utils/configs",

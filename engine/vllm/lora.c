@@ -342,14 +342,18 @@ static char *render(const struct file_entry *entries, size_t count, const json_t
 static const char *const recorded[] = {"hidden",     "rank", "slices",       "max_loras",
                                        "add_inputs", "step", "intermediate", NULL};
 
-#define LORA_LAYOUT(name, names)                                                                   \
+#define LORA_LAYOUT(name, names, what)                                                             \
     {                                                                                              \
-        .id = (name), .kernel = (name), .kind = "lora", .pattern = (names), .fields = recorded,    \
-        .many_problems = true, .in_config_folder = true, .spell_device = spell_device,             \
-        .file_name = file_name, .parse_name = parse_name, .name_problem = name_problem,            \
-        .keys = keys_of, .exact_keys = 1 << LEVEL_SLICES, .read = read_file, .render = render,     \
+        .id = (name), .kernel = (name), .kind = "lora", .layers = (what), .pattern = (names),      \
+        .fields = recorded, .many_problems = true, .in_config_folder = true,                       \
+        .spell_device = spell_device, .file_name = file_name, .parse_name = parse_name,            \
+        .name_problem = name_problem, .keys = keys_of, .exact_keys = 1 << LEVEL_SLICES,            \
+        .read = read_file, .render = render,                                                       \
     }
 
-const struct layout layout_lora_moe = LORA_LAYOUT("vllm-lora-moe", "*_FUSED_MOE_LORA_*.json");
-const struct layout layout_lora_expand = LORA_LAYOUT("vllm-lora-expand", "*_EXPAND*.json");
-const struct layout layout_lora_shrink = LORA_LAYOUT("vllm-lora-shrink", "*_SHRINK.json");
+const struct layout layout_lora_moe =
+    LORA_LAYOUT("vllm-lora-moe", "*_FUSED_MOE_LORA_*.json", "LoRA layers of experts");
+const struct layout layout_lora_expand =
+    LORA_LAYOUT("vllm-lora-expand", "*_EXPAND*.json", "LoRA expands");
+const struct layout layout_lora_shrink =
+    LORA_LAYOUT("vllm-lora-shrink", "*_SHRINK.json", "LoRA shrinks");

@@ -112,6 +112,7 @@ const struct layout layout_mamba = {
     .id = "vllm-mamba",
     .kernel = "vllm-mamba-decode",
     .kind = "mamba",
+    .layers = "Mamba layers",
     .pattern = "headdim=*.json",
     .fields = (const char *const[]){"headdim", "dstate", "cache_dtype", "heads", NULL},
     .many_problems = true,

@@ -244,6 +244,8 @@ const struct layout layout_moe = {
     .id = "vllm-moe",
     .kernel = "vllm-moe",
     .kind = "moe",
+    .layers = "experts",
+    .switches = "--moe-backend|--quantization",
     .pattern = "E=*.json",
     .fields = (const char *const[]){"E", "N", "quant", "block_n", "block_k", NULL},
     .in_config_folder = true,

@@ -1,7 +1,10 @@
 """vLLM's W8A8 block-FP8 GEMM, launched by vLLM's own wrapper."""
 
+from typing import Any
+
 from torch import Tensor
-from tunefleet.adapter import Cell, Config
+from tunefleet import fp8
+from tunefleet.adapter import Cell, Config, Stock
 from tunefleet.fp8_gemm import Fp8Gemm
 from tunefleet.vllm_source import hash_of, nearest_entry
 
@@ -46,6 +49,21 @@ class Adapter(Fp8Gemm):
 
     def launch(self, config: Config) -> Tensor:
         return self._multiply({self.cell.batch: config})
+
+    def stock(self, layers: Any) -> Stock:
+        stored = layers.fp8_format((self.block_n, self.block_k))
+        tensors = {"weight": self.b, "weight_scale_inv": self.b_scales}
+        copies = self.cell.shared(
+            f"stock {id(layers)}",
+            lambda: [
+                layers.linear(stored, self.dtype, tensors)
+                for _ in range(self.cell.copies_needed(self.b.nbytes))
+            ],
+        )
+        tokens = fp8.dequantize(self.a, self.a_scales, 1, self.block_k).to(self.dtype)
+        return Stock(
+            copies[0].name, lambda turn: copies[turn % len(copies)](tokens), self.reference, KERNELS
+        )
 
     def default(self) -> Config:
         keywords = self.cell.launch_keywords(lambda: self._multiply(None))

@@ -13,9 +13,9 @@ import triton
 import triton.language as tl
 from experts import BITS, Activations, Experts
 from routing import ZIPF_EXPONENT, Routing, aligned_length
-from server import server_of
+from server import KERNELS, server_of
 from torch import Tensor
-from tunefleet.adapter import Cell, Config, Unsupported, Workload
+from tunefleet.adapter import Cell, Config, Stock, Unsupported, Workload
 from tunefleet.validation import relative_error
 from tunefleet.vllm_source import nearest_entry
 
@@ -232,9 +232,37 @@ class Adapter(Workload):
             self._activated.store(self._scattered(_activate(self._up_reference)))
 
     def vendor(self) -> Callable[[], Tensor]:
-        raise Unsupported(
-            "vLLM's other MoE backends run whole layers on repacked weights, so they cannot be "
-            "timed against these two GEMMs; compare them in the server with --moe-backend"
+        raise Unsupported("no library computes just these two GEMMs; stock is the whole layer")
+
+    def _stock_layer(self, layers: Any) -> Any:
+        problem, stored = self.cell.problem, None
+        if self._quant in BITS:
+            symmetric = self._up.zero_points is None
+            stored = layers.integer_format(BITS[self._quant], problem["group_size"], symmetric)
+        elif self._quant != "none":
+            stored = layers.fp8_format(self._block_shape)
+        return layers.experts(
+            stored,
+            self._dtype,
+            self._up.checkpoint("w13") | self._down.checkpoint("w2"),
+            num_experts=problem["E"] * problem["ep"],
+            top_k=self._top_k,
+            hidden_size=problem["hidden"],
+            intermediate_size=problem["N"],
+            has_bias=self._up.bias is not None,
+            tp_size=problem["ep"],
+        )
+
+    def stock(self, layers: Any) -> Stock:
+        layer = self.cell.shared(f"stock {id(layers)}", lambda: self._stock_layer(layers))
+        variants = self._routing.first_rank_ids(self._turns).to(self.cell.device.torch)
+        runs = [layer.routed(ids, self._weights) for ids in variants]
+        tokens = self._tokens.decoded().to(self._dtype)
+        return Stock(
+            layer.name,
+            lambda turn: runs[turn % len(runs)](tokens),
+            lambda: self._down_references[1],
+            KERNELS,
         )
 
     def _entry(self, entry: Config | None) -> Config | None:

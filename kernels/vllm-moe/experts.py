@@ -94,6 +94,23 @@ class Experts:
             levels -= (_nibbles(zeros, 0) if packed else zeros).float()[:, :, None]
         return (levels * scales[:, :, None]).flatten(1)
 
+    def checkpoint(self, name: str) -> dict[str, Tensor]:
+        """The same weights under the names and in the packing of vLLM's parameters."""
+        tensors = {"weight": self.values, "bias": self.bias}
+        if self._quant == "fp8-block":
+            tensors["weight_scale_inv"] = self.scales
+        elif self._quant == "fp8-tensor" and self.scales is not None:
+            # Gate and up each have a scale.
+            tensors["weight_scale"] = self.scales[:, None] if name == "w13" else self.scales
+        elif self.scales is not None:
+            unsigned = self.values if self._group else self.values.view(torch.uint8) ^ 0x80
+            tensors["weight"], tensors["weight_packed"] = None, unsigned.view(torch.int32)
+            tensors["weight_scale"] = self.scales.view(len(self.values), self.rows, -1)
+            if self.zero_points is not None:
+                words = self.zero_points.unflatten(1, (-1, 4)).transpose(2, 3).contiguous()
+                tensors["weight_zero_point"] = words.view(torch.int32)[..., 0]
+        return {f"{name}_{key}": tensor for key, tensor in tensors.items() if tensor is not None}
+
     def multiply(self, inputs: Tensor, counts: list[int]) -> Tensor:
         """In fp32, on [variants, rows, columns]. Expert n takes the next counts[n] rows."""
         products = []

@@ -45,6 +45,13 @@ class Routing:
         variants = order[(order.argsort()[local_ids] + steps) % len(order)]
         return variants.masked_fill(local_ids < 0, -1).int()
 
+    def first_rank_ids(self, turns: int) -> Tensor:
+        """Each token's experts in `turns` variants, renumbered so that ours are the first rank's."""
+        first = int((self.expert_map == 0).nonzero())
+        remote = (self.ids.view(-1) - first) % len(self.expert_map)
+        local = self.moved(self.local_ids, turns)
+        return local.where(local >= 0, remote.int()).unflatten(1, self.ids.shape)
+
     def align(self, tile: int, drop_remote: bool) -> tuple[Tensor, Tensor, int]:
         """The slots by expert, padded to tiles; each tile's local expert or -1; the used length."""
         ids, experts = self.ids.view(-1), len(self.expert_map)

@@ -139,13 +139,14 @@ struct runner *runner_start(const struct runner_settings *settings, enum runner_
     runner->title = kind == RUNNER_NATIVE ? "the native runner" : "the Triton runner";
     runner->candidate = -1;
     allow(runner, settings->start_seconds);
-    g_autofree char *compiler = device_compiler(device);
-    send_line(runner, json_pack("{s:s, s:o*, s:o, s:o, s:{s:s, s:o, s:o, s:s, s:b}}", "op", "open",
-                                "driver_compiler", compiler ? json_text(compiler) : NULL, "vllm",
-                                json_text(settings->vllm), "cache", json_text(settings->cache),
-                                "device", "backend", device->backend, "uuid",
-                                json_text(device->uuid), "name", json_text(device->name), "pci_id",
-                                device->pci_id, "simulated", device->simulated));
+    g_autofree char *compiler = device_compiler(device), *engine = paths_data("inspector");
+    send_line(runner,
+              json_pack("{s:s, s:o, s:o*, s:o, s:o, s:{s:s, s:o, s:o, s:s, s:b}}", "op", "open",
+                        "engine", json_text(engine), "driver_compiler",
+                        compiler ? json_text(compiler) : NULL, "vllm", json_text(settings->vllm),
+                        "cache", json_text(settings->cache), "device", "backend", device->backend,
+                        "uuid", json_text(device->uuid), "name", json_text(device->name), "pci_id",
+                        device->pci_id, "simulated", device->simulated));
     return runner;
 }
 

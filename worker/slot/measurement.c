@@ -17,6 +17,8 @@ enum {
     SAMPLES_MAX = 10000,
 };
 
+/* Stock quantises its input and, for experts, again between two GEMMs; the reference does not. */
+static const double STOCK_TOLERANCE = 0.15;
 /* The wire and the database take no larger figure. */
 static const double LARGEST_FIGURE = 1e30;
 
@@ -58,6 +60,8 @@ static json_t *describe_candidate(const struct task *task, const struct order *o
         "{s:O?, s:o, s:I, s:b, s:b}", "config",
         wire->has_config ? json_array_get(task->configs, wire->config) : NULL, "binaries", binaries,
         "samples", (json_int_t)wire->samples, "check", needs_check(order), "eager", wire->eager);
+    if (wire->baseline)
+        json_object_set_new(candidate, "baseline", json_text(wire->baseline));
     if (wire->has_cutoff_us && wire->cutoff_us > 0)
         json_object_set_new(candidate, "cutoff_us", json_real(wire->cutoff_us));
     return candidate;
@@ -70,11 +74,12 @@ json_t *measurement_request(const struct measurement *measurement) {
     for (size_t i = 0; i < step->order_count; i++)
         if (!order_is_settled(step->orders[i]))
             json_array_append_new(candidates, describe_candidate(task, step->orders[i]));
-    return json_pack("{s:s, s:o, s:O, s:I, s:I, s:b, s:o, s:o}", "op", "measure", "kernel",
+    return json_pack("{s:s, s:o, s:O, s:I, s:I, s:b, s:O, s:o, s:o}", "op", "measure", "kernel",
                      json_text(task->kernel_folder), "problem", measurement->group->problem,
                      "batch", (json_int_t)step->cell->batch, "seed",
                      (json_int_t)(task->wire->seed & INT64_MAX), "final", task->wire->final,
-                     "policy", trial_policy(task->wire->final), "candidates", candidates);
+                     "serve_flags", task->serve_flags, "policy", trial_policy(task->wire->final),
+                     "candidates", candidates);
 }
 
 static bool is_fault(const json_t *part) {
@@ -143,6 +148,11 @@ static struct order *find_candidate(const struct step *step, int64_t candidate) 
     return NULL;
 }
 
+bool measurement_runs_stock(const struct measurement *measurement, int64_t candidate) {
+    const struct order *order = find_candidate(measurement->group->next, candidate);
+    return order && order->wire->baseline;
+}
+
 void measurement_blame(const struct measurement *measurement, int64_t candidate,
                        enum trial_status status, const char *message) {
     struct step *step = measurement->group->next;
@@ -159,13 +169,15 @@ void measurement_blame(const struct measurement *measurement, int64_t candidate,
     }
 }
 
-static bool times_are_possible(const struct measurement *measurement, const json_t *list,
-                               struct error *why) {
+static bool times_are_possible(const struct measurement *measurement, const struct order *order,
+                               const json_t *list, struct error *why) {
+    struct trial_work work = text_equal(order->wire->baseline, "overhead")
+                                 ? (struct trial_work){0}
+                                 : measurement->group->next->work;
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(list); i++)
-        ok = trial_time_is_possible(json_number_value(json_array_get(list, i)),
-                                    measurement->group->next->work, measurement->task->device->name,
-                                    why);
+        ok = trial_time_is_possible(json_number_value(json_array_get(list, i)), work,
+                                    measurement->task->device->name, why);
     return ok;
 }
 
@@ -190,6 +202,14 @@ static protobuf_c_boolean read_count(const json_t *result, const char *key, uint
     return known;
 }
 
+static void read_implementation(Wire__Trial *trial, const json_t *result) {
+    const char *name = json_get_string(result, "implementation", NULL);
+    if (name && !trial->implementation)
+        trial->implementation = answer_tidy_message(name);
+    trial->has_runs_tuned_kernel = trial->runs_tuned_kernel =
+        json_get_bool(result, "runs_tuned_kernel");
+}
+
 static void skip_larger_batches(const struct measurement *measurement, const struct order *slow) {
     const struct step *here = measurement->group->next;
     for (const struct step *step = here + 1; step < measurement->group->end; step++)
@@ -211,8 +231,8 @@ static void accept_times(const struct measurement *measurement, struct order *or
         note_checks(trial, CHECK_SPEED);
     /* The clock may be at fault, so this does not mark the config as wrong for good. */
     if ((order->wire->samples && !json_array_size(samples)) ||
-        !times_are_possible(measurement, samples, &why) ||
-        !times_are_possible(measurement, eager_samples, &why)) {
+        !times_are_possible(measurement, order, samples, &why) ||
+        !times_are_possible(measurement, order, eager_samples, &why)) {
         task_settle(measurement->task, order, TRIAL_CRASH, why.message);
         return;
     }
@@ -248,7 +268,8 @@ static bool judge_check(const struct measurement *measurement, struct order *ord
     if (!order->trial.reference && text_is_choice(reference, TRIAL_REFERENCES))
         order->trial.reference = xstrdup(reference);
     struct error why;
-    if (trial_check_within(check, measurement->task->tolerance, &why))
+    if (trial_check_within(
+            check, order->wire->baseline ? STOCK_TOLERANCE : measurement->task->tolerance, &why))
         return true;
     task_settle(measurement->task, order, TRIAL_WRONG, why.message);
     condemn(measurement, order->variant, TRIAL_WRONG, why.message);
@@ -300,6 +321,9 @@ enum measurement_outcome measurement_judge(const struct measurement *measurement
         trial->has_registers = read_count(result, "registers", &trial->registers);
         trial->has_spill_bytes = read_count(result, "spill_bytes", &trial->spill_bytes);
         trial->has_local_bytes = read_count(result, "local_bytes", &trial->local_bytes);
+        read_implementation(trial, result);
+        trial->has_memory_gbps =
+            copy_reading(json_get_real(answer, "memory_gbps", NAN), &trial->memory_gbps);
         if (answer_status(result) != TRIAL_OK) {
             if (judge_failure(measurement, order, result) == MEASUREMENT_NO_MEMORY)
                 outcome = MEASUREMENT_NO_MEMORY;

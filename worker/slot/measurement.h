@@ -31,3 +31,5 @@ enum measurement_outcome measurement_judge(const struct measurement *measurement
 bool health_is_disturbed(const struct health *health);
 /* `wire->throttle` is a copy, which the caller frees. False if nothing is known. */
 bool health_to_wire(const struct health *health, Wire__Health *wire);
+/* Whether that candidate of the request is a baseline. */
+bool measurement_runs_stock(const struct measurement *measurement, int64_t candidate);

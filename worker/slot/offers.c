@@ -13,6 +13,7 @@ enum {
 static void drop(struct offers *offers, size_t index) {
     survey_free(offers->items[index].survey);
     free(offers->items[index].environment);
+    free(offers->items[index].stock_failure);
     ARRAY_REMOVE(offers->items, offers->count, index);
 }
 
@@ -41,6 +42,11 @@ void offer_confirm(struct offer *offer, char *environment) {
     offer->outdated |= !text_equal(environment, offer->environment);
     free(offer->environment);
     offer->environment = environment;
+}
+
+void offer_blame_stock(struct offer *offer, const char *message) {
+    if (offer && ++offer->stock_faults == 2)
+        offer->stock_failure = xstrdup(message);
 }
 
 void offers_free(struct offers *offers) {

@@ -10,6 +10,8 @@ struct offer {
     char *environment;
     bool confirmed; /* by the runner that is now alive */
     bool outdated;  /* `environment` is no longer the one that was offered */
+    unsigned stock_faults;
+    char *stock_failure; /* why stock is no longer timed for this job */
 };
 
 /* Starts zeroed. */
@@ -26,4 +28,6 @@ struct offer *offers_find(const struct offers *offers, uint64_t job);
 void offers_doubt(struct offers *offers, enum runner_kind kind);
 /* Takes over the text of the environment that a new runner has. */
 void offer_confirm(struct offer *offer, char *environment);
+/* Stock has ended a runner. Each restart imports vLLM again, so the second time is the last. */
+void offer_blame_stock(struct offer *offer, const char *message);
 void offers_free(struct offers *offers);

@@ -14,6 +14,12 @@ enum {
 
 static const double RETAKE_PAUSE_SECONDS = 0.05;
 
+static bool stock_was_running(const struct slot *slot, int64_t candidate) {
+    return slot->activity == ACTIVITY_MEASURE
+               ? measurement_runs_stock(&slot->work, candidate)
+               : slot->activity == ACTIVITY_PLAN && task_needs_stock(slot->work.task);
+}
+
 void slot_take_fault(struct slot *slot, bool opened, int64_t candidate, enum trial_status status,
                      const char *message) {
     struct task *task = slot->work.task;
@@ -28,6 +34,8 @@ void slot_take_fault(struct slot *slot, bool opened, int64_t candidate, enum tri
     } else {
         log_info("%s on card %s: %s", trial_status_name(status), slot->card.device->uuid, message);
         card_suspect(&slot->card, slot->kind);
+        if (opened && task && stock_was_running(slot, candidate))
+            offer_blame_stock(offers_find(&slot->offers, task->wire->job), message);
         if (slot->activity == ACTIVITY_SURVEY && ++slot->surveys->faults >= REQUEST_ATTEMPTS) {
             survey_refuse(slot->surveys->wire, message, slot->context->uplink);
             slot_drop_survey(slot);

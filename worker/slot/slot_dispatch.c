@@ -107,6 +107,11 @@ static struct task *find_doubtful(const struct slot *slot) {
 
 /* Planning goes before measuring, because it is what fills the compile pool. */
 static void begin_next(struct slot *slot) {
+    for (struct task *task = slot->tasks; task; task = task->next) {
+        const struct offer *offer = offers_find(&slot->offers, task->wire->job);
+        if (offer && offer->stock_failure)
+            task_fail_stock(task, offer->stock_failure);
+    }
     struct task *unplanned = slot->tasks;
     while (unplanned && unplanned->planned)
         unplanned = unplanned->next;

@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "engine/vllm/backends.h"
 #include "worker/child/answer.h"
 
 #include <stdlib.h>
@@ -30,7 +31,10 @@ json_t *survey_request(const struct survey *survey, size_t most) {
                                                json_loads(cell->problem_json, 0, NULL), "batch",
                                                (json_int_t)cell->batch));
     }
-    return json_pack("{s:s, s:o, s:o}", "op", "survey", "kernel", json_text(survey->kernel_folder),
+    return json_pack("{s:s, s:o, s:o, s:o}", "op", "survey", "kernel",
+                     json_text(survey->kernel_folder), "serve_flags",
+                     backend_kernel_flags((const char *const *)survey->wire->serve_flags,
+                                          survey->wire->n_serve_flags),
                      "cells", cells);
 }
 

@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "engine/vllm/backends.h"
 #include "worker/child/answer.h"
 
 #include <math.h>
@@ -54,6 +55,8 @@ struct task *task_new(struct message *message, const struct job *job, struct bin
                           .tolerance = job ? job->kernel->tolerance : 0,
                           .binaries = binaries,
                           .configs = json_array(),
+                          .serve_flags = backend_kernel_flags(
+                              (const char *const *)wire->serve_flags, wire->n_serve_flags),
                           .orders = xcalloc(wire->n_orders + 1, sizeof *task->orders),
                           .unsettled = wire->n_orders};
     for (size_t i = 0; i < wire->n_configs_json; i++)
@@ -87,6 +90,7 @@ void task_free(struct task *task) {
     for (size_t i = 0; i < task->wire->n_orders; i++) {
         free(task->orders[i].trial.message);
         free(task->orders[i].trial.reference);
+        free(task->orders[i].trial.implementation);
         free(task->orders[i].trial.samples_us);
         free(task->orders[i].health.throttle);
     }
@@ -95,6 +99,7 @@ void task_free(struct task *task) {
     for (size_t i = 0; i < task->group_count; i++)
         json_decref(task->groups[i].problem);
     json_decref(task->configs);
+    json_decref(task->serve_flags);
     free(task->groups);
     free(task->steps);
     free(task->variants);
@@ -125,6 +130,24 @@ void task_fail(struct task *task, enum trial_status status, const char *message)
     task->planned = true;
 }
 
+bool task_needs_stock(const struct task *task) {
+    for (size_t i = 0; i < task->wire->n_orders; i++)
+        if (task->orders[i].wire->baseline && !order_is_settled(&task->orders[i]))
+            return true;
+    return false;
+}
+
+void task_fail_stock(struct task *task, const char *message) {
+    for (size_t i = 0; i < task->wire->n_orders; i++)
+        if (task->orders[i].wire->baseline && !order_is_settled(&task->orders[i]))
+            task_settle(task, &task->orders[i], TRIAL_CRASH, message);
+}
+
+/* The vendor's library has no binaries. */
+static bool needs_plan(const struct order *order) {
+    return (order->wire->has_config || order->wire->baseline) && !order_is_settled(order);
+}
+
 json_t *task_plan_request(const struct task *task) {
     json_t *trials = json_array();
     for (const struct group *group = task->groups; group < task->groups + task->group_count;
@@ -132,14 +155,18 @@ json_t *task_plan_request(const struct task *task) {
         for (const struct step *step = group->next; step < group->end; step++)
             for (size_t i = 0; i < step->order_count; i++) {
                 const Wire__Order *order = step->orders[i]->wire;
-                if (order->has_config)
-                    json_array_append_new(
-                        trials, json_pack("{s:O, s:I, s:O}", "problem", group->problem, "batch",
-                                          (json_int_t)step->cell->batch, "config",
-                                          json_array_get(task->configs, order->config)));
+                json_t *config =
+                    order->has_config ? json_array_get(task->configs, order->config) : NULL;
+                if (needs_plan(step->orders[i]))
+                    json_array_append_new(trials, json_pack("{s:O, s:I, s:O*, s:s*}", "problem",
+                                                            group->problem, "batch",
+                                                            (json_int_t)step->cell->batch, "config",
+                                                            config, "baseline", order->baseline));
             }
-    return json_pack("{s:s, s:o, s:b, s:o}", "op", "plan", "kernel", json_text(task->kernel_folder),
-                     "final", task->wire->final, "trials", trials);
+    return json_pack("{s:s, s:o, s:b, s:I, s:O, s:o}", "op", "plan", "kernel",
+                     json_text(task->kernel_folder), "final", task->wire->final, "seed",
+                     (json_int_t)(task->wire->seed & INT64_MAX), "serve_flags", task->serve_flags,
+                     "trials", trials);
 }
 
 static bool variant_matches(const struct variant *variant, uint32_t config, const json_t *keys) {
@@ -157,7 +184,8 @@ static struct variant *find_variant(struct task *task, uint32_t config, const js
                                     const json_t *recipes, const struct device *device) {
     if (!json_is_array(keys) || json_array_size(keys) > VARIANT_MAX_BINARIES)
         return NULL;
-    for (size_t i = 0; i < task->variant_count; i++)
+    /* Each baseline has its own, so that one's failure is not held against the other. */
+    for (size_t i = 0; config != UINT32_MAX && i < task->variant_count; i++)
         if (variant_matches(task->variants[i], config, keys))
             return task->variants[i];
     bool limited = task->wire->has_compile_limit_seconds && task->wire->compile_limit_seconds > 0;
@@ -189,8 +217,8 @@ static void plan_order(struct task *task, struct order *order, const json_t *pla
         task_settle(task, order, status, answer_message(planned));
         return;
     }
-    order->variant = find_variant(task, order->wire->config, json_object_get(planned, "binaries"),
-                                  recipes, device);
+    order->variant = find_variant(task, order->wire->has_config ? order->wire->config : UINT32_MAX,
+                                  json_object_get(planned, "binaries"), recipes, device);
     if (!order->variant)
         task_settle(task, order, TRIAL_COMPILE_ERROR,
                     "the runner's plan has a malformed key, or a key without a recipe");
@@ -207,7 +235,7 @@ void task_plan(struct task *task, const json_t *answer, const struct device *dev
     size_t position = 0;
     for (const struct step *step = task->steps; step < task->steps + task->wire->n_cells; step++)
         for (size_t i = 0; i < step->order_count; i++)
-            if (step->orders[i]->wire->has_config)
+            if (needs_plan(step->orders[i]))
                 plan_order(task, step->orders[i], json_array_get(trials, position++), recipes,
                            device);
     task->planned = true;

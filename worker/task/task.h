@@ -7,12 +7,12 @@
 #include "worker/task/ledger.h"
 
 enum {
-    VARIANT_MAX_BINARIES = 8
+    VARIANT_MAX_BINARIES = 16
 };
 
 /* A config with the binaries that it has on some of the cells. */
 struct variant {
-    uint32_t config;
+    uint32_t config; /* UINT32_MAX for a baseline */
     struct binary *binaries[VARIANT_MAX_BINARIES];
     size_t binary_count;
     enum trial_status verdict; /* not TRIAL_OK: the fate of its remaining orders */
@@ -53,7 +53,7 @@ struct task {
     double tolerance;
     const struct device *device; /* once planned */
     struct binaries *binaries;
-    json_t *configs;
+    json_t *configs, *serve_flags;
     struct order *orders;
     size_t unsettled;
     struct variant **variants;
@@ -80,6 +80,11 @@ json_t *task_plan_request(const struct task *task);
 void task_plan(struct task *task, const json_t *answer, const struct device *device);
 /* Fails every order that is not settled. */
 void task_fail(struct task *task, enum trial_status status, const char *message);
+
+/* Whether a baseline is among its unsettled orders. */
+bool task_needs_stock(const struct task *task);
+/* Fails those orders alone. */
+void task_fail_stock(struct task *task, const char *message);
 
 /* Whether none of its binaries is still to be built. */
 bool task_is_compiled(const struct task *task);

@@ -42,8 +42,7 @@ static char *users_folder(void) {
 }
 
 /* A new table from name to path of the config files that the folder would hold without us. */
-static GHashTable *stock_files(const struct bench *bench, const char *folder, bool *has_ours,
-                               struct error *error) {
+static GHashTable *stock_files(const char *folder, bool *has_ours, struct error *error) {
     g_autoptr(GHashTable) ours = manifest_stock_files(folder, error);
     if (!ours)
         return NULL;
@@ -61,10 +60,9 @@ static GHashTable *stock_files(const struct bench *bench, const char *folder, bo
 }
 
 /* Sets `*content` to stock's file of this name in the folder, unless it is set or there is none. */
-static bool read_stock(const struct bench *bench, const char *folder, const char *name,
-                       char **content, struct error *error) {
+static bool read_stock(const char *folder, const char *name, char **content, struct error *error) {
     bool has_ours;
-    g_autoptr(GHashTable) files = stock_files(bench, folder, &has_ours, error);
+    g_autoptr(GHashTable) files = stock_files(folder, &has_ours, error);
     const char *path = files ? g_hash_table_lookup(files, name) : NULL;
     if (path && !*content)
         g_file_get_contents(path, content, NULL, NULL);
@@ -80,8 +78,8 @@ bool overlay_take_files(struct bench *bench, const struct bench_file *files, siz
         g_autofree char *shipped =
             g_build_filename(bench->request->vllm->package, layout->package_folder, NULL);
         if ((users && layout->in_config_folder &&
-             !read_stock(bench, users, file->name, &content, error)) ||
-            (layout->package_folder && !read_stock(bench, shipped, file->name, &content, error)))
+             !read_stock(users, file->name, &content, error)) ||
+            (layout->package_folder && !read_stock(shipped, file->name, &content, error)))
             return false;
         if (text_equal(content, file->content))
             log_warning("%s counts as stock: vLLM has the same bytes, and not from `export`",
@@ -132,7 +130,7 @@ static bool fill_package(const struct bench *bench, const char *overlay, struct 
         if (!folder || folder_exists(private))
             continue;
         bool has_ours;
-        g_autoptr(GHashTable) files = stock_files(bench, source, &has_ours, error);
+        g_autoptr(GHashTable) files = stock_files(source, &has_ours, error);
         if (!files || !link_files(files, private, error) ||
             !copy_loaders(package, overlay, folder, error))
             return false;
@@ -148,7 +146,7 @@ static bool fill_variable_folder(const struct bench *bench, const struct server 
     *used = false;
     if (users) {
         bool has_ours;
-        g_autoptr(GHashTable) files = stock_files(bench, users, &has_ours, error);
+        g_autoptr(GHashTable) files = stock_files(users, &has_ours, error);
         if (!files || !link_files(files, private, error))
             return false;
         *used = g_hash_table_size(files) || !has_ours;

@@ -25,9 +25,18 @@ const staleNotice = (release) =>
     ),
   );
 
+// Green means better than stock.
+const verdictNotices = ({ items }) =>
+  items.map(({ advice, text, parts, prediction }) =>
+    notice(
+      advice === "serve" ? "good" : "plain",
+      el("p", el("strong", text), " ", [...parts.map((part) => part.text), prediction].join(" ")),
+    ),
+  );
+
 const figures = (release) =>
   stats(
-    ["Mean speed-up", times(release.mean_speedup), "over the default", "accent"],
+    ["Mean speed-up", times(release.mean_speedup), "over the default"],
     release.shipped > 0 && [
       "Over vLLM's own",
       times(release.mean_over_shipped),
@@ -48,10 +57,11 @@ const figures = (release) =>
 // `selection` is {model, tp, kernel}, each optional.
 export async function releaseBody({ api, query }, number, selection) {
   const path = `releases/${number}`;
-  const [release, shapes, proofs] = await Promise.all([
+  const [release, shapes, proofs, verdicts] = await Promise.all([
     api(path, selection),
     api(`${path}/shapes`, { ...selection, limit: SHAPES_PER_PAGE, offset: query.offset }),
     api(`${path}/proofs`, { model: selection.model, tp: selection.tp, limit: PROOFS_SHOWN }),
+    api(`${path}/verdicts`, { model: selection.model, tp: selection.tp }),
   ]);
   const href = apiUrl(`${path}/files`, selection);
   const download =
@@ -69,6 +79,7 @@ export async function releaseBody({ api, query }, number, selection) {
     });
   const content = (filters) => [
     simulatedNotice(release),
+    verdictNotices(verdicts),
     figures(release),
     staleNotice(release),
     proofCards(proofs.items),

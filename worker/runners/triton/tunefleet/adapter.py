@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,7 +16,7 @@ from .policy import Policy, policy_of
 from .recording import Recorder
 from .vllm_source import Vllm
 
-__all__ = ["Cell", "Config", "Fill", "Outputs", "Unsupported", "Workload", "normal"]
+__all__ = ["Cell", "Config", "Fill", "Outputs", "Stock", "Unsupported", "Workload", "normal"]
 
 Config = dict[str, Any]
 Fill = Callable[[Tensor], object]
@@ -79,6 +79,16 @@ class Host:
     recorder: Recorder
     vllm: Callable[[], Vllm]
     policy: Policy = field(default_factory=lambda: policy_of({}))
+
+
+@dataclass
+class Stock:
+    """The whole layer as vLLM runs it without tunefleet, from 16-bit input to output."""
+
+    name: str  # of vLLM's class
+    run: Callable[[int], Tensor]  # on the copy of the weights that the argument names
+    reference: Callable[[], Tensor]
+    kernels: Collection[str]  # the Triton kernels that the adapter tunes
 
 
 class Cell:
@@ -256,6 +266,10 @@ class Workload:
     def vendor(self) -> Callable[[], Outputs]:
         """A function that computes the same outputs with the vendor's library."""
         raise Unsupported("this kernel has no vendor baseline")
+
+    def stock(self, layers: Any) -> Stock:
+        """The layer that holds this kernel, built by `layers` (engine/vllm/inspector)."""
+        raise Unsupported("vLLM has no layer with this kernel")
 
     def default(self) -> Config | None:
         """The config to beat, where the manifest gives none."""

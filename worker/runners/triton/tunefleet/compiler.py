@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .failure import Json
+from . import nvcc
+from .failure import Failure, Json
 from .protocol import Operations
 
 LAUNCHERS = {
@@ -52,6 +53,10 @@ class Compiler:
         folder = Path(request["folder"])
         if request["recipe"].get("interpreted"):
             (folder / "interpreted").write_text("Triton's interpreter needs no binary.\n")
+            return {}
+        if "nvcc" in request["recipe"]:
+            if complaint := nvcc.build(request["recipe"], folder):
+                raise Failure("compile_error", complaint)
             return {}
         from triton.runtime import driver
 

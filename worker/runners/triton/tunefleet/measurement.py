@@ -13,6 +13,7 @@ from .failure import Failure, Json, describe
 from .memory import FILLS
 from .resident import Resident
 from .runs import ConfigRun, Run, VendorRun, references_of
+from .stock_run import StockRun
 from .stopwatch import EventStopwatch, Sampler, Stopwatch
 from .validation import Inspection
 
@@ -65,7 +66,10 @@ def _fills(count: int, start: int = 0) -> list[str]:
 
 
 class Measurement:
-    """`options` are added to every launch; `send` writes a line to the worker."""
+    """`options` are added to every launch, and `send` writes a line to the worker.
+
+    `stock_run` makes the run of a request that names a baseline.
+    """
 
     def __init__(
         self,
@@ -74,7 +78,9 @@ class Measurement:
         options: Json,
         seconds: Seconds,
         send: Callable[[Json], None],
+        stock_run: Callable[[str], StockRun],
     ) -> None:
+        self._stock_run = stock_run
         self._resident = resident
         self._policy = resident.host.policy
         self._stopwatch = stopwatch
@@ -135,7 +141,10 @@ class Measurement:
     def _prepare(self, index: int, request: Json, answer: Json) -> Candidate:
         run: Run
         with self._seconds.spent_on("load"):
-            if request.get("config") is None:
+            if request.get("baseline"):
+                run = self._stock_run(request["baseline"])
+                run.load(request.get("binaries", {}))
+            elif request.get("config") is None:
                 run = VendorRun(self._resident, self._resident.workload.vendor())
             else:
                 run = ConfigRun(self._resident, request["config"], self._options)
@@ -221,7 +230,7 @@ class Measurement:
 
     def _time_rounds(self, candidates: list[Candidate], audited: bool) -> None:
         candidates = [candidate for candidate in candidates if candidate.unfinished]
-        fastest_us = min((candidate.single_us for candidate in candidates), default=0.0)
+        fastest_us = min((one.single_us for one in candidates if one.run.rival), default=0.0)
         turns = self._resident.cell.turns
         samplers: dict[int, Sampler] = {}
         while candidates:
@@ -244,7 +253,7 @@ class Measurement:
         try:
             return self._stopwatch.sampler(run, count, turns)
         except RuntimeError:
-            if not isinstance(run, VendorRun):
+            if isinstance(run, ConfigRun):
                 raise
             # A library may refuse to be captured, and a crash would restart the runner each time.
             return EventStopwatch(self._resident.host.device).sampler(run, count, turns)

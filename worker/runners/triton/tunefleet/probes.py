@@ -21,6 +21,8 @@ from .stopwatch import EventStopwatch, GraphStopwatch, Stopwatch
 from .validation import Inspection, Reference
 
 NATIVE_CODE = {"generate_native_code": True}
+# Far more than any cache holds.
+READ_BYTES = 1 << 30
 
 
 @triton.jit
@@ -50,6 +52,19 @@ def warm_up(device: Device) -> None:
     memory = Guarded(1024, device.torch)
     prints = fingerprints([memory])
     torch.cat([guards_broken([memory]), (prints != prints.clone()).any(1)]).tolist()
+
+
+def memory_speed(device: Device, stopwatch: Stopwatch) -> float | None:
+    """The fastest that the card was seen to read its memory, in GB/s."""
+    if device.interpreted:
+        return None
+    try:
+        values = torch.rand(READ_BYTES // 4, device=device.torch)
+    except torch.OutOfMemoryError:
+        return None
+    # Random values, since a card may compress constant ones.
+    fastest_us = min(stopwatch.single(lambda _: values.sum()) for _ in range(5))
+    return READ_BYTES / fastest_us / 1e3
 
 
 def _counts(

@@ -8,7 +8,7 @@ import hashlib
 import inspect
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -124,13 +124,22 @@ class Recorder:
         self._run = self._kernel_class.run
 
     def record(
-        self, action: Callable[[], Result], options: Json | None = None
+        self,
+        action: Callable[[], Result],
+        options: Json | None = None,
+        only: Collection[str] | None = None,
     ) -> tuple[Result, list[Launch]]:
-        """Runs `action`. `options` are added to each launch that it makes."""
+        """Runs `action`. `options` are added to each launch that it makes.
+
+        With `only`, kernels of other names really run.
+        """
         launches: list[Launch] = []
 
-        def note(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> None:
+        def note(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> Any:
+            if only is not None and kernel.fn.__name__ not in only:
+                return self._run(kernel, *arguments, grid=grid, warmup=warmup, **keywords)
             launches.append(self._launch(kernel, grid, arguments, {**keywords, **(options or {})}))
+            return None
 
         outer, self._kernel_class.run = self._kernel_class.run, note
         try:

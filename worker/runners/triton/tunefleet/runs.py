@@ -53,6 +53,8 @@ def _default_outputs(resident: Resident) -> Sequence[Tensor]:
 class Run:
     """A candidate. Calling it launches once, on the copy of the weights that `turn` names."""
 
+    rival = True  # it does the whole work, so the others' bursts may follow its own
+
     def __init__(self, resident: Resident) -> None:
         self._resident = resident
 

@@ -5,7 +5,7 @@ import gc
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 # torch comes before Triton: Intel's backend must find the SYCL runtime that torch has loaded.
@@ -19,9 +19,11 @@ from .measurement import Measurement, Seconds
 from .policy import policy_of
 from .protocol import Operations
 from .recording import Launch, Recorder, digest
-from .resident import Residents
+from .resident import Resident, Residents
 from .runs import as_list
 from .source import SourceTree
+from .stock import StockVllm
+from .stock_run import StockRun
 from .vllm_source import Platform, Vllm, find_package
 
 PLANNED_CELLS = 4096
@@ -32,6 +34,8 @@ class Session:
         self._send = send
         self._vllm_path: str | None = request.get("vllm")
         self._vllm: Vllm | None = None
+        self._engine: str | None = request.get("engine")
+        self._cache = Path(request["cache"])
         self._device = device = open_device(request["device"])
         self._driver_name: str = request["device"]["name"]
         recipe.skip_compiler_hash()
@@ -75,6 +79,14 @@ class Session:
             platform = Platform(device.backend, self._server_name(), device.capability)
             self._vllm = Vllm(self._vllm_path, platform, device.architecture)
         return self._vllm
+
+    @cached_property
+    def _stock(self) -> StockVllm:
+        return StockVllm(self._open_vllm(), self._device, self._engine, self._cache)
+
+    @cached_property
+    def _memory_gbps(self) -> float | None:
+        return probes.memory_speed(self._device, self._stopwatch)
 
     def _server_name(self) -> str:
         """What vLLM calls this card. On ROCm it has a table by PCI id."""
@@ -141,8 +153,11 @@ class Session:
         if source_hash:
             answer["source_hash"] = source_hash
             if self._vllm:
+                notes = {"vllm_version": self._vllm.version}
+                if type(workloads[0]).stock is not Workload.stock:
+                    notes |= self._stock.notes(request.get("serve_flags", ()))
                 for plan in answer["plans"]:
-                    plan["notes"] = {**plan.get("notes", {}), "vllm_version": self._vllm.version}
+                    plan["notes"] = plan.get("notes", {}) | notes
             if self._vllm and self._server_name() != self._driver_name:
                 answer["device_name"] = self._server_name()
         return answer
@@ -166,17 +181,35 @@ class Session:
         trials, recipes = [], {}
         for trial in request["trials"]:
             try:
-                with self._adapter_errors(folder):
-                    launches = self._launches(
-                        self._workload(folder, trial), trial["config"], options
-                    )
-                    needed = {launch.binary.key: launch.binary.recipe for launch in launches}
+                if trial.get("baseline"):
+                    needed = self._plan_stock(request, trial)
+                else:
+                    with self._adapter_errors(folder):
+                        workload = self._workload(folder, trial)
+                        launches = self._launches(workload, trial["config"], options)
+                        needed = {launch.binary.key: launch.binary.recipe for launch in launches}
             except Failure as failure:
+                if failure.answer().get("fatal"):
+                    raise
                 trials.append(failure.answer())
                 continue
             trials.append({"status": "ok", "binaries": list(needed)})
             recipes.update(needed)
         return {"trials": trials, "recipes": recipes}
+
+    def _resident(self, request: Json, cell: Json) -> Resident:
+        seed = request.get("seed", 0)
+        return self._residents.get(self._folder(request), cell["problem"], cell["batch"], seed)
+
+    def _stock_run(self, request: Json, resident: Resident, baseline: str) -> StockRun:
+        return StockRun(resident, self._stock, request.get("serve_flags", ()), baseline)
+
+    def _plan_stock(self, request: Json, trial: Json) -> Json:
+        """Only running the layer shows what it compiles."""
+        self._warming.join()
+        with self._device_errors():
+            resident = self._resident(request, trial)
+            return self._stock_run(request, resident, trial["baseline"]).recipes()
 
     def _measure(self, request: Json) -> Json:
         self._warming.join()
@@ -198,21 +231,21 @@ class Session:
         if any(not check["guards_intact"] or "overran_input" in check for check in checks):
             # A kernel that writes astray may have hit the references too.
             self._residents.clear()
-        return {"seconds": seconds, "candidates": answers}
+        answer: Json = {"seconds": seconds, "candidates": answers}
+        if request.get("final"):
+            with self._device_errors():
+                answer["memory_gbps"] = self._memory_gbps
+        return answer
 
     def _measure_once(self, request: Json, seconds: Seconds) -> list[Json]:
         final = bool(request.get("final"))
         with self._device_errors():
             with seconds.spent_on("inputs"):
-                resident = self._residents.get(
-                    self._folder(request),
-                    request["problem"],
-                    request["batch"],
-                    request.get("seed", 0),
-                )
+                resident = self._resident(request, request)
                 self._device.synchronize()
+            stock_run = partial(self._stock_run, request, resident)
             measurement = Measurement(
-                resident, self._stopwatch, self._options[final], seconds, self._send
+                resident, self._stopwatch, self._options[final], seconds, self._send, stock_run
             )
             try:
                 return measurement.run(request["candidates"], final)
