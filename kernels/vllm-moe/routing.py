@@ -46,7 +46,7 @@ class Routing:
         return variants.masked_fill(local_ids < 0, -1).int()
 
     def first_rank_ids(self, turns: int) -> Tensor:
-        """Each token's experts in `turns` variants, renumbered so that ours are the first rank's."""
+        """Each token's experts in `turns` variants, renumbered to make ours the first rank's."""
         first = int((self.expert_map == 0).nonzero())
         remote = (self.ids.view(-1) - first) % len(self.expert_map)
         local = self.moved(self.local_ids, turns)
