@@ -19,7 +19,9 @@ static const struct row_type OFFER = ROW_TYPE(
     COLUMN_AS("held_config", offer.held.config),
     COLUMN_AS("held_environment", offer.held.environment), COLUMN_AS("held_us", offer.held.time_us),
     COLUMN_AS("held_complete", offer.held.complete), COLUMN_AS("held_in_file", offer.held_in_file),
-    COLUMN_AS("held_was_met", offer.held_was_met), COLUMN_AS("same_figures", offer.same_figures),
+    COLUMN_AS("held_was_met", offer.held_was_met), COLUMN_AS("checks", offer.offered.checks),
+    COLUMN_AS("held_checks", offer.held.checks), COLUMN_AS("stock", offer.offered.stock),
+    COLUMN_AS("held_stock", offer.held.stock),
     COLUMN_AS("problem_measured", offer.problem_measured), COLUMN_AS("recheck", offer.recheck),
     COLUMN_AS("rechecked_config", offer.rechecked_config));
 #undef ROW
@@ -40,8 +42,8 @@ bool db_draft_of_campaign(struct db *db, struct draft *draft, struct arena *aren
     return found;
 }
 
-/* Every other column of a decision is a figure, also one that a later migration adds. */
-#define NO_FIGURES "'{id,job_id,task_id,origin,binaries,complete,reused,created_at}'::text[]"
+#define STOCK_OF(row)                                                                              \
+    "CASE WHEN " #row ".served_us > 0 THEN coalesce(" #row ".notes->>'stock', '') END"
 
 struct cell_offer *db_offers(struct db *db, const struct draft *draft, struct arena *arena,
                              size_t *count, struct error *error) {
@@ -66,16 +68,17 @@ struct cell_offer *db_offers(struct db *db, const struct draft *draft, struct ar
             "      AND t.final AND t.config_id = e.config_id AND e.config_id <> d.config_id"
             "    UNION ALL SELECT true FROM wrong_configs"
             "    WHERE job_id = d.job_id AND config_id = e.config_id LIMIT 1) AS held_was_met,"
-            "  to_jsonb(d) - " NO_FIGURES " = to_jsonb(h) - " NO_FIGURES " AS same_figures,"
-            "  c.problem_id IN (SELECT problem_id FROM measured_problems WHERE release = $2)"
-            "    AS problem_measured,"
-            "  rechecked IS NOT NULL AS recheck, (SELECT config_id FROM release_entries"
-            "    WHERE release = rechecked AND cell_id = c.id) AS rechecked_config "
-            "FROM ours, decided JOIN decisions d USING (id) JOIN cells c ON c.id = d.cell_id"
-            "  JOIN environments v ON v.id = d.environment_id"
-            "  LEFT JOIN LATERAL (SELECT * FROM release_entries"
-            "    WHERE release = $2 AND cell_id = c.id LIMIT 1) e ON true"
-            "  LEFT JOIN decisions h ON h.id = e.decision_id ORDER BY d.id",
+            "  d.checks, h.checks AS held_checks, " STOCK_OF(d) " AS stock, " STOCK_OF(
+                h) " AS held_stock,"
+                   "  c.problem_id IN (SELECT problem_id FROM measured_problems WHERE release = $2)"
+                   "    AS problem_measured,"
+                   "  rechecked IS NOT NULL AS recheck, (SELECT config_id FROM release_entries"
+                   "    WHERE release = rechecked AND cell_id = c.id) AS rechecked_config "
+                   "FROM ours, decided JOIN decisions d USING (id) JOIN cells c ON c.id = d.cell_id"
+                   "  JOIN environments v ON v.id = d.environment_id"
+                   "  LEFT JOIN LATERAL (SELECT * FROM release_entries"
+                   "    WHERE release = $2 AND cell_id = c.id LIMIT 1) e ON true"
+                   "  LEFT JOIN decisions h ON h.id = e.decision_id ORDER BY d.id",
             sql_int(draft->campaign), sql_int(draft->parent), sql_text(draft->device_model)),
         &OFFER, arena, count, error);
 }

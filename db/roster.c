@@ -12,7 +12,7 @@ static const struct row_type WORKER = ROW_TYPE(COLUMN(id));
 #define ROW struct campaign_request
 static const struct row_type REQUEST =
     ROW_TYPE(COLUMN(pool), COLUMN(device), COLUMN(strategy), COLUMN(recheck), COLUMN(followed),
-             COLUMN(seed), COLUMN(budget), COLUMN(serve_flags));
+             COLUMN(seed), COLUMN(budget), COLUMN(serve_flags), COLUMN(traffic));
 #undef ROW
 #define ROW struct stored_job
 static const struct row_type JOB =
@@ -82,7 +82,7 @@ bool db_roster_load(struct db *db, int64_t id, struct arena *arena,
         db,
         SQL("SELECT r->>'pool' AS pool, r->>'device' AS device, r->>'strategy' AS strategy,"
             "  r->>'mode' = 'recheck' AS recheck, r->'followed' AS followed, r->'seed' AS seed,"
-            "  r->'budget' AS budget, r->'serve_flags' AS serve_flags"
+            "  r->'budget' AS budget, r->'serve_flags' AS serve_flags, r->'traffic' AS traffic"
             "  FROM (SELECT request AS r FROM campaigns WHERE id = $1) c",
             sql_int(id)),
         &REQUEST, arena, &count, error);

@@ -48,6 +48,7 @@ struct layout {
     const char *const *fields;
     /* Problems with one file name share that file. Without this, they clash. */
     bool many_problems;
+    bool decode_only; /* its batch counts sequences, and a prefill runs another kernel */
 
     /* Where the engine looks: in the folder that its variable names, then in this folder of its
      * package (NULL: none). */

@@ -30,7 +30,8 @@ USES = {
     "coordinator/replay": "common/kernel coordinator/search",
     "coordinator/core": "common/kernel common/records proto coordinator/search",
     "coordinator/release": "common/kernel common/release engine db",
-    "coordinator/service": "engine common/kernel common/release common/proof db coordinator/release",
+    "coordinator/service": """common/kernel common/release common/proof engine db
+                              coordinator/release""",
     "coordinator/server": "proto db coordinator/core coordinator/release coordinator/service",
     "coordinator/dashboard": "common/kernel common/release db coordinator/release",
     "cli": """common/kernel common/model engine proto db worker/device worker/daemon worker/doctor

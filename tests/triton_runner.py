@@ -77,6 +77,7 @@ class Runner:
         self.pool = [Process([*command, "compile"], env) for _ in range(slots)]
         self._idle = SimpleQueue()
         self._opening = opening = {"vllm": vllm, "cache": self.folder / "cache", "device": device}
+        opening["engine"] = ROOT / "engine" / "vllm" / "inspector"
         with ThreadPoolExecutor(slots + 1) as threads:
             processes = [self.card, *self.pool]
             self.opened, *_ = threads.map(lambda one: one.ask("open", **opening), processes)

@@ -22,6 +22,8 @@ const struct command command_export = {
     .section = SECTION_DATABASE,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "write a release's config files, or those that a model needs",
+    .arguments = "[-- VLLM_SERVE_FLAGS]",
+    .passes_on = true,
     .example = "export --model deepseek-v3 --tp 16 --out configs",
     .tables = {export_options, release_options, target_options},
     .run = run,

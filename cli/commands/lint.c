@@ -38,17 +38,18 @@ static bool check_argument(struct lint *lint, const char *argument, struct error
 }
 
 static bool check_logs(const struct options *options, struct lint *lint, struct error *error) {
-    json_t *logged = json_object(), *mention;
+    struct serving_log log = serving_log_new();
     bool ok = true;
     for (size_t i = 0; i < options_count(options, "log") && ok; i++)
-        ok = vllm_log_read(options_at(options, "log", i), logged, error);
+        ok = serving_log_read(&log, options_at(options, "log", i), error);
     if (ok)
-        vllm_confirm_loaded(lint->files, lint->count, logged);
-    const char *file;
-    json_object_foreach (logged, file, mention)
-        if (ok && !json_get_bool(mention, "loaded"))
-            log_warning("vLLM still misses %s", file);
-    json_decref(logged);
+        vllm_confirm_loaded(lint->files, lint->count, &log);
+    for (size_t i = 0; ok && i < log.files->len; i++) {
+        const struct logged_file *file = log.files->pdata[i];
+        if (!file->loaded)
+            log_warning("%s still misses %s", file->sglang ? "SGLang" : "vLLM", file->name);
+    }
+    serving_log_free(&log);
     return ok;
 }
 

@@ -47,6 +47,8 @@ const struct command command_report = {
     .section = SECTION_DATABASE,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "write a release's results as Markdown, ready for a vLLM pull request",
+    .arguments = "[-- VLLM_SERVE_FLAGS]",
+    .passes_on = true,
     .example = "report --model deepseek-v3 --tp 16 > results.md",
     .tables = {release_options, target_options},
     .run = run,

@@ -38,9 +38,14 @@ static json_t *distinct_sizes(const json_t *rows, const char *kind, const char *
 static void print_json(json_t *targets) {
     static const char *const dense_keys[] = {"N", "K", NULL};
     static const char *const moe_keys[] = {"E", "N", "hidden", "top_k", "ep", "quant", NULL};
+    static const char *const mamba_keys[] = {"heads",  "headdim",     "dstate",
+                                             "groups", "cache_dtype", NULL};
     const json_t *rows = json_object_get(targets, "layers");
     json_t *output = json_pack("{soso}", "dense", distinct_sizes(rows, "dense", dense_keys), "moe",
                                distinct_sizes(rows, "moe", moe_keys));
+    json_object_set_new(output, "mamba", distinct_sizes(rows, "mamba", mamba_keys));
+    static const char *const lora_keys[] = {"op", "hidden", "rank", "slices", "max_loras", NULL};
+    json_object_set_new(output, "lora", distinct_sizes(rows, "lora", lora_keys));
     json_object_update(output, targets);
     json_print(output);
     json_decref(output);
@@ -57,7 +62,9 @@ static char *join(const json_t *words, const char *separator, const char *none) 
 }
 
 static char *describe_sizes(const json_t *row) {
-    static const char *const shown[] = {"E", "N", "K", "hidden", "top_k", "ep", "group_size"};
+    static const char *const shown[] = {"E",       "N",      "K",          "hidden",
+                                        "top_k",   "ep",     "group_size", "heads",
+                                        "headdim", "dstate", "rank",       "slices"};
     const json_t *sizes = json_object_get(row, "sizes");
     if (text_equal(json_get_string(row, "kind", NULL), "custom"))
         return json_describe(sizes);
@@ -67,12 +74,16 @@ static char *describe_sizes(const json_t *row) {
         if (size > (text_equal(shown[i], "ep") ? 1 : 0))
             text_printf(&text, "%s%s=%" PRId64, text.length ? " " : "", shown[i], size);
     }
+    if (json_object_get(sizes, "ungated"))
+        text_printf(&text, " ungated");
     return text_take(&text);
 }
 
 static const char *describe_quant(const json_t *sizes) {
     int64_t bits = json_get_int(sizes, "bits", 0);
-    const char *implied = json_get_int(sizes, "block_n", 0) ? "fp8-block" : "-";
+    const char *implied = json_get_int(sizes, "block_n", 0)
+                              ? "fp8-block"
+                              : json_get_string(sizes, "cache_dtype", "-");
     return json_get_string(sizes, "quant", !bits ? implied : bits == 4 ? "w4a16" : "w8a16");
 }
 
@@ -96,10 +107,13 @@ static void add_row(struct table *table, const json_t *row, json_t *reasons) {
     table_cell(table, "%s", kernels);
     if (reason && !json_object_get(reasons, reason))
         json_object_set_new(reasons, reason, json_integer(json_object_size(reasons) + 1));
+    const char *flags = json_get_string(row, "serve_flags", "-");
     if (reason)
         table_cell(table, "no [%" PRId64 "]", json_get_int(reasons, reason, 0));
+    else if (json_object_get(row, "serve_variable"))
+        table_cell(table, "%s, with %s", flags, json_get_string(row, "serve_variable", ""));
     else
-        table_cell(table, "%s", json_get_string(row, "serve_flags", "-"));
+        table_cell(table, "%s", *flags ? flags : "by default");
     free(sizes);
     free(kernels);
 }
@@ -117,6 +131,11 @@ static void print_totals(const json_t *targets) {
     }
     if (!json_array_size(json_object_get(targets, "jobs")))
         printf("Nothing would be tuned.\n");
+    json_array_foreach (json_object_get(targets, "traffic"), index, job)
+        printf("%s%" PRId64 " at M=%" PRId64 "%s",
+               index ? ", " : "Steps in the traffic: ", json_get_int(job, "steps", 0),
+               json_get_int(job, "M", 0),
+               index + 1 == json_array_size(json_object_get(targets, "traffic")) ? "\n" : "");
     char *devices = join(json_object_get(targets, "device_names"), ", ", "");
     if (*devices)
         printf("Device in the log: %s\n", devices);
@@ -156,6 +175,8 @@ const struct command command_shapes = {
     .section = SECTION_TUNING,
     .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "list what would be tuned, and whether vLLM can use it",
+    .arguments = "[-- VLLM_SERVE_FLAGS]",
+    .passes_on = true,
     .example = "shapes --model deepseek-v3 --tp 8",
     .tables = {target_options},
     .run = run,

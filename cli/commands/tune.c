@@ -178,11 +178,11 @@ static bool run(const struct options *options, struct error *error) {
     if (ok) {
         announcement_log(targets);
         const char *const *words = options_passed_on(options);
-        json_t *request = json_pack("{so ss so sb sO sO}", "serve_flags",
-                                    backend_kernel_flags(words, g_strv_length((char **)words)),
-                                    "mode", "tune", "name", announcement_name(targets), "retune",
-                                    options_given(options, "retune"), "models",
-                                    json_object_get(targets, "models"), "jobs", jobs);
+        json_t *request = json_pack(
+            "{sO* so ss so sb sO sO}", "traffic", json_object_get(targets, "traffic"),
+            "serve_flags", backend_kernel_flags(words, g_strv_length((char **)words)), "mode",
+            "tune", "name", announcement_name(targets), "retune", options_given(options, "retune"),
+            "models", json_object_get(targets, "models"), "jobs", jobs);
         ok = campaign_execute(&campaign, request, error) &&
              (!campaign.status || report(&campaign, targets, error));
         json_decref(request);

@@ -202,7 +202,8 @@ static bool judge(const struct export *export, struct error *error) {
 }
 
 static void say_variable(const struct export *export) {
-    for (const struct layout *const *layout = layouts; export->variable_folder && *layout; layout++) {
+    for (const struct layout *const *layout = layouts; export->variable_folder && *layout;
+         layout++) {
         if ((*layout)->package_folder || !layout_is_served(*layout) ||
             !naming_has_layout(&export->named, *layout))
             continue;
@@ -224,9 +225,9 @@ static bool run(struct export *export, json_t **summary, struct error *error) {
     if (options_given(options, "json")) {
         *summary = summary_json(&export->summary);
         if (export->variable_folder)
-            json_object_set_new(*summary, "serve_environment",
-                                json_pack("{so}", VLLM_FOLDER_VARIABLE,
-                                          json_text(export->variable_folder)));
+            json_object_set_new(
+                *summary, "serve_environment",
+                json_pack("{so}", VLLM_FOLDER_VARIABLE, json_text(export->variable_folder)));
     } else if (ok) {
         summary_print(&export->summary, options);
         say_variable(export);

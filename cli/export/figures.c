@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const double CLEARLY_SLOWER = 1.03;
+
 struct mean {
     double log_sum, least, most;
     int64_t count;
@@ -54,6 +56,7 @@ static void add_entry(struct figures *figures, struct means *means,
     add_value(&means->vendor_lead, figure_divide(entry->time_us, entry->vendor_us));
     add_value(&means->over_stock, figure_divide(entry->stock.us, entry->stock.served_us));
     figures->default_references += text_equal(entry->reference, "default");
+    figures->slow_shipped += figure_divide(entry->shipped_us, entry->default_us) > CLEARLY_SLOWER;
     figures->old_checks += entry->checks == 0;
     figures->largest_error = fmax(figures->largest_error, entry->error);
     struct batches *wins = &figures->vendor_wins, *hidden = &figures->launch_hides_gain;
@@ -106,18 +109,19 @@ static json_t *counts_json(const struct text_counts *counts) {
 }
 
 #define ROW struct figures
-static const struct row_type FIGURES =
-    ROW_TYPE(COLUMN(cells), COLUMN(measured), COLUMN(wrong_cells), COLUMN(default_cells),
-             COLUMN(shipped_cells), COLUMN(vendor_cells), COLUMN(default_us), COLUMN(time_us),
-             COLUMN(vendor_us), COLUMN(speedup), COLUMN(least_speedup), COLUMN(best_speedup),
-             COLUMN(shipped_speedup), COLUMN(vendor_speedup), COLUMN(stock_cells),
-             COLUMN(stock_speedup), COLUMN(default_references), COLUMN(old_checks));
+static const struct row_type FIGURES = ROW_TYPE(
+    COLUMN(cells), COLUMN(measured), COLUMN(wrong_cells), COLUMN(default_cells),
+    COLUMN(shipped_cells), COLUMN(vendor_cells), COLUMN(default_us), COLUMN(time_us),
+    COLUMN(vendor_us), COLUMN(speedup), COLUMN(least_speedup), COLUMN(best_speedup),
+    COLUMN(shipped_speedup), COLUMN(vendor_speedup), COLUMN(stock_cells), COLUMN(stock_speedup),
+    COLUMN(default_references), COLUMN(old_checks), COLUMN(slow_shipped));
 #undef ROW
 
 json_t *figures_json(const struct figures *figures) {
-    json_t *object = row_json_with_nulls(&FIGURES, figures,
-                                         "cells|measured|wrong_cells|default_cells|shipped_cells|"
-                                         "vendor_cells|stock_cells|default_references|old_checks");
+    json_t *object =
+        row_json_with_nulls(&FIGURES, figures,
+                            "cells|measured|wrong_cells|default_cells|shipped_cells|"
+                            "vendor_cells|stock_cells|default_references|old_checks|slow_shipped");
     json_object_update_new(
         object,
         json_pack("{so so so so so so}", "largest_error",
@@ -173,6 +177,11 @@ char **figures_remarks(const struct figures *figures) {
             g_strdup_printf("Speed-up over the files that vLLM ships: %.2fx on %lld cell%s.",
                             figures->shipped_speedup, (long long)figures->shipped_cells,
                             text_plural(figures->shipped_cells)));
+    if (figures->slow_shipped)
+        g_ptr_array_add(
+            remarks, g_strdup_printf(
+                         "In %lld cell%s the entry that vLLM ships is slower than its own default.",
+                         (long long)figures->slow_shipped, text_plural(figures->slow_shipped)));
     if (figures->vendor_cells)
         g_ptr_array_add(remarks, remark_on_vendor(figures));
     if (!figures->stock_cells)

@@ -28,6 +28,7 @@ struct figures {
     double stock_speedup;  /* of whole layers; above 1 where the tuned one is the faster */
     double largest_error;
     int64_t default_references; /* cells that were compared only with the default config */
+    int64_t slow_shipped;       /* cells whose shipped entry loses to vLLM's default */
     int64_t old_checks;         /* cells that only a worker of 0.1.0 has checked */
     struct batches vendor_wins, launch_hides_gain;
     struct text_counts vendor_notes; /* why there is no vendor time */

@@ -26,6 +26,7 @@ struct writer {
     struct manifest manifest;
     struct step *steps;
     size_t step_count;
+    GHashTable *planned; /* the set of names that are to be written */
     struct arena arena;
 };
 
@@ -125,8 +126,9 @@ static bool plan_content(struct writer *writer, const struct named_file *named,
     else if (present->content.data && !alike &&
              !(change->backup = folder_keep_copy(present->path, &present->content, error)))
         return false;
-    step->content =
-        change->backup ? merge_with_original(named, change->backup, &change->kept, error) : xstrdup(own);
+    step->content = change->backup
+                        ? merge_with_original(named, change->backup, &change->kept, error)
+                        : xstrdup(own);
     if (!step->content)
         return false;
     if (same_bytes(&present->content, step->content, strlen(step->content)))
@@ -150,6 +152,8 @@ static bool plan_file(struct writer *writer, const struct named_file *named, str
     const struct release_shape *shape = named->file->shapes[0];
     struct present present;
     bool ok = look(writer, named->name, &present, error);
+    if (!g_hash_table_add(writer->planned, named->name))
+        manifest_find(&writer->manifest, named->name, &present.record);
     if (ok && present.record.problem && !named->layout->many_problems &&
         !same_work(&present.record, shape))
         add_step(writer, &present, FILE_CLASH)->change.reason =
@@ -204,7 +208,8 @@ static bool plan_withdrawals(struct writer *writer, struct session *session, str
     }
     struct release_place place = {writer->release->heading.release};
     struct release *rest = NULL;
-    bool ok = !doubtful->len || (rest = fetch_release(session, place, json_incref(problems), error));
+    bool ok =
+        !doubtful->len || (rest = fetch_release(session, place, json_incref(problems), error));
     for (size_t i = 0; ok && i < doubtful->len; i++)
         ok = !is_absent(writer, doubtful->pdata[i], rest) ||
              plan_withdrawal(writer, doubtful->pdata[i], error);
@@ -255,10 +260,11 @@ void folder_unlock(int *lock) {
 
 bool folder_export(const char *folder, const struct release *release, const GPtrArray *files,
                    struct session *pruner, struct file_changes *changes, struct error *error) {
-    struct writer writer = {release};
+    g_autoptr(GHashTable) planned = g_hash_table_new(g_str_hash, g_str_equal);
+    struct writer writer = {release, .planned = planned};
     folder_remove_temporaries(folder);
-    bool ok = manifest_read(folder, &writer.manifest, error) &&
-              manifest_settle(&writer.manifest, error);
+    bool ok =
+        manifest_read(folder, &writer.manifest, error) && manifest_settle(&writer.manifest, error);
     for (size_t i = 0; ok && i < files->len; i++)
         ok = plan_file(&writer, files->pdata[i], error);
     ok = ok && (!pruner || plan_withdrawals(&writer, pruner, error)) &&

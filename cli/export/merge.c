@@ -25,8 +25,8 @@ char *merge_explain_clash(const json_t *present, const json_t *wanted) {
     return xasprintf("it holds configs for %s, and those for %s have the same name", old, new);
 }
 
-char *merge_with_original(const struct named_file *named, const char *original, struct batches *kept,
-                   struct error *error) {
+char *merge_with_original(const struct named_file *named, const char *original,
+                          struct batches *kept, struct error *error) {
     struct text bytes = {0};
     if (!file_read(original, config_file_limit(named->name), &bytes, error)) {
         text_free(&bytes);

@@ -1,5 +1,6 @@
 #include "cli/export/naming.h"
 
+#include "cli/export/companions.h"
 #include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
@@ -103,6 +104,7 @@ bool naming_apply(const struct selection *selection, const struct options *optio
         if (g_hash_table_add(seen, file) && !add_named(named, each, devices, error))
             return false;
     }
+    companions_add(selection, options, named);
     return true;
 }
 

@@ -1,8 +1,9 @@
 #include "cli/prove/arms.h"
 
-#include "common/base/files.h"
+#include "cli/export/companions.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
+#include "common/base/memory.h"
 #include "engine/vllm/bench/bench.h"
 
 #include <math.h>
@@ -42,13 +43,24 @@ struct arm_serving arm_serving_of(const char *kind, const struct selection *sele
     return serving;
 }
 
-GArray *arm_release_files(const struct selection *selection) {
+static void add_companions(GArray *files, const struct selection *selection,
+                           const struct options *options, const struct release_file *file) {
+    struct named_files named = {0};
+    *ARRAY_APPEND(named.items, named.count) =
+        (struct named_file){file, layout_find(file->layout), xstrdup(file->name)};
+    companions_add(selection, options, &named);
+    for (const struct named_file *each = named.items; each < named.items + named.count; each++)
+        g_array_append_vals(
+            files, &(struct bench_file){each->layout, each->file->name, each->file->content}, 1);
+    named_files_free(&named);
+}
+
+GArray *arm_release_files(const struct selection *selection, const struct options *options) {
     GArray *files = g_array_new(false, false, sizeof(struct bench_file));
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < selection->shape_count; i++) {
         const struct release_file *file = selection->shapes[i]->file;
-        struct bench_file served = {layout_find(file->layout), file->name, file->content};
-        if (!served.layout || !layout_is_served(served.layout) ||
+        if (!layout_is_served(layout_find(file->layout)) ||
             !g_hash_table_add(seen, (char *)file->name))
             continue;
         if (file->wrong_in || g_hash_table_contains(selection->truncated, file))
@@ -56,7 +68,7 @@ GArray *arm_release_files(const struct selection *selection) {
                         file->wrong_in ? "holds an entry that gives wrong results"
                                        : "lacks batch sizes; give the --batch-sizes that it has");
         else
-            g_array_append_val(files, served);
+            add_companions(files, selection, options, file);
     }
     return files;
 }

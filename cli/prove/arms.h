@@ -16,4 +16,4 @@ struct arm_serving arm_serving_of(const char *kind, const struct selection *sele
                                   const struct proof *proof);
 /* A new array of `struct bench_file`: those that `export --install` would put where vLLM looks.
  * They are borrowed from the selection. */
-GArray *arm_release_files(const struct selection *selection);
+GArray *arm_release_files(const struct selection *selection, const struct options *options);

@@ -129,8 +129,7 @@ static bool measure(struct proving *proving, const GArray *files, struct error *
         .variables = (const char *const *)proving->cards.variables->pdata,
         .tp = proof->tp,
         .ep = json_get_bool(json_array_get(proving->selection->models, 0), "ep"),
-        .trust_remote_code = options_declared(options, "trust-remote-code") &&
-                             options_given(options, "trust-remote-code"),
+        .trust_remote_code = options_given(options, "trust-remote-code"),
         .dtype = options_text(options, "dtype"),
         .max_batched_tokens = options_int(options, "max-num-batched-tokens"),
         .lora_rank = proof->lora_rank,
@@ -221,7 +220,7 @@ static bool run(struct proving *proving, struct session *session, json_t **docum
     proof->tp = json_get_int(model, "tp", 1);
     proof->device = xstrdup(proving->cards.devices[0].name);
     proof->vllm_version = xstrdup(proving->vllm.version);
-    g_autoptr(GArray) files = arm_release_files(proving->selection);
+    g_autoptr(GArray) files = arm_release_files(proving->selection, proving->options);
     if (!attach_release(proving, files, error) ||
         !folders_make(&proving->folders, proving->options, error))
         return false;

@@ -1,6 +1,7 @@
 #include "cli/prove/request.h"
 
 #include "cli/prove/proving.h"
+#include "cli/targets/targets.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
@@ -83,9 +84,9 @@ struct proof *request_proof(const struct options *options, struct error *error) 
     struct proof *proof = xcalloc(1, sizeof *proof);
     proof->input_tokens = options_int(options, "input-tokens");
     proof->output_tokens = options_int(options, "output-tokens");
-    proof->lora_rank =
-        options_declared(options, "lora-rank") ? options_int(options, "lora-rank") : 0;
-    proof->max_loras = proof->lora_rank ? MAX(1, options_int(options, "max-loras")) : 0;
+    struct lora_serving lora = targets_lora(options);
+    proof->lora_rank = lora.rank;
+    proof->max_loras = lora.max_loras;
     if (check_targets(options, error) && read_arms(proof, options_text(options, "arms"), error) &&
         read_users(proof, options_text(options, "users"), error))
         return proof;

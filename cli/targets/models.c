@@ -3,58 +3,10 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "engine/vllm/install.h"
 #include "engine/vllm/reach.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-/* Without a vLLM, only the flags that are safe in every known version are given. */
-static bool read_vllm_version(struct plan *plan, struct error *error) {
-    const char *path = options_text(plan->options, "vllm");
-    struct vllm_install install;
-    struct error absent;
-    if (!vllm_locate(path, options_text(plan->options, "python"), &install, path ? error : &absent))
-        return !path;
-    plan->serving.recent = reach_version_is_recent(install.version);
-    vllm_install_free(&install);
-    return true;
-}
-
-static void apply_quant(struct plan *plan, struct model *model) {
-    enum quant quant;
-    struct scheme stored = *model_scheme(model);
-    if (!quant_parse(options_text(plan->options, "quant"), &quant) || !model_assume(model, quant))
-        return;
-    bool online = quant == QUANT_FP8_BLOCK && stored.quant == QUANT_NONE;
-    plan_warn(plan, "%s is stored as %s, so the files will serve only a%s %s checkpoint of it%s",
-              model->name, stored.quant == QUANT_NONE ? model->dtype : scheme_name(&stored),
-              quant == QUANT_NONE || *quant_name(quant) == 'f' ? "n" : "",
-              quant == QUANT_NONE ? "unquantised" : quant_name(quant),
-              !online                ? ""
-              : plan->serving.recent ? ", or this one under --quantization fp8_per_block"
-                                     : "; vLLM's online FP8 has no blocks");
-}
-
-bool plan_open_models(struct plan *plan, struct error *error) {
-    const struct options *options = plan->options;
-    size_t count = options_count(options, "model");
-    if (!count && (options_given(options, "tp") || options_given(options, "ep")))
-        plan_warn(plan, "--tp and --ep apply only to --model; a shape is already one rank's");
-    if (count && !read_vllm_version(plan, error))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        const char *argument = options_at(options, "model", i);
-        struct model *model = model_open(argument, error);
-        if (!model)
-            return false;
-        *ARRAY_APPEND(plan->models, plan->model_count) = (struct plan_model){model, argument};
-        if (model->guess)
-            plan_warn(plan, "%s: %s", model->name, model->guess);
-        apply_quant(plan, model);
-    }
-    return true;
-}
 
 static bool has_experts(const struct model *model) {
     for (size_t i = 0; i < model->layer_count; i++)
@@ -70,6 +22,13 @@ static bool has_quantised_dense(const struct model *model) {
     return false;
 }
 
+static json_t *slices_of(const struct rank_layer *layer) {
+    json_t *slices = json_array();
+    for (size_t i = 0; i < LAYER_MAX_PARTS && layer->slices[i]; i++)
+        json_array_append_new(slices, json_integer(layer->slices[i]));
+    return slices;
+}
+
 static json_t *add_row(struct plan *plan, const struct model *model, const struct serving *serving,
                        const struct rank_layer *layer, struct reach reach) {
     const struct model_layer *source = layer->source;
@@ -79,16 +38,50 @@ static json_t *add_row(struct plan *plan, const struct model *model, const struc
                                                "ep", (json_int_t)layer->ep)
                                    : json_pack("{sIsI}", "N", n, "K", k);
     json_object_set_new(sizes, "quant", json_text(scheme_name(&layer->scheme)));
-    json_t *row = plan_add_row(plan, source->name, sizes);
+    if (source->ungated)
+        json_object_set_new(sizes, "ungated", json_true());
+    g_autofree char *name =
+        xasprintf("%s%s", source->name, layer->last_ranks ? " (last ranks)" : "");
+    /* The last ranks work beside the first, so they add nothing to a step. */
+    json_t *row =
+        plan_add_model_row(plan, model, serving->tp, name, layer->last_ranks ? 0 : source->count,
+                           layer->experts ? "moe" : "dense", sizes);
     json_decref(sizes);
+    if (source->kernel_class)
+        json_object_set_new(row, "stock", json_text(source->kernel_class));
     /* Where a checkpoint quantises no dense layer, its exclusions say nothing about geometry. */
     bool excluded = source->excluded && !layer->experts && has_quantised_dense(model);
-    json_object_update_new(
-        row, json_pack("{sssIsIsssbsbss?ss?}", "model", model->name, "tp", (json_int_t)serving->tp,
-                       "count", (json_int_t)source->count, "kind", layer->experts ? "moe" : "dense",
-                       "excluded", excluded, "reachable", reach.flags != NULL, "serve_flags",
-                       reach.flags, "reason", reach.reason));
+    json_object_update_new(row, json_pack("{sbsbss?ss?}", "excluded", excluded, "reachable",
+                                          reach.flags != NULL, "serve_flags", reach.flags, "reason",
+                                          reach.reason));
+    if (reach.variable)
+        json_object_set_new(row, "serve_variable", json_string(reach.variable));
+    if (source->draft)
+        json_object_set_new(row, "draft", json_true());
+    if (source->latent)
+        json_object_set_new(row, "latent", json_true());
+    if (!layer->experts)
+        json_object_set_new(row, "slices", slices_of(layer));
     return row;
+}
+
+/* Mamba's decode step is a Triton kernel on every platform, so it needs no flag. */
+bool plan_add_mamba(struct plan *plan, const struct model *model, int64_t tp,
+                    const struct split *split, bool *tuned, struct error *error) {
+    const struct mamba *mamba = &split->mamba;
+    if (!mamba->count)
+        return true;
+    json_t *sizes =
+        json_pack("{sIsIsIsIss}", "heads", (json_int_t)mamba->heads, "headdim",
+                  (json_int_t)mamba->head_size, "dstate", (json_int_t)mamba->state_size, "groups",
+                  (json_int_t)mamba->groups, "cache_dtype", mamba->state_dtype);
+    json_t *row = plan_add_model_row(plan, model, tp, "mamba", mamba->count, "mamba", sizes);
+    json_object_update_new(row, json_pack("{sb sb ss sn}", "excluded", false, "reachable", true,
+                                          "serve_flags", "", "reason"));
+    bool ok = plan_offer(plan, "vllm-mamba-decode", sizes, model->dtype, row, error);
+    *tuned |= json_array_size(json_object_get(row, "kernels")) > 0;
+    json_decref(sizes);
+    return ok;
 }
 
 static bool offer(struct plan *plan, const struct model *model, const struct rank_layer *layer,
@@ -114,8 +107,8 @@ static bool refuse_empty(struct plan *plan, const struct model *model, struct er
     }
     return plan_refuse(plan, error,
                        "%s has nothing to tune %s %s, because vLLM reads config files only for "
-                       "block-FP8 dense layers and for experts in 16 bits, FP8, or grouped int4 or "
-                       "int8. To tune for a block-FP8 checkpoint of it, give that checkpoint or "
+                       "block-FP8 dense layers and for experts in 16 bits, FP8, int8, or grouped "
+                       "int4. To tune for a block-FP8 checkpoint of it, give that checkpoint or "
                        "--quant fp8-block%s",
                        model->name, options_given(plan->options, "quant") ? "as" : "as stored, in",
                        format,
@@ -131,20 +124,27 @@ static bool judge_split(struct plan *plan, const char *subject, const struct spl
         plan_warn(plan, "%s: %s", subject, split->caution);
     if (!split->refusal)
         return true;
-    for (size_t i = 0; i < split->layer_count; i++) {
-        const struct scheme *used = &split->layers[i].scheme;
-        if (used->block_n != split->layers[i].source->scheme.block_n)
-            plan_warn(plan,
-                      "%s: vLLM 0.35 and later can serve these experts in finer blocks, of %" PRId64
-                      ", and --quant fp8-block tunes those",
-                      subject, used->block_n);
-    }
     if (!options_given(plan->options, "quant"))
         return plan_refuse(plan, error,
                            "%s: vLLM would refuse this split: %s. To tune it anyway, give --quant",
                            subject, split->refusal);
     plan_warn(plan, "%s: vLLM would refuse this split: %s", subject, split->refusal);
     return true;
+}
+
+void plan_warn_of_format(struct plan *plan, const struct model *model,
+                         const struct rank_layer *layer) {
+    const struct scheme *scheme = &layer->scheme;
+    enum quant usual = quant_of_file(scheme->quant);
+    if (!layer->experts || usual == scheme->quant)
+        return;
+    plan_warn(plan,
+              "%s: vLLM reads the same file for these %s experts and for %s ones of their size, so "
+              "keep it out of a vLLM that serves both",
+              model->name, scheme_name(scheme), usual == QUANT_NONE ? "16-bit" : quant_name(usual));
+    if (scheme->static_inputs || (scheme->quant == QUANT_INT8_W8A8 && !scheme->channel_scales))
+        plan_warn(plan, "%s: the experts are timed with a scale for each channel and each token",
+                  model->name);
 }
 
 static bool add_layers(struct plan *plan, const struct model *model, const struct serving *serving,
@@ -157,31 +157,59 @@ static bool add_layers(struct plan *plan, const struct model *model, const struc
         json_t *row = add_row(plan, model, serving, layer, reach_layer(split, i, serving));
         ok = offer(plan, model, layer, row, error);
         bool taken = json_array_size(json_object_get(row, "kernels"));
-        if (taken && layer->scheme.channel_scales)
-            plan_warn(plan,
-                      "%s: the experts have a scale for each channel, and are timed with one for "
-                      "each tensor; vLLM reads the same file for both",
-                      model->name);
+        if (taken && layer->source->draft && !model->speculates)
+            plan_warn(plan, "%s: %s are the draft layer's, and run only under speculative decoding",
+                      model->name, layer->source->name);
+        if (taken)
+            plan_warn_of_format(plan, model, layer);
         tuned |= taken;
     }
-    ok = ok && (tuned || refuse_empty(plan, model, error));
+    ok = ok && plan_add_mamba(plan, model, serving->tp, split, &tuned, error) &&
+         plan_add_lora(plan, model, serving, split, &tuned, error) &&
+         (tuned || refuse_empty(plan, model, error));
     free(subject);
     return ok;
 }
 
-static bool add_served(struct plan *plan, const struct plan_model *given, struct serving serving,
-                       bool with_layers, struct error *error) {
-    const struct model *model = given->model;
+static json_t *stock_classes(const struct model *model) {
+    json_t *classes = json_array();
+    for (const struct model_layer *each = model->layers; each < model->layers + model->layer_count;
+         each++)
+        if (each->kernel_class && (each->experts || each->scheme.quant != QUANT_NONE))
+            json_array_append_new(classes, json_pack("{so so}", "layer", json_text(each->name),
+                                                     "class", json_text(each->kernel_class)));
+    return classes;
+}
+
+/* `answer` is NULL unless vLLM built the model. */
+static json_t *describe_model(const struct plan *plan, const struct plan_model *given,
+                              const struct question *answer, const struct serving *serving,
+                              const struct split *split) {
+    const struct model *model = answer ? answer->model : given->model;
+    json_t *entry = json_pack(
+        "{ss so sI sb so so so ss sO* so*}", "name", model->name, "argument",
+        json_text(given->argument), "tp", (json_int_t)serving->tp, "ep", serving->ep, "quant",
+        json_text(scheme_name(model_scheme(model))), "serve_flags",
+        reach_serve_flags(split, serving), "serve_variables", reach_serve_variables(split, serving),
+        "read_by", answer ? "vllm" : "config", "traffic", json_object_get(plan->result, "traffic"),
+        "lora", plan->lora.rank ? lora_describe(split, serving, &plan->lora) : NULL);
+    if (answer)
+        json_object_update_new(entry, json_pack("{so sb sI}", "stock", stock_classes(model),
+                                                "stand_in", answer->stand_in, "token_budget",
+                                                (json_int_t)answer->token_budget));
+    return entry;
+}
+
+static bool add_served(struct plan *plan, const struct plan_model *given,
+                       const struct question *answer, struct serving serving, bool with_layers,
+                       struct error *error) {
+    const struct model *model = answer ? answer->model : given->model;
     struct split split;
     serving.ep = serving.ep && has_experts(model);
     if (!model_split(model, &serving, &split, error))
         return false;
-    json_t *entry = json_pack("{sssosIsbsoso}", "name", model->name, "argument",
-                              json_text(given->argument), "tp", (json_int_t)serving.tp, "ep",
-                              serving.ep, "quant", json_text(scheme_name(model_scheme(model))),
-                              "serve_flags", reach_serve_flags(&split, &serving));
-    bool ok = !plan_note(plan, "models", entry) || !with_layers ||
-              add_layers(plan, model, &serving, &split, error);
+    bool ok = !plan_note(plan, "models", describe_model(plan, given, answer, &serving, &split)) ||
+              !with_layers || add_layers(plan, model, &serving, &split, error);
     split_free(&split);
     return ok;
 }
@@ -189,18 +217,20 @@ static bool add_served(struct plan *plan, const struct plan_model *given, struct
 static bool add_model(struct plan *plan, const struct plan_model *given, struct error *error) {
     const struct options *options = plan->options;
     size_t sizes = options_count(options, "tp");
-    struct serving serving = plan->serving;
-    serving.ep = options_given(options, "ep");
-    /* A model that is there to complete a log brings no shapes of another split. */
-    if (given->logged.tp && !sizes) {
+    /* A model that is there to complete a log brings no shapes of its own. */
+    if (options_given(options, "from-log") && !sizes) {
         struct error ignored;
-        add_served(plan, given, given->logged, false, &ignored);
+        if (given->logged.tp)
+            add_served(plan, given, NULL, given->logged, false, &ignored);
         return true;
     }
-    for (size_t i = 0; i < (sizes ? sizes : 1); i++) {
-        if (!sizes || !text_to_int(options_at(options, "tp", i), &serving.tp))
-            serving.tp = options_int(options, "tp");
-        if (!add_served(plan, given, serving, true, error))
+    for (size_t i = 0; i < MAX(sizes, 1); i++) {
+        const struct question *answer =
+            i < given->answer_count && given->answers[i].model ? &given->answers[i] : NULL;
+        struct serving serving = plan->serving;
+        serving.tp = answer ? answer->tp : plan_tp_at(plan, i);
+        serving.ep = answer ? answer->ep : options_given(options, "ep");
+        if (!add_served(plan, given, answer, serving, true, error))
             return false;
     }
     return true;
@@ -210,5 +240,8 @@ bool plan_add_models(struct plan *plan, struct error *error) {
     for (size_t i = 0; i < plan->model_count; i++)
         if (!add_model(plan, &plan->models[i], error))
             return false;
+    bool known = plan->question_count && (plan->serving.backend || !plan->questions->stand_in);
+    if (plan->model_count)
+        plan_mention_budget(plan, known ? plan->questions->token_budget : 0);
     return true;
 }

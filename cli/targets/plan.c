@@ -1,4 +1,4 @@
-/* Which kernels are tuned, at which batch sizes, and the problems that each collects. */
+/* Which kernels are tuned, and the problems that each collects. */
 #include "cli/targets/plan.h"
 
 #include "cli/targets/targets.h"
@@ -40,45 +40,14 @@ static bool add_kernels(struct plan *plan, struct error *error) {
     return ok;
 }
 
-static void insert_batch(json_t *batches, int64_t batch) {
-    size_t at = json_array_size(batches);
-    while (at && json_integer_value(json_array_get(batches, at - 1)) > batch)
-        at--;
-    if (!at || json_integer_value(json_array_get(batches, at - 1)) != batch)
-        json_array_insert_new(batches, at, json_integer(batch));
-}
-
-static bool parse_batches(struct plan *plan, const char *list, struct error *error) {
-    char *words = xstrdup(list), *position = NULL;
-    plan->batches = plan->batches ? plan->batches : json_array();
-    bool ok = true;
-    for (char *word = strtok_r(words, ", ", &position); word && ok;
-         word = strtok_r(NULL, ", ", &position)) {
-        int64_t batch;
-        ok = text_to_int(word, &batch) && batch >= 1 && batch <= MAX_DIMENSION;
-        if (ok)
-            insert_batch(plan->batches, batch);
-    }
-    free(words);
-    if (ok && json_array_size(plan->batches))
-        return true;
-    return error_set(error, ERROR_INPUT,
-                     "--batch-sizes %.80s: give integers from 1 to %d, such as 1,16,64", list,
-                     MAX_DIMENSION);
-}
-
 bool plan_start(struct plan *plan, struct error *error) {
     const struct options *options = plan->options;
     plan->result =
         json_pack("{s[]s[]s[]s[]s[]}", "models", "device_names", "jobs", "layers", "warnings");
     plan->noted = json_object();
     plan->narrowed = options_given(options, "kernel");
-    if (!add_kernels(plan, error))
-        return false;
-    for (size_t i = 0; i < options_count(options, "batch-sizes"); i++)
-        if (!parse_batches(plan, options_at(options, "batch-sizes", i), error))
-            return false;
-    return true;
+    return add_kernels(plan, error) && plan_read_batches(plan, error) &&
+           plan_read_lora(plan, error);
 }
 
 bool plan_note(struct plan *plan, const char *array, json_t *item) {
@@ -123,6 +92,16 @@ json_t *plan_add_row(struct plan *plan, const char *layer, const json_t *problem
     return row;
 }
 
+json_t *plan_add_model_row(struct plan *plan, const struct model *model, int64_t tp,
+                           const char *layer, int64_t count, const char *kind,
+                           const json_t *sizes) {
+    json_t *row = plan_add_row(plan, layer, sizes);
+    json_object_update_new(row,
+                           json_pack("{ss sI sI ss}", "model", model->name, "tp", (json_int_t)tp,
+                                     "count", (json_int_t)count, "kind", kind));
+    return row;
+}
+
 const char *plan_kind_of(const struct kernel *kernel) {
     const struct layout *layout = layout_find(kernel->export);
     if (layout && text_equal(layout->kernel, kernel->name))
@@ -135,20 +114,6 @@ bool plan_kernel_takes(const struct plan_kernel *kernel, const char *work, const
     return (text_equal(kernel->opened->operation, work) ||
             text_equal(kernel->opened->name, work)) &&
            kernel_computes(kernel->opened, problem, &ignored);
-}
-
-/* Doubles from the largest size, since vLLM serves every size with its nearest entry. */
-static json_t *batches_of(const struct plan *plan, const struct plan_kernel *kernel) {
-    json_t *batches =
-        plan->batches ? json_deep_copy(plan->batches) : kernel_batch_sizes(kernel->opened);
-    int64_t limit = options_int(plan->options, "max-num-batched-tokens");
-    int64_t largest = json_integer_value(json_array_get(batches, json_array_size(batches) - 1));
-    for (int64_t batch = 1; batch < limit; batch *= 2)
-        if (batch > largest)
-            insert_batch(batches, batch);
-    if (limit > largest)
-        insert_batch(batches, limit);
-    return batches;
 }
 
 /* A kernel keeps its own default unless the flag or a model says otherwise. */
@@ -179,8 +144,8 @@ bool plan_add_problem(struct plan *plan, struct plan_kernel *kernel, const json_
     char *key = json_canonical(problem);
     json_t *entry = json_object_get(kernel->problems, key);
     if (!entry) {
-        entry =
-            json_pack("{sOsos[]}", "problem", problem, "batches", batches_of(plan, kernel), "uses");
+        entry = json_pack("{sOsos[]}", "problem", problem, "batches", plan_batches_of(plan, kernel),
+                          "uses");
         json_object_set_new(kernel->problems, key, entry);
         plan->cells += json_array_size(json_object_get(entry, "batches"));
     }
@@ -244,8 +209,14 @@ json_t *plan_finish(struct plan *plan, bool ok, struct error *error) {
         kernel_free(plan->kernels[i].opened);
         json_decref(plan->kernels[i].problems);
     }
-    for (size_t i = 0; i < plan->model_count; i++)
-        model_close(plan->models[i].model);
+    for (size_t i = 0; i < plan->model_count; i++) {
+        model_close(plan->models[i].read);
+        model_source_free(&plan->models[i].source);
+    }
+    for (size_t i = 0; i < plan->question_count; i++)
+        question_free(&plan->questions[i]);
+    free(plan->questions);
+    json_decref(plan->traffic_keys);
     free(plan->kernels);
     free(plan->models);
     json_decref(plan->batches);

@@ -19,6 +19,13 @@ const struct option_spec target_options[] = {
      .choices = QUANT_CHOICES},
     {"dtype", OPTION_TEXT, "NAME", "activation type, if not the model's own or else bfloat16",
      .choices = "bfloat16|float16"},
+    {"lora-rank", OPTION_INT, "R", "also tune the model's LoRA layers, for adapters of this rank",
+     .min = 1, .max = 512, .known_as = "max-lora-rank"},
+    {"max-loras", OPTION_INT, "N", "adapters in one batch, as the server is told", "1", .min = 1,
+     .max = LORA_MAX_ADAPTERS},
+    {"trust-remote-code", OPTION_FLAG, NULL, "let vLLM run the model's own code"},
+    {"traffic", OPTION_TEXT, "LOG", "batch sizes and their weights, from a server's log",
+     .repeats = true},
     {"shape", OPTION_TEXT, "NxK[,NAME=VALUE...]", "a dense weight, or a custom kernel's sizes",
      .repeats = true},
     {"moe-shape", OPTION_TEXT, "E=..,N=..,hidden=..,top_k=..", "an MoE layer on one rank",
@@ -60,6 +67,14 @@ bool targets_find_vllm(const struct options *options, struct vllm_install *vllm,
                        struct error *error) {
     const char *python = options_given(options, "python") ? options_text(options, "python") : NULL;
     return vllm_locate(options_text(options, "vllm"), python, vllm, error);
+}
+
+struct lora_serving targets_lora(const struct options *options) {
+    int64_t rank = options_int(options, "lora-rank");
+    if (!rank && options_given(options, "max-loras"))
+        rank = LORA_DEFAULT_RANK;
+    return (struct lora_serving){rank, rank ? options_int(options, "max-loras") : 0,
+                                 lora_has_own_stream()};
 }
 
 /* Whoever writes `--model A --quant X --model B --quant Y` does not mean Y for both. */

@@ -3,11 +3,10 @@
 
 #include "cli/options.h"
 #include "engine/vllm/install.h"
+#include "engine/vllm/lora_layers.h"
 
 #include <jansson.h>
 
-/* --model --tp --ep --quant --dtype --shape --moe-shape --from-log --kernel --batch-sizes
- * --max-num-batched-tokens --routing --platform --vllm --python */
 extern const struct option_spec target_options[];
 
 /* Whether a model, a shape or a log was given. */
@@ -17,6 +16,9 @@ MUST_CHECK bool targets_check_python(const struct options *options, struct error
 /* The user's vLLM and its Python, from --vllm and --python. */
 MUST_CHECK bool targets_find_vllm(const struct options *options, struct vllm_install *vllm,
                                   struct error *error);
+
+/* From --lora-rank and --max-loras; the rank is 0 if neither is given. */
+struct lora_serving targets_lora(const struct options *options);
 
 /* Resolves the flags, refusing what cannot be tuned (ERROR_INPUT) and logging warnings. Gives
  *   {"models": [{"name", "argument", "tp", "ep", "quant", "serve_flags": [words]}],

@@ -156,11 +156,17 @@ json_t *kernel_batch_sizes(const struct kernel *kernel) {
 
 double kernel_cost(const struct kernel *kernel, const char *what, const json_t *problem,
                    int64_t batch) {
+    return (double)kernel_manifest_cost(kernel->manifest, what, problem, batch);
+}
+
+int64_t kernel_manifest_cost(const json_t *manifest, const char *what, const json_t *problem,
+                             int64_t batch) {
     json_t *cell = json_pack("{sI}", "M", (json_int_t)batch);
+    const json_t *scopes[] = {problem, cell, json_object_get(manifest, "problem")};
     struct error ignored;
     int64_t cost;
-    bool known = expr_evaluate_json(json_object_get(kernel->manifest, what),
-                                    (const json_t *[]){problem, cell}, 2, &cost, &ignored);
+    bool known = expr_evaluate_json(json_object_get(manifest, what), scopes, ARRAY_LENGTH(scopes),
+                                    &cost, &ignored);
     json_decref(cell);
-    return known ? (double)cost : 0;
+    return known ? cost : 0;
 }

@@ -46,6 +46,9 @@ json_t *kernel_batch_sizes(const struct kernel *kernel);
 /* The manifest's "flops" or "bytes" for a cell; 0 where it gives none. */
 double kernel_cost(const struct kernel *kernel, const char *what, const json_t *problem,
                    int64_t batch);
+/* The same for a stored manifest, which today's rules need not accept. */
+int64_t kernel_manifest_cost(const json_t *manifest, const char *what, const json_t *problem,
+                             int64_t batch);
 
 /* What the manifest says for one backend: "xpu", "cuda", "rocm" or "cpu". */
 struct kernel_rules;

@@ -152,6 +152,12 @@ struct kernel_rules *kernel_rules_new(const struct kernel *kernel, const char *b
         kernel->manifest, json_object_get(json_object_get(kernel->manifest, "backends"), backend)};
     const json_t *problem = json_object_get(kernel->manifest, "problem");
     json_t *parameters = merged(sections, "parameters", error);
+    /* The runner's survey brings those of a kernel that leaves them to @triton.autotune. */
+    if (parameters && !json_object_get(kernel->manifest, "parameters") &&
+        text_equal(kernel->runner, "triton"))
+        json_object_update_new(parameters, json_object_size(overrides)
+                                               ? json_copy((json_t *)overrides)
+                                               : json_pack("{s[i]}", "num_warps", 4));
     json_t *default_config = parameters ? merged(sections, "default", error) : NULL;
     const json_t *const names[3] = {parameters, problem, rules->cell};
     bool ok = default_config && build_space(rules, parameters, problem, overrides, error) &&

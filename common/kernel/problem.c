@@ -131,6 +131,11 @@ json_t *kernel_problem(const struct kernel *kernel, const json_t *fields, struct
         ok = ok && (json_object_get(declared, name) || refuse_field(declared, name, error));
     json_object_foreach (declared, name, value)
         ok = ok && set_field(problem, name, value, json_object_get(fields, name), error);
+    /* So that a field which a kernel gains leaves its earlier problems what they were. */
+    json_object_foreach (declared, name, value)
+        if (json_contains_text(json_object_get(kernel->manifest, "omitted_at_default"), name) &&
+            json_equal(json_object_get(problem, name), value))
+            json_object_del(problem, name);
     if (ok && kernel_computes(kernel, problem, error))
         return problem;
     error_prefix(error, "%s", kernel->name);

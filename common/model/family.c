@@ -1,263 +1,106 @@
 #include "common/model/family.h"
 
-#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "common/model/fields.h"
+#include "common/model/feed_forward.h"
+#include "common/model/mixers.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* Walks the decoder layers one by one, since a checkpoint may quantise each differently. */
-struct builder {
-    struct fields fields;
-    struct quantisation *quantisation;
-    struct model *model;
-    int64_t index;
-    int64_t hidden;
-};
+#define WIDTH "intermediate_size"
+#define MOE_WIDTH "moe_intermediate_size"
+#define ANY_WIDTH WIDTH "|ffn_hidden_size|ffn_dim|n_inner"
 
 struct family {
     const char *architectures; /* each up to its "For", between spaces */
     const char *model_types;
-    void (*attention)(struct builder *builder);
-    void (*feed_forward)(struct builder *builder);
+    void (*mixer)(struct builder *builder);
+    const struct feed_forward *feed_forward;
+    /* The whole layer, or with a mixer the rest of it. NULL: `feed_forward_add`. */
+    void (*block)(struct builder *builder, const struct feed_forward *style);
 };
 
-static int64_t size(struct builder *builder, const char *key) {
-    return fields_size(&builder->fields, key);
+static const struct feed_forward dense = {"mlp", WIDTH};
+static const struct feed_forward mixtral = {"mlp", WIDTH, "block_sparse_moe", WIDTH};
+static const struct feed_forward gpt_oss = {"mlp", WIDTH, "mlp", WIDTH, .bias = true};
+static const struct feed_forward gemma = {"mlp", WIDTH, "moe",
+                                          MOE_WIDTH "|expert_intermediate_size"};
+static const struct feed_forward llama4 = {
+    "feed_forward", "intermediate_size_mlp",      "feed_forward",
+    WIDTH,          "feed_forward.shared_expert", WIDTH};
+static const struct feed_forward qwen = {
+    "mlp", WIDTH, "mlp", MOE_WIDTH, "mlp.shared_expert", "shared_expert_intermediate_size"};
+static const struct feed_forward deepseek = {"mlp", WIDTH, "mlp", MOE_WIDTH, "mlp.shared_experts",
+                                             ""};
+static const struct feed_forward nemotron = {"mixer",
+                                             WIDTH,
+                                             "mixer",
+                                             MOE_WIDTH,
+                                             "mixer.shared_experts",
+                                             "moe_shared_expert_intermediate_size",
+                                             .ungated = true};
+static const struct feed_forward usual = {
+    .mlp = "mlp",
+    .mlp_width = "dense_intermediate_size|" ANY_WIDTH "|shared_intermediate_size",
+    .moe = "mlp|block_sparse_moe|ffn",
+    .expert_width = MOE_WIDTH "|expert_ffn_hidden_size|moe_ffn_hidden_size|" ANY_WIDTH,
+    .shared = "mlp.shared_experts|block_sparse_moe.shared_experts|ffn.shared_experts",
+    .shared_width = "shared_expert_intermediate_size|moe_shared_expert_intermediate_size|"
+                    "shared_intermediate_size|share_expert_dim",
+};
+
+/* Gemma's experts work beside the MLP, and not in its place. */
+static void gemma_block(struct builder *builder, const struct feed_forward *style) {
+    int64_t sharing = builder_optional(builder, "num_kv_shared_layers", 0);
+    bool doubled = fields_flag(&builder->fields, "use_double_wide_mlp", false) &&
+                   builder->index >= builder_size(builder, "num_hidden_layers") - sharing;
+    feed_forward_mlp(builder, style, doubled ? 2 : 1);
+    if (fields_flag(&builder->fields, "enable_moe_block", false))
+        feed_forward_routed(builder, style);
 }
 
-static int64_t optional(struct builder *builder, const char *key, int64_t fallback) {
-    return fields_int(&builder->fields, key, fallback, fallback ? 1 : 0);
-}
-
-static struct extent whole(int64_t width) {
-    return (struct extent){1, width, SHARING_WHOLE};
-}
-
-static struct extent split(int64_t units, int64_t unit_size, const char *what) {
-    return (struct extent){units, unit_size, SHARING_SPLIT, what};
-}
-
-/* The server calls the module `parent.module`; where it merges several, the checkpoint calls the first
- * `parent.stored`. */
-static void add(struct builder *builder, const char *parent, const char *module, const char *stored,
-                struct model_layer layer) {
-    if (builder->fields.failed)
-        return;
-    char merged[96], first[96];
-    snprintf(merged, sizeof merged, "layers.%" PRId64 ".%s.%s", builder->index, parent, module);
-    snprintf(first, sizeof first, "layers.%" PRId64 ".%s.%s", builder->index, parent,
-             stored ? stored : "");
-    const char *names[] = {merged, first};
-    if (!quantisation_scheme(builder->quantisation, names, stored ? 2 : 1, &layer.scheme,
-                             &layer.excluded, builder->fields.error)) {
-        builder->fields.failed = true;
-        return;
-    }
-    layer.name = layer.name ? layer.name : module;
-    layer.count = 1;
-    struct model *model = builder->model;
-    for (size_t i = 0; i < model->layer_count; i++) {
-        if (text_equal(model->layers[i].name, layer.name) &&
-            scheme_equal(&model->layers[i].scheme, &layer.scheme)) {
-            model->layers[i].count++;
-            return;
-        }
-    }
-    *ARRAY_APPEND(model->layers, model->layer_count) = layer;
-}
-
-static struct model_layer linear(struct extent output, struct extent input) {
-    return (struct model_layer){.outputs = {output}, .input = input};
-}
-
-static void add_attention(struct builder *builder, int64_t query_copies) {
-    int64_t heads = size(builder, "num_attention_heads");
-    int64_t head = optional(builder, "head_dim", 0);
-    if (!head && builder->hidden % heads)
+/* Each layer is one module, named by a letter of a pattern or a word of a list. */
+static void nemotron_block(struct builder *builder, const struct feed_forward *style) {
+    const char *pattern = fields_text(&builder->fields, "hybrid_override_pattern", "");
+    const char *type = builder_layer_type(builder, "layers_block_type");
+    char letter[2] = "";
+    if (strnlen(pattern, MODEL_MAX_LAYERS) > (size_t)builder->index)
+        *letter = pattern[builder->index];
+    type = type ? type : letter;
+    if (text_is_choice(type, "M|mamba|linear_attention"))
+        mixer_mamba(builder, "mixer",
+                    fields_text(&builder->fields, "mamba_ssm_cache_dtype", "float32"));
+    else if (text_is_choice(type, "*|attention|full_attention"))
+        mixer_attention_in(builder, "mixer");
+    else if (text_is_choice(type, "-|mlp"))
+        feed_forward_mlp(builder, style, 1);
+    else if (text_is_choice(type, "E|moe"))
+        feed_forward_experts(builder, style);
+    else
         fields_fail(&builder->fields,
-                    "head_dim is missing, and num_attention_heads does not divide hidden_size");
-    head = head ? head : builder->hidden / heads;
-    struct extent shared = {optional(builder, "num_key_value_heads", heads), head,
-                            SHARING_SPLIT_OR_COPY, "key-value heads"};
-    add(builder, "self_attn", "qkv_proj", "q_proj",
-        (struct model_layer){
-            .outputs = {split(heads, query_copies * head, "attention heads"), shared, shared},
-            .input = whole(builder->hidden)});
-    add(builder, "self_attn", "o_proj", NULL,
-        linear(whole(builder->hidden), split(heads, head, "attention heads")));
-}
-
-static void grouped_attention(struct builder *builder) {
-    add_attention(builder, 1);
-}
-
-static void latent_attention(struct builder *builder) {
-    const char *what = "attention heads";
-    int64_t heads = size(builder, "num_attention_heads");
-    int64_t q_rank = optional(builder, "q_lora_rank", 0), kv_rank = size(builder, "kv_lora_rank");
-    int64_t plain = size(builder, "qk_nope_head_dim"), rotary = size(builder, "qk_rope_head_dim");
-    int64_t value = size(builder, "v_head_dim");
-    struct extent hidden = whole(builder->hidden), query = split(heads, plain + rotary, what);
-    if (q_rank) {
-        add(builder, "self_attn", "fused_qkv_a_proj", "q_a_proj",
-            (struct model_layer){.outputs = {whole(q_rank), whole(kv_rank + rotary)},
-                                 .input = hidden});
-        add(builder, "self_attn", "q_b_proj", NULL, linear(query, whole(q_rank)));
-    } else {
-        add(builder, "self_attn", "q_proj", NULL, linear(query, hidden));
-        add(builder, "self_attn", "kv_a_proj_with_mqa", NULL,
-            linear(whole(kv_rank + rotary), hidden));
-    }
-    add(builder, "self_attn", "kv_b_proj", NULL,
-        linear(split(heads, plain + value, what), whole(kv_rank)));
-    add(builder, "self_attn", "o_proj", NULL, linear(hidden, split(heads, value, what)));
-    int64_t index_heads = optional(builder, "index_n_heads", 0);
-    if (index_heads && q_rank)
-        add(builder, "self_attn", "indexer.wq_b", NULL,
-            linear(whole(index_heads * size(builder, "index_head_dim")), whole(q_rank)));
-}
-
-static bool has_full_attention(struct builder *builder) {
-    const json_t *types = fields_array(&builder->fields, "layer_types");
-    if (!types)
-        return (builder->index + 1) % optional(builder, "full_attention_interval", 4) == 0;
-    const char *type = json_string_value(json_array_get(types, (size_t)builder->index));
-    if (!text_equal(type, "full_attention") && !text_equal(type, "linear_attention"))
-        fields_fail(&builder->fields,
-                    "layer_types needs full_attention or linear_attention for layer %" PRId64,
+                    "hybrid_override_pattern needs one of M, *, - and E for layer %" PRId64,
                     builder->index);
-    return text_equal(type, "full_attention");
-}
-
-static void hybrid_attention(struct builder *builder) {
-    if (has_full_attention(builder)) {
-        add_attention(builder, fields_flag(&builder->fields, "attn_output_gate", true) ? 2 : 1);
-        return;
-    }
-    struct extent hidden = whole(builder->hidden);
-    struct extent key = split(size(builder, "linear_num_key_heads"),
-                              size(builder, "linear_key_head_dim"), "linear-attention key heads");
-    struct extent value =
-        split(size(builder, "linear_num_value_heads"), size(builder, "linear_value_head_dim"),
-              "linear-attention value heads");
-    add(builder, "linear_attn", "in_proj_qkvz", "in_proj_qkv",
-        (struct model_layer){.outputs = {key, key, value, value}, .input = hidden});
-    struct model_layer gates = linear(split(value.units, 2, value.what), hidden);
-    gates.seldom_quantised = true;
-    add(builder, "linear_attn", "in_proj_ba", "in_proj_b", gates);
-    add(builder, "linear_attn", "out_proj", NULL, linear(hidden, value));
-}
-
-static void add_mlp(struct builder *builder, const char *parent, int64_t width, bool shared) {
-    struct extent hidden = whole(builder->hidden);
-    struct extent inner = split(width, 1, shared ? "shared-expert columns" : "MLP columns");
-    add(builder, parent, "gate_up_proj", "gate_proj",
-        (struct model_layer){.name = shared ? "shared_experts.gate_up_proj" : NULL,
-                             .outputs = {inner, inner},
-                             .input = hidden});
-    add(builder, parent, "down_proj", NULL,
-        (struct model_layer){.name = shared ? "shared_experts.down_proj" : NULL,
-                             .outputs = {hidden},
-                             .input = inner});
-}
-
-static void add_experts(struct builder *builder, const char *parent, const char *first_weight,
-                        int64_t experts, int64_t width, bool bias) {
-    int64_t top_k = size(builder, "num_experts_per_tok");
-    if (top_k > experts)
-        fields_fail(&builder->fields, "num_experts_per_tok is more than the number of experts");
-    struct model_layer layer = linear(split(width, 1, "expert columns"), whole(builder->hidden));
-    layer.name = "experts";
-    layer.experts = experts;
-    layer.top_k = top_k;
-    layer.bias = bias;
-    add(builder, parent, first_weight, NULL, layer);
-}
-
-static void dense_mlp(struct builder *builder) {
-    add_mlp(builder, "mlp", size(builder, "intermediate_size"), false);
-}
-
-static void mixtral_experts(struct builder *builder) {
-    add_experts(builder, "block_sparse_moe", "experts.0.w1", size(builder, "num_local_experts"),
-                size(builder, "intermediate_size"), false);
-}
-
-static void gpt_oss_experts(struct builder *builder) {
-    add_experts(builder, "mlp", "experts.0.gate_proj", size(builder, "num_local_experts"),
-                size(builder, "intermediate_size"), true);
-}
-
-static void llama4_experts(struct builder *builder) {
-    if ((builder->index + 1) % optional(builder, "interleave_moe_layer_step", 1)) {
-        add_mlp(builder, "feed_forward", size(builder, "intermediate_size_mlp"), false);
-        return;
-    }
-    int64_t width = size(builder, "intermediate_size");
-    add_mlp(builder, "feed_forward.shared_expert", width, true);
-    add_experts(builder, "feed_forward", "experts.0.gate_proj", size(builder, "num_local_experts"),
-                width, false);
-}
-
-static void deepseek_experts(struct builder *builder) {
-    int64_t experts = optional(builder, "n_routed_experts", 0);
-    if (!experts || builder->index < optional(builder, "first_k_dense_replace", 0) ||
-        builder->index % optional(builder, "moe_layer_freq", 1)) {
-        dense_mlp(builder);
-        return;
-    }
-    int64_t width = size(builder, "moe_intermediate_size");
-    int64_t shared = optional(builder, "n_shared_experts", 0);
-    if (shared)
-        add_mlp(builder, "mlp.shared_experts", shared * width, true);
-    add_experts(builder, "mlp", "experts.0.gate_proj", experts, width, false);
-}
-
-static bool is_mlp_only(struct builder *builder) {
-    const json_t *layers = fields_array(&builder->fields, "mlp_only_layers");
-    for (size_t i = 0; i < json_array_size(layers) && !builder->fields.failed; i++) {
-        int64_t index;
-        if (i == MODEL_MAX_LAYERS || !json_to_int(json_array_get(layers, i), &index))
-            fields_fail(&builder->fields, "mlp_only_layers must list layer numbers");
-        else if (index == builder->index)
-            return true;
-    }
-    return (builder->index + 1) % optional(builder, "decoder_sparse_step", 1) != 0;
-}
-
-static void qwen_experts(struct builder *builder) {
-    if (is_mlp_only(builder)) {
-        dense_mlp(builder);
-        return;
-    }
-    int64_t shared = optional(builder, "shared_expert_intermediate_size", 0);
-    if (shared)
-        add_mlp(builder, "mlp.shared_expert", shared, true);
-    /* Transformers 5 saves the count under Mixtral's key. */
-    int64_t experts = optional(builder, "num_local_experts", 0);
-    add_experts(builder, "mlp", "experts.0.gate_proj",
-                experts ? experts : size(builder, "num_experts"),
-                size(builder, "moe_intermediate_size"), false);
 }
 
 static const struct family families[] = {
-    {"Llama LLaMA Mistral Ministral3 Qwen2 Qwen3 Qwen2VL Qwen2_5_VL Qwen3VL",
-     "llama mistral ministral3 qwen2 qwen3", grouped_attention, dense_mlp},
-    {"Mixtral MiniMaxM2", "mixtral minimax_m2", grouped_attention, mixtral_experts},
-    {"GptOss", "gpt_oss", grouped_attention, gpt_oss_experts},
-    {"Llama4", "llama4 llama4_text", grouped_attention, llama4_experts},
-    {"Qwen2Moe Qwen3Moe Qwen3VLMoe Qwen3OmniMoe", "qwen2_moe qwen3_moe", grouped_attention,
-     qwen_experts},
-    {"Qwen3Next Qwen3_5Moe", "qwen3_next qwen3_5_moe qwen3_5_moe_text", hybrid_attention,
-     qwen_experts},
-    {"Qwen3_5", "qwen3_5 qwen3_5_text", hybrid_attention, dense_mlp},
-    {"Glm4Moe Glm4vMoe", "glm4_moe", grouped_attention, deepseek_experts},
+    {"Llama LLaMA Mistral Ministral3 Qwen2 Qwen3 Qwen2VL Qwen2_5_VL Qwen3VL Phi3",
+     "llama mistral ministral3 qwen2 qwen3 phi3", mixer_grouped_attention, &dense},
+    {"Mixtral MiniMaxM2", "mixtral minimax_m2", mixer_grouped_attention, &mixtral},
+    {"GptOss", "gpt_oss", mixer_grouped_attention, &gpt_oss},
+    {"Llama4", "llama4 llama4_text", mixer_grouped_attention, &llama4},
+    {"Gemma4", "gemma4 gemma4_text", mixer_gemma_attention, &gemma, gemma_block},
+    {"NemotronH", "nemotron_h", NULL, &nemotron, nemotron_block},
+    {"Qwen2Moe Qwen3Moe Qwen3VLMoe Qwen3OmniMoe", "qwen2_moe qwen3_moe", mixer_grouped_attention,
+     &qwen},
+    {"Qwen3Next Qwen3_5Moe", "qwen3_next qwen3_5_moe qwen3_5_moe_text", mixer_hybrid_attention,
+     &qwen},
+    {"Qwen3_5", "qwen3_5 qwen3_5_text", mixer_hybrid_attention, &dense},
+    {"Glm4Moe Glm4vMoe", "glm4_moe", mixer_grouped_attention, &deepseek},
     {"DeepseekV2 DeepseekV3 DeepseekV32 KimiVL KimiK25 Glm4MoeLite GlmMoeDsa",
-     "deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 glm4_moe_lite glm_moe_dsa", latent_attention,
-     deepseek_experts},
+     "deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 glm4_moe_lite glm_moe_dsa",
+     mixer_latent_attention, &deepseek},
 };
 
 static bool has_word(const char *words, const char *word, size_t length) {
@@ -285,17 +128,72 @@ const struct family *family_of_type(const char *model_type) {
     return NULL;
 }
 
+static int64_t count_layers(struct builder *builder) {
+    const char *key = "num_hidden_layers|num_layers|n_layer|n_layers";
+    size_t listed = json_array_size(fields_find(&builder->fields, "layers_block_type"));
+    int64_t layers =
+        listed && !builder_has(builder, key) ? (int64_t)listed : builder_size(builder, key);
+    if (layers > MODEL_MAX_LAYERS)
+        fields_fail(&builder->fields, "num_hidden_layers is over the limit of %d",
+                    MODEL_MAX_LAYERS);
+    return layers;
+}
+
+/* Checkpoints keep the first draft layer under "mtp", or as one more of the model's. */
+static void add_draft_experts(struct builder *builder, const struct feed_forward *style) {
+    bool routed = false;
+    for (size_t i = 0; i < builder->model->layer_count; i++)
+        routed |= builder->model->layers[i].experts != 0;
+    if (!routed || !builder_optional(builder, "num_nextn_predict_layers|mtp_num_hidden_layers", 0))
+        return;
+    char *prefixes = xasprintf("mtp.layers.0|layers.%" PRId64, builder->index);
+    builder->draft_prefixes = prefixes;
+    feed_forward_routed(builder, style);
+    builder->draft_prefixes = NULL;
+    free(prefixes);
+}
+
+/* The activation is the only sign. GELU is gated in Gemma, and in experts. */
+static bool seems_ungated(const struct builder *builder) {
+    const char *activation = fields_text(
+        &builder->fields, "mlp_hidden_act|hidden_activation|hidden_act|activation_function", "");
+    return text_starts_with(activation, "relu") ||
+           (text_starts_with(activation, "gelu") && !builder_has(builder, EXPERT_COUNT_KEYS) &&
+            !strstr(fields_text(&builder->fields, "model_type", ""), "gemma"));
+}
+
+static char *describe_assumptions(const struct builder *builder, const struct feed_forward *style) {
+    struct text text = {0};
+    text_printf(&text,
+                "it was read by the usual keys. Assumed: %s projections that are packed as usual, "
+                "and %s MLPs and experts without bias. Left out: ",
+                builder_has(builder, "kv_lora_rank|o_lora_rank") ? "latent attention" : "attention",
+                style->ungated ? "ungated" : "gated");
+    if (builder->mixers_left_out)
+        text_printf(&text, "what replaces attention in %" PRId64 " layers, and ",
+                    builder->mixers_left_out);
+    text_printf(&text, "any layer that is particular to this architecture");
+    return text_take(&text);
+}
+
 bool family_add_layers(const struct family *family, const json_t *config,
                        struct quantisation *quantisation, struct model *model,
                        struct error *error) {
     struct builder builder = {{config, error}, quantisation, model};
-    builder.hidden = size(&builder, "hidden_size");
-    int64_t layers = size(&builder, "num_hidden_layers");
-    if (layers > MODEL_MAX_LAYERS)
-        fields_fail(&builder.fields, "num_hidden_layers is over the limit of %d", MODEL_MAX_LAYERS);
+    builder.hidden = builder_size(&builder, "hidden_size|d_model|n_embd");
+    int64_t layers = count_layers(&builder);
+    struct feed_forward style = family ? *family->feed_forward : usual;
+    style.ungated |= !family && seems_ungated(&builder);
+    void (*mixer)(struct builder *) = family ? family->mixer : mixer_usual;
+    builder.fields.per_layer = true;
     for (; builder.index < layers && !builder.fields.failed; builder.index++) {
-        family->attention(&builder);
-        family->feed_forward(&builder);
+        builder.fields.layer = (size_t)builder.index;
+        if (mixer)
+            mixer(&builder);
+        (family && family->block ? family->block : feed_forward_add)(&builder, &style);
     }
+    add_draft_experts(&builder, &style);
+    if (!family)
+        model->guess = describe_assumptions(&builder, &style);
     return !builder.fields.failed;
 }

@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "common/kernel/kernel.h"
 #include "common/model/family.h"
-#include "common/model/fields.h"
+#include "common/model/methods.h"
 
 #include <stdlib.h>
 
@@ -16,34 +16,29 @@ static const char *architecture_of(const json_t *config) {
 
 static const json_t *text_model(const json_t *config) {
     const json_t *thinker = fields_member(config, "thinker_config");
-    const json_t *text = fields_member(thinker ? thinker : config, "text_config");
+    struct fields outer = {thinker ? thinker : config};
+    const json_t *text = fields_find(&outer, "text_config|llm_config|language_config");
     return json_is_object(text) ? text : config;
 }
 
-static const struct family *find_family(const json_t *config, struct model *model,
-                                        struct error *error) {
-    const json_t *text = text_model(config);
+/* What the config calls the model, or NULL. */
+static const char *kind_of(const json_t *config) {
+    const char *type = json_get_string(config, "model_type", NULL);
     const char *architecture = architecture_of(config);
-    const char *type = json_get_string(text, "model_type", NULL);
+    return architecture ? architecture : json_get_string(text_model(config), "model_type", type);
+}
+
+/* NULL if there is none. */
+static const struct family *find_family(const json_t *config, struct model *model) {
+    const json_t *text = text_model(config);
+    const char *architecture = architecture_of(config), *basis = architecture_of(text);
     const struct family *family = family_of_architecture(architecture);
     if (family)
         return family;
-    const char *basis = architecture_of(text);
     if (!(family = family_of_architecture(basis)))
-        family = family_of_type(basis = type);
+        family = family_of_type(basis = json_get_string(text, "model_type", NULL));
     if (family && architecture)
-        model->guess = xasprintf("the architecture %.80s is unknown, so its layers are taken to be "
-                                 "those of %.80s; check them against vLLM's log with --from-log",
-                                 architecture, basis);
-    if (!family && !architecture && !type)
-        error_set(error, ERROR_INPUT,
-                  "it has neither \"architectures\" nor \"model_type\": give the model's "
-                  "config.json");
-    else if (!family)
-        error_set(error, ERROR_INPUT,
-                  "the architecture %.80s is unknown: take its shapes from vLLM's log with "
-                  "--from-log, or give them with --shape and --moe-shape",
-                  architecture ? architecture : type);
+        model->guess = xasprintf("its layers are taken to be those of %.80s", basis);
     return family;
 }
 
@@ -79,28 +74,62 @@ static bool check_sizes(const struct model *model, struct error *error) {
 }
 
 static bool read_config(struct model *model, const json_t *config, struct error *error) {
-    if (!json_is_object(config))
-        return error_set(error, ERROR_INPUT, "a model's config.json must hold one JSON object");
-    const struct family *family = find_family(config, model, error);
-    if (!family)
-        return false;
+    const struct family *family = find_family(config, model);
     const json_t *text = text_model(config);
-    struct quantisation *quantisation = quantisation_parse(
+    struct quantisation *quantisation = methods_read(
         either_level(config, "quantization_config", "compression_config"), text != config, error);
-    bool ok = quantisation && family_add_layers(family, text, quantisation, model, error);
-    quantisation_free(quantisation);
+    if (!quantisation)
+        return false;
     model->dtype = dtype_of(config);
+    bool ok = family_add_layers(family, text, quantisation, model, error);
+    quantisation_free(quantisation);
+    if (!ok && !family)
+        error_prefix(error,
+                     "the architecture %.80s is unknown, and the usual keys do not describe it",
+                     kind_of(config));
+    if (model->guess) {
+        char *assumed = model->guess;
+        model->guess =
+            xasprintf("the architecture %.80s is unknown, so %s", kind_of(config), assumed);
+        free(assumed);
+    }
+    model_trim_draft(model);
     return ok && check_sizes(model, error);
 }
 
-struct model *model_from_config(const char *name, const json_t *config, struct error *error) {
+bool model_check(const struct model_source *source, struct error *error) {
+    int64_t layers = 0;
+    if (!kind_of(source->config))
+        return error_set(error, ERROR_INPUT,
+                         "%s: it has neither \"architectures\" nor \"model_type\": give the "
+                         "model's config.json",
+                         source->path);
+    if (json_to_int(fields_member(text_model(source->config), "num_hidden_layers"), &layers) &&
+        layers > MODEL_MAX_LAYERS)
+        return error_set(error, ERROR_INPUT, "%s: num_hidden_layers is over the limit of %d",
+                         source->path, MODEL_MAX_LAYERS);
+    return true;
+}
+
+struct model *model_read(const struct model_source *source, struct error *error) {
+    if (!model_check(source, error))
+        return NULL;
     struct model *model = xcalloc(1, sizeof *model);
-    model->name = xstrdup(name);
-    text_scrub(model->name, false);
-    if (read_config(model, config, error))
+    model->name = xstrdup(source->name);
+    if (read_config(model, source->config, error))
         return model;
+    error_prefix(error, "%s", source->path);
     model_close(model);
     return NULL;
+}
+
+struct model *model_open(const char *argument, struct error *error) {
+    struct model_source source;
+    if (!model_source_open(argument, &source, error))
+        return NULL;
+    struct model *model = model_read(&source, error);
+    model_source_free(&source);
+    return model;
 }
 
 void model_close(struct model *model) {
@@ -110,6 +139,45 @@ void model_close(struct model *model) {
     free(model->guess);
     free(model->layers);
     free(model);
+}
+
+static bool same_extent(const struct extent *left, const struct extent *right) {
+    return left->units == right->units && left->unit_size == right->unit_size;
+}
+
+static bool same_work(const struct model_layer *left, const struct model_layer *right) {
+    bool same = scheme_equal(&left->scheme, &right->scheme) &&
+                same_extent(&left->input, &right->input) && left->experts == right->experts &&
+                left->top_k == right->top_k && left->held.width == right->held.width &&
+                left->held.count == right->held.count && left->ungated == right->ungated;
+    for (size_t i = 0; i < LAYER_MAX_PARTS; i++)
+        same = same && same_extent(&left->outputs[i], &right->outputs[i]);
+    return same;
+}
+
+void model_add_layer(struct model *model, const struct model_layer *layer) {
+    for (size_t i = 0; i < model->layer_count; i++) {
+        struct model_layer *known = &model->layers[i];
+        if (text_equal(known->name, layer->name) && same_work(known, layer) &&
+            text_equal(known->kernel_class, layer->kernel_class)) {
+            known->count += layer->count;
+            return;
+        }
+    }
+    *ARRAY_APPEND(model->layers, model->layer_count) = *layer;
+}
+
+void model_trim_draft(struct model *model) {
+    size_t kept = 0;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        const struct model_layer *layer = &model->layers[i];
+        bool idle = layer->draft && !model->speculates, needless = idle && !layer->experts;
+        for (size_t other = 0; idle && other < kept; other++)
+            needless |= same_work(&model->layers[other], layer);
+        if (!needless)
+            model->layers[kept++] = *layer;
+    }
+    model->layer_count = kept;
 }
 
 const struct scheme *model_scheme(const struct model *model) {
@@ -127,19 +195,17 @@ bool model_assume(struct model *model, enum quant quant) {
     struct scheme assumed = scheme_usual(quant);
     /* Only these flags are harmless on the checkpoint that was given, too. */
     assumed.format = plain && !quant_is_grouped(quant) ? FORMAT_PLAIN : FORMAT_UNKNOWN;
-    size_t kept = 0;
-    for (size_t i = 0; i < model->layer_count; i++) {
-        struct model_layer layer = model->layers[i];
-        layer.scheme = layer.seldom_quantised ? scheme_usual(QUANT_NONE) : assumed;
-        layer.excluded = false;
-        size_t same = 0;
-        while (same < kept && !text_equal(model->layers[same].name, layer.name))
-            same++;
-        if (same < kept)
-            model->layers[same].count += layer.count;
-        else
-            model->layers[kept++] = layer;
+    struct model_layer *stored = model->layers;
+    size_t count = model->layer_count;
+    model->layers = NULL;
+    model->layer_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        stored[i].scheme = stored[i].seldom_quantised ? scheme_usual(QUANT_NONE) : assumed;
+        stored[i].excluded = false;
+        stored[i].kernel_class = NULL;
+        model_add_layer(model, &stored[i]);
     }
-    model->layer_count = kept;
+    free(stored);
+    model_trim_draft(model);
     return true;
 }

@@ -6,8 +6,9 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <fnmatch.h>
-#include <jansson.h>
+#include <glib.h>
 #include <pcre2.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,7 +27,7 @@ struct expression {
 
 struct patterns {
     bool nested;
-    json_t *names; /* a set */
+    GHashTable *names; /* a set */
     struct expression *expressions;
     size_t expression_count;
     pcre2_match_data *match;
@@ -37,7 +38,7 @@ struct patterns {
 struct patterns *patterns_new(bool nested) {
     struct patterns *patterns = xcalloc(1, sizeof *patterns);
     patterns->nested = nested;
-    patterns->names = json_object();
+    patterns->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     patterns->match = pcre2_match_data_create(1, NULL);
     patterns->limits = pcre2_match_context_create(NULL);
     pcre2_set_match_limit(patterns->limits, MAX_MATCH_STEPS);
@@ -55,14 +56,14 @@ void patterns_free(struct patterns *patterns) {
     free(patterns->expressions);
     pcre2_match_data_free(patterns->match);
     pcre2_match_context_free(patterns->limits);
-    json_decref(patterns->names);
+    g_hash_table_destroy(patterns->names);
     free(patterns);
 }
 
 /* Checkpoints differ in what stands before "layers". A vision tower's prefix is none of these, so
  * its modules never match the text model's. */
 static const char *skip_text_prefixes(const char *name) {
-    static const char *const prefixes[] = {"model.", "language_model.", "thinker."};
+    static const char *const prefixes[] = {"model.", "language_model.", "thinker.", "backbone."};
     for (size_t i = 0; i < ARRAY_LENGTH(prefixes);) {
         bool found = text_starts_with(name, prefixes[i]);
         name += found ? strlen(prefixes[i]) : 0;
@@ -75,7 +76,11 @@ static void add_name(struct patterns *patterns, const char *name) {
     name = skip_text_prefixes(name);
     name += *name == '.';
     size_t length = strlen(name) - text_ends_with(name, ".");
-    json_object_setn_new(patterns->names, name, length, json_true());
+    g_hash_table_add(patterns->names, g_strndup(name, length));
+}
+
+bool patterns_is_name(const char *pattern) {
+    return !text_starts_with(pattern, "re:") && !strpbrk(pattern, "*?[");
 }
 
 bool patterns_add(struct patterns *patterns, const char *pattern, struct error *error) {
@@ -83,7 +88,7 @@ bool patterns_add(struct patterns *patterns, const char *pattern, struct error *
     if (strlen(pattern) > MAX_PATTERN_BYTES)
         return error_set(error, ERROR_INPUT, "a module pattern is longer than %d bytes",
                          MAX_PATTERN_BYTES);
-    if (!regular && !strpbrk(pattern, "*?[")) {
+    if (patterns_is_name(pattern)) {
         add_name(patterns, pattern);
         return true;
     }
@@ -108,14 +113,20 @@ bool patterns_add(struct patterns *patterns, const char *pattern, struct error *
     return true;
 }
 
-/* Any run of whole components counts, so "gate" names the router and not gate_proj. */
+/* Any run of whole components counts, so "gate" names the router and not gate_proj. But "layers.0"
+ * is the model's own first layer, and not a draft's "mtp.layers.0". */
 static bool names_match(const struct patterns *patterns, const char *module) {
-    for (const char *start = module; *start; start += strcspn(start, "."), start += *start == '.')
+    char run[MAX_MODULE_BYTES];
+    for (const char *start = module; *start; start += strcspn(start, "."), start += *start == '.') {
+        if (start != module && text_starts_with(start, "layers."))
+            continue;
         for (const char *end = start; *end; end += *end == '.') {
             end += strcspn(end, ".");
-            if (json_object_getn(patterns->names, start, (size_t)(end - start)))
+            snprintf(run, sizeof run, "%.*s", (int)(end - start), start);
+            if (g_hash_table_contains(patterns->names, run))
                 return true;
         }
+    }
     return false;
 }
 
@@ -152,6 +163,8 @@ static bool expressions_match(struct patterns *patterns, const char *prefix, con
 bool patterns_match(struct patterns *patterns, const char *module, bool *matched,
                     struct error *error) {
     *matched = names_match(patterns, module);
+    if (text_starts_with(module, "mtp."))
+        return expressions_match(patterns, "", module, matched, error);
     if (!patterns->nested)
         return expressions_match(patterns, "model.", module, matched, error);
     return expressions_match(patterns, "language_model.model.", module, matched, error) &&

@@ -153,7 +153,12 @@ static void read_series(struct reader *reader, const json_t *object, struct proo
             json_object_get(json_object_get(object, METRIC_KEYS[metric]), "rounds");
         for (size_t i = 0; i < series->rounds; i++) {
             double value = series->values[metric][i] = json_number_value(json_array_get(rounds, i));
-            require(reader, value >= LEAST_FIGURE && value <= LARGEST_FIGURE, METRIC_KEYS[metric]);
+            /* A short answer can arrive in one piece, with no time between its tokens. */
+            double least = metric == METRIC_THROUGHPUT ? LEAST_FIGURE : 0;
+            require(reader,
+                    json_is_number(json_array_get(rounds, i)) && value >= least &&
+                        value <= LARGEST_FIGURE,
+                    METRIC_KEYS[metric]);
         }
     }
     series->repeated = read_count(reader, object, "repeated_rounds", 0);

@@ -48,6 +48,7 @@ struct campaign_request {
     bool followed; /* by a local `tune`, which has started a worker of its own */
     int64_t seed, budget;
     json_t *serve_flags; /* the user's that bear on what stock runs; may be NULL */
+    json_t *traffic;     /* [{"M", "steps"}]; may be NULL */
 };
 
 struct stored_campaign {

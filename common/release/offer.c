@@ -1,5 +1,7 @@
 #include "common/release/offer.h"
 
+#include "common/base/text.h"
+
 static bool is_barred(const struct offer *offer) {
     /* What the campaign published before may since have been replaced or rolled back. */
     if (offer->published)
@@ -10,11 +12,13 @@ static bool is_barred(const struct offer *offer) {
     return offer->simulated && offer->problem_measured;
 }
 
+/* The same config with other times alone is no reason for a release. */
 static bool knows_more(const struct offer *offer) {
     const struct winner *offered = &offer->offered, *held = &offer->held;
     /* A reused decision is a new row, but its figures are as old as its task. */
     bool newer = offered->decision > held->decision && offered->task >= held->task;
-    return (offered->complete && !held->complete) || (newer && !offer->same_figures);
+    return (offered->complete && !held->complete) || (offered->checks & ~held->checks) ||
+           (newer && offered->stock && !text_equal(offered->stock, held->stock));
 }
 
 /* A winner that never met the entry that it would replace must be faster. */

@@ -8,7 +8,9 @@
 struct winner {
     int64_t decision, task, config, environment;
     double time_us;
-    bool complete; /* false if the search was cut short */
+    bool complete;     /* false if the search was cut short */
+    int64_t checks;    /* bits of `enum trial_check` */
+    const char *stock; /* the settings under which stock was timed; NULL if it was not */
 };
 
 /* A campaign's newest winner of a cell, and what the channel holds there. */
@@ -22,7 +24,6 @@ struct offer {
     struct winner held; /* zeroed if there is no entry; an imported one has only `config` */
     bool held_in_file;
     bool held_was_met;     /* the campaign had that config in its final, or found it wrong */
-    bool same_figures;     /* the two decisions report the same measurements */
     bool problem_measured; /* the channel has an entry of the problem from a real card */
 
     bool recheck;

@@ -77,6 +77,7 @@ void campaign_add(struct core *core, const struct stored_campaign *stored) {
     request->pool = arena_text(&campaign->memory, request->pool ? request->pool : "");
     request->device = arena_text(&campaign->memory, request->device);
     request->strategy = arena_text(&campaign->memory, request->strategy);
+    request->traffic = arena_json(&campaign->memory, json_incref(request->traffic));
     json_t *words = g_steal_pointer(&request->serve_flags);
     campaign->serve_flags = arena_array(&campaign->memory, json_array_size(words), sizeof(char *));
     for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)

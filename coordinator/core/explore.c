@@ -1,5 +1,6 @@
 #include "coordinator/core/explore.h"
 
+#include "common/base/json.h"
 #include "common/base/stats.h"
 #include "common/base/text.h"
 #include "coordinator/core/actions.h"
@@ -55,6 +56,23 @@ static enum search_strategy strategy_of(const struct job *job) {
     return text_equal(name, "exhaustive") ? SEARCH_EXHAUSTIVE : SEARCH_MODEL;
 }
 
+/* The steps of the campaign's traffic for which a server takes this cell's entry: the nearest. */
+static double steps_served(const struct job *job, const struct cell *cell) {
+    const struct problem *problem = &job->problems[cell->problem];
+    const struct cell *first = &job->cells[problem->first_cell];
+    int64_t above = cell > first ? (cell[-1].batch + cell->batch) / 2 : 0;
+    int64_t most =
+        cell < first + problem->cell_count - 1 ? (cell->batch + cell[1].batch) / 2 : INT64_MAX;
+    double steps = 0;
+    size_t i;
+    json_t *row;
+    json_array_foreach (job->campaign->request.traffic, i, row) {
+        int64_t size = json_get_int(row, "M", 0);
+        steps += size > above && size <= most ? fmax(json_get_real(row, "steps", 0), 0) : 0;
+    }
+    return steps;
+}
+
 void explore_begin(struct job *job) {
     struct search_cell *cells = xcalloc(job->cell_count, sizeof *cells);
     size_t problems = 0;
@@ -65,7 +83,8 @@ void explore_begin(struct job *job) {
         size_t index = job->searched_count;
         problems += index == 0 || job->cells[job->searched[index - 1]].problem != cell->problem;
         join_group(job, i);
-        cells[index] = (struct search_cell){cell->group, problems - 1, cell->batch};
+        cells[index] =
+            (struct search_cell){cell->group, problems - 1, cell->batch, steps_served(job, cell)};
     }
     unsigned *binaries = xcalloc(job->group_count, sizeof *binaries);
     for (size_t i = 0; i < job->group_count; i++)

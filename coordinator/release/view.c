@@ -2,7 +2,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "common/kernel/expr.h"
+#include "common/kernel/kernel.h"
 #include "db/release_read.h"
 #include "db/releases.h"
 #include "engine/layout.h"
@@ -55,19 +55,6 @@ struct release_environment *release_environments(struct db *db, int64_t release,
     return all;
 }
 
-/* 0 where the manifest has no formula for it. */
-static int64_t cost_of(const json_t *manifest, const char *what, const json_t *problem,
-                       int64_t batch) {
-    json_t *size = json_pack("{sI}", "M", (json_int_t)batch);
-    const json_t *scopes[] = {size, problem}, *formula = json_object_get(manifest, what);
-    int64_t cost;
-    struct error ignored;
-    bool known =
-        formula && expr_evaluate_json(formula, scopes, ARRAY_LENGTH(scopes), &cost, &ignored);
-    json_decref(size);
-    return known ? cost : 0;
-}
-
 static void add_verdicts(struct release_entry *entry) {
     entry->vendor_wins = entry->vendor_us > 0 && entry->vendor_us < entry->low_us &&
                          entry->vendor_us * CLEAR_LEAD < entry->time_us;
@@ -94,8 +81,8 @@ static void complete_shape(struct release *release, struct release_shape *shape)
         if (!entry->measured)
             continue;
         manifest = release_kernel(release, entry)->manifest;
-        entry->flops = cost_of(manifest, "flops", shape->problem, entry->batch);
-        entry->bytes = cost_of(manifest, "bytes", shape->problem, entry->batch);
+        entry->flops = kernel_manifest_cost(manifest, "flops", shape->problem, entry->batch);
+        entry->bytes = kernel_manifest_cost(manifest, "bytes", shape->problem, entry->batch);
         add_verdicts(entry);
         entry->stale =
             entry->in_file ? release_environment(release, entry)->stale : why_left_out(shape);

@@ -67,6 +67,7 @@ void ledger_init(struct ledger *ledger, const struct search_setup *setup) {
         ledger->cells[i] = (struct ledger_cell){.group = cell->group,
                                                 .problem = cell->problem,
                                                 .batch = cell->batch,
+                                                .steps = cell->steps,
                                                 .smaller = LEDGER_NONE,
                                                 .larger = LEDGER_NONE,
                                                 .leader = LEDGER_NONE};

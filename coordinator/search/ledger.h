@@ -33,6 +33,7 @@ struct ledger_cell {
     size_t group;
     size_t problem;
     int64_t batch;
+    double steps;
     size_t column;
     size_t smaller, larger; /* the next batches of the problem in the group, or LEDGER_NONE */
     size_t leader;          /* the fastest point, or LEDGER_NONE */

@@ -137,6 +137,13 @@ static void elect(const struct scores *scores, struct election *election, size_t
     ARRAY_APPEND(election->delegates, election->count)->cell = cell;
 }
 
+/* A cell that the traffic never reaches still needs a sensible entry. */
+static const double IDLE_IMPORTANCE = 0.15;
+
+static double served_us(const struct ledger_cell *cell) {
+    return cell->leader == LEDGER_NONE ? 0 : cell->steps * cell->best_us;
+}
+
 /* Farthest first, so that an unusual cell is never averaged away. The starting cell changes from
  * call to call, which gives other cells their turn. */
 struct delegate *scores_delegates(const struct scores *scores, size_t most, size_t *count) {
@@ -157,8 +164,15 @@ struct delegate *scores_delegates(const struct scores *scores, size_t most, size
                 farthest = i;
         elect(scores, &election, farthest);
     }
+    double total_us = 0;
     for (size_t i = 0; i < ledger->cell_count; i++)
-        election.delegates[election.assignments[i]].represented++;
+        total_us += served_us(&ledger->cells[i]);
+    for (size_t i = 0; i < ledger->cell_count; i++) {
+        double share =
+            total_us > 0 ? served_us(&ledger->cells[i]) / total_us * (double)ledger->cell_count : 1;
+        election.delegates[election.assignments[i]].represented +=
+            total_us > 0 ? (float)(IDLE_IMPORTANCE + (1 - IDLE_IMPORTANCE) * share) : 1;
+    }
     free(election.distances);
     free(election.assignments);
     *count = election.count;

@@ -25,7 +25,7 @@ struct scores {
 /* A cell that is modelled in place of those like it. */
 struct delegate {
     size_t cell;
-    size_t represented;
+    float represented; /* cells, each counted by its importance, whose mean is 1 */
 };
 
 /* A cell of another group, whose scores times `scale` resemble a cell's own. */

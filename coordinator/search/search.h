@@ -15,6 +15,7 @@ struct search_cell {
     size_t group;
     size_t problem; /* equal for cells that differ only in batch size */
     int64_t batch;
+    double steps; /* how often a server runs it; 0 for all where that is not known */
 };
 
 /* The arrays are copied; `space` and `context` must outlive the search. */

@@ -108,8 +108,7 @@ static void fit(struct surrogate *surrogate) {
     for (size_t i = 0; i < count; i++) {
         struct cell_gains *expected = &surrogate->expected[i];
         expected->cell = delegates[i].cell;
-        expected->weight =
-            powf((float)delegates[i].represented / mean_share, WEIGHT_POWER) / (float)count;
+        expected->weight = powf(delegates[i].represented / mean_share, WEIGHT_POWER) / (float)count;
         cell_gains_fit(expected, &scores, &surrogate->cache);
     }
     free(delegates);

@@ -150,7 +150,7 @@ static struct kernel *job_kernel(const json_t *given, bool recheck, struct error
 }
 
 static json_t *read_job(const json_t *given, const json_t *request, struct error *error) {
-    static const char *const settings[] = {"mode", "seed", "budget", "strategy", NULL};
+    static const char *const settings[] = {"mode", "seed", "budget", "strategy", "traffic", NULL};
     struct kernel *kernel = job_kernel(given, json_object_get(request, "release") != NULL, error);
     json_t *space = json_object_get(given, "space"), *problems = json_array(), *job = NULL;
     space = space ? json_incref(space) : json_object();
@@ -234,6 +234,8 @@ json_t *submission_run(struct db *db, const json_t *arguments, struct error *err
     json_t *request = json_pack("{so}", "models", new_array_copy(arguments, "models"));
     json_t *given = NULL, *jobs = json_array(), *answer = NULL, *job;
     read_serve_flags(json_object_get(arguments, "serve_flags"), request);
+    if (json_array_size(json_object_get(arguments, "traffic")))
+        json_object_set(request, "traffic", json_object_get(arguments, "traffic"));
     if (read_texts(arguments, request, error) && read_numbers(arguments, request, error))
         given = text_equal(json_get_string(request, "mode", ""), "recheck")
                     ? jobs_to_recheck(db, arguments, request, error)

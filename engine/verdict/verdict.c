@@ -71,6 +71,8 @@ static bool add_shape(struct step_time *sum, const struct verdict_part *part,
 /* All zeros unless every layer has a time for that size. */
 static struct step_time part_step(const struct verdict_part *part, int64_t batch) {
     struct step_time sum = {0};
+    if (part->layout->decode_only && batch > VERDICT_MAX_DECODE)
+        return sum;
     for (size_t i = 0; i < part->layer_count; i++)
         if (!add_shape(&sum, part, &part->layers[i], batch))
             return (struct step_time){0};
@@ -141,8 +143,8 @@ static bool read_entries(struct verdict_part *part, struct arena *arena) {
     return by_itself;
 }
 
-static bool gains(struct step_time time) {
-    return time.tuned_us < (1 - LEAST_GAIN) * time.stock_us;
+static bool gains(struct step_time time, bool as_advised) {
+    return (as_advised ? time.advised_us : time.tuned_us) < (1 - LEAST_GAIN) * time.stock_us;
 }
 
 /* A flag holds for every step. Where the traffic is not known, any size may be the one that
@@ -159,9 +161,9 @@ static enum part_finding judge_switch(const struct verdict *verdict, struct verd
         if (time.tuned_us > (1 + NOISE) * time.stock_us && !part->slower_at)
             part->slower_at = verdict->sizes[i].batch;
     }
-    bool wins = verdict->weighted
-                    ? gains(total)
-                    : !part->slower_at && (gains(part->decode) || gains(part->prefill));
+    bool wins = verdict->weighted ? gains(total, false)
+                                  : !part->slower_at &&
+                                        (gains(part->decode, false) || gains(part->prefill, false));
     if (!wins && total.stock_us > 0)
         return PART_LOSES;
     if (!untimed)
@@ -189,11 +191,14 @@ static void judge_part(const struct verdict *verdict, struct verdict_part *part,
     if (!(part->decode.stock_us > 0 || part->prefill.stock_us > 0))
         part->why = "no batch size was tuned for all of them";
     else if (by_itself)
-        part->finding = gains(part->decode) || gains(part->prefill) ? PART_GAINS : PART_NO_GAIN;
+        part->finding = PART_NO_GAIN;
     else
         part->finding = judge_switch(verdict, part, arena);
+    /* Where stock runs the kernel in only some cells, those gain although a flag would not pay. */
     if (part->finding == PART_WINS)
         take_means(verdict, part);
+    else if (!part->why && (gains(part->decode, true) || gains(part->prefill, true)))
+        part->finding = PART_GAINS;
 }
 
 static void judge(struct verdict *verdict, struct arena *arena) {

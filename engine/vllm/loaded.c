@@ -1,7 +1,6 @@
 #include "engine/vllm/loaded.h"
 
 #include "common/base/files.h"
-#include "common/base/json.h"
 #include "common/base/memory.h"
 
 #include <string.h>
@@ -28,12 +27,11 @@ static bool is_checked(const struct checked_file *files, size_t count, const cha
 
 /* An export holds a file under each name of its card, and a server asks for only one of them. */
 static void explain_unmentioned(struct config_file *file, const struct checked_file *files,
-                                size_t count, const json_t *logged) {
+                                size_t count, const struct serving_log *log) {
     if (!file->name.layout || !layout_is_served(file->name.layout))
         return;
-    const char *name;
-    json_t *unused;
-    json_object_foreach ((json_t *)logged, name, unused) {
+    for (size_t i = 0; i < log->files->len; i++) {
+        const char *name = ((const struct logged_file *)log->files->pdata[i])->name;
         struct file_name theirs;
         struct error ignored;
         if (!layout_parse_name(name, &theirs, &ignored) ||
@@ -51,10 +49,13 @@ static void explain_unmentioned(struct config_file *file, const struct checked_f
                        "kernel, or has not yet run this layer");
 }
 
-static void confirm(struct checked_file *checked, const json_t *mention) {
-    const char *path = json_get_string(mention, "path", "");
+static void confirm(struct checked_file *checked, const struct logged_file *mention) {
+    const char *path = mention->path;
     struct config_file *file = &checked->file;
-    if (!json_get_bool(mention, "loaded")) {
+    if (mention->sglang) {
+        config_file_report(file, SEVERITY_ERROR, "sglang-log", -1,
+                           "the log is SGLang's, whose kernels are not vLLM's");
+    } else if (!mention->loaded) {
         config_file_report(file, SEVERITY_ERROR, "not-found", -1,
                            "vLLM did not find it at %s: put it there and restart the server", path);
     } else if (differs(checked->path, path)) {
@@ -62,19 +63,20 @@ static void confirm(struct checked_file *checked, const json_t *mention) {
                            "vLLM loaded %s, whose content is not this file's", path);
     } else {
         checked->loaded_from = xstrdup(path);
-        if (json_get_bool(mention, "missed"))
+        if (mention->missed)
             config_file_report(file, SEVERITY_WARNING, "missed-earlier", -1,
                                "an earlier line says that it was not found: unless the server was "
                                "restarted in between, some of its hosts lack the file");
     }
 }
 
-void vllm_confirm_loaded(struct checked_file *files, size_t count, const json_t *logged) {
+void vllm_confirm_loaded(struct checked_file *files, size_t count, const struct serving_log *log) {
     for (size_t i = 0; i < count; i++) {
-        const json_t *mention = json_object_get(logged, basename(files[i].path));
+        const struct logged_file *mention =
+            g_hash_table_lookup(log->by_name, basename(files[i].path));
         if (mention)
             confirm(&files[i], mention);
         else
-            explain_unmentioned(&files[i].file, files, count, logged);
+            explain_unmentioned(&files[i].file, files, count, log);
     }
 }

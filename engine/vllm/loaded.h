@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/config_file.h"
+#include "engine/vllm/serving_log.h"
 
 struct checked_file {
     char *path;
@@ -9,6 +10,6 @@ struct checked_file {
     char *loaded_from; /* the server's path for it, or NULL */
 };
 
-/* `logged` comes from `vllm_log_read`. Gives each file its `loaded_from`, or else a finding that
+/* Gives each file its `loaded_from`, or else a finding that
  * says why it has none. */
-void vllm_confirm_loaded(struct checked_file *files, size_t count, const json_t *logged);
+void vllm_confirm_loaded(struct checked_file *files, size_t count, const struct serving_log *log);

@@ -3,6 +3,8 @@
  * vLLM takes the nearest key at each level, raises on a count of slices that the file lacks, and
  * never falls back to its default. So a rendered file surrounds what was timed with that default:
  * a layer gets a timed config only if its own shape was timed, near its batch size. */
+#include "engine/vllm/lora.h"
+
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/kernel/kernel.h"
@@ -28,8 +30,6 @@ enum {
     MAX_SLICES = 16, /* the projections that one layer packs */
     REACH = 2,       /* an entry serves batch sizes within this factor of its own */
 };
-
-extern const struct layout layout_lora_shrink, layout_lora_expand, layout_lora_moe;
 
 /* A problem says which step it is: "add_inputs" marks an expand, and "step" one of experts. */
 static const struct step {
@@ -186,7 +186,9 @@ static void read_entry(struct config_file *file, const struct step *step,
     json_t *config = launch_end(&check);
     if (config) {
         json_t *problem = problem_at(file, step, keys);
-        config_file_add(file, problem, check.batch, config)->filler = json_equal(config, usual);
+        /* The key of no adapters marks stock's own configs (lora_experts.h). */
+        bool filler = json_equal(config, usual) || !keys->at[LEVEL_ADAPTERS];
+        config_file_add(file, problem, check.batch, config)->filler = filler;
         json_decref(problem);
     }
     json_decref(usual);
@@ -261,12 +263,19 @@ static int compare_numbers(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* With a key on either side of a border, the nearest key is always on a value's own side. */
-static void add_border(GArray *keys, int64_t below) {
+void lora_add_border(GArray *keys, int64_t below) {
     g_array_append_vals(keys, (int64_t[]){MAX(below, 1), MIN(below + 1, MAX_DIMENSION)}, 2);
 }
 
-/* The keys of one level, ascending, with repeats. */
+void lora_sort_keys(GArray *keys) {
+    g_array_sort(keys, compare_numbers);
+    size_t kept = 0;
+    for (size_t i = 0; i < keys->len; i++)
+        if (!kept || g_array_index(keys, int64_t, kept - 1) != g_array_index(keys, int64_t, i))
+            g_array_index(keys, int64_t, kept++) = g_array_index(keys, int64_t, i);
+    g_array_set_size(keys, kept);
+}
+
 static GArray *level_keys(const struct step *step, enum level level, const GPtrArray *entries) {
     GArray *keys = g_array_new(false, false, sizeof(int64_t));
     for (size_t i = 0; i < entries->len; i++) {
@@ -274,20 +283,20 @@ static GArray *level_keys(const struct step *step, enum level level, const GPtrA
         int64_t key = entry->keys.at[level];
         g_array_append_val(keys, key);
         if (level != LEVEL_M || entry->open_below)
-            add_border(keys, (level == LEVEL_M ? entry->least : key) - 1);
+            lora_add_border(keys, (level == LEVEL_M ? entry->least : key) - 1);
         if (level != LEVEL_M || entry->open_above)
-            add_border(keys, level == LEVEL_M ? entry->most : key);
+            lora_add_border(keys, level == LEVEL_M ? entry->most : key);
     }
     /* These are the borders of `default_at`. */
     for (int64_t slices = 1; level == LEVEL_SLICES && slices < MAX_SLICES; slices++)
-        add_border(keys, slices);
+        lora_add_border(keys, slices);
     for (int64_t rank = 1; step->of_experts && level == LEVEL_K && rank < 64; rank *= 2)
-        add_border(keys, rank);
+        lora_add_border(keys, rank);
     if (step->layout == &layout_lora_shrink && level == LEVEL_M)
-        add_border(keys, 127);
+        lora_add_border(keys, 127);
     if (!keys->len)
-        add_border(keys, 0);
-    g_array_sort(keys, compare_numbers);
+        lora_add_border(keys, 0);
+    lora_sort_keys(keys);
     return keys;
 }
 
@@ -304,8 +313,6 @@ static void write_level(struct text *file, const struct step *step, enum level l
     g_autoptr(GArray) keys = level_keys(step, level, entries);
     for (size_t i = 0; i < keys->len; i++) {
         int64_t key = g_array_index(keys, int64_t, i);
-        if (i && key == path.at[level])
-            continue;
         path.at[level] = key;
         g_autoptr(GPtrArray) below = g_ptr_array_new();
         for (size_t j = 0; j < entries->len; j++) {

@@ -116,6 +116,7 @@ const struct layout layout_mamba = {
     .pattern = "headdim=*.json",
     .fields = (const char *const[]){"headdim", "dstate", "cache_dtype", "heads", NULL},
     .many_problems = true,
+    .decode_only = true,
     .in_config_folder = true,
     .package_folder = "model_executor/layers/mamba/ops/configs/selective_state_update",
     .file_name = file_name,

@@ -19,6 +19,9 @@ static const struct moe_dtype {
     {"fp8-tensor", "fp8_w8a8", false},
     {"w4a16", "int4_w4a16", false},
     {"w8a16", "int8_w8a16", false},
+    /* These share a name with one above, which is what a name alone is taken for. */
+    {"fp8-channel", "fp8_w8a8", false},
+    {"int8-w8a8", "", false},
 };
 
 struct moe_name {

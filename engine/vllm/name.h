@@ -3,7 +3,6 @@
 
 #include "common/base/text.h"
 #include "engine/config_file.h"
-#include "engine/vllm/device.h"
 
 /* Each takes what is at the cursor and moves past it, or returns false. */
 bool name_take(const char **cursor, const char *literal);
@@ -39,24 +38,3 @@ const char *gemm_name_parse(const char *stem, const char *first, const char *sec
 void gemm_name_lint(struct config_file *file, const struct gemm_name *name);
 /* Fails, and says why, if the name is of another kernel or of a type that is not `known`. */
 MUST_CHECK bool gemm_name_tunable(const struct gemm_name *name, bool known, struct error *error);
-
-enum {
-    VLLM_MAX_FILE_NAME = LAYOUT_MAX_FILE_NAME
-};
-
-enum vllm_file_kind {
-    VLLM_FILE_DENSE,
-    VLLM_FILE_MOE,
-    VLLM_FILE_TUNEFLEET,
-};
-
-struct vllm_name {
-    enum vllm_file_kind kind;
-    struct file_name name;
-    char device[LAYOUT_MAX_FILE_NAME + 1];
-};
-
-char *vllm_file_name(const char *rule, const char *kernel, const json_t *problem,
-                     const char *reported_device, struct error *error);
-MUST_CHECK bool vllm_name_parse(const char *file_name, struct vllm_name *name, struct error *error);
-json_t *vllm_name_problem(const struct vllm_name *name, struct error *error);

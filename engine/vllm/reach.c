@@ -1,5 +1,6 @@
 #include "engine/vllm/reach.h"
 
+#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
@@ -40,6 +41,12 @@ static struct reach reach_dense(const struct scheme *scheme, const struct servin
     return (struct reach){dense_flags};
 }
 
+/* On XPU, AutoRound's own kernels take the experts wherever they are installed. */
+static struct reach reach_auto_round(const struct serving *serving) {
+    return (struct reach){
+        moe_flags, .variable = may_be_xpu(serving) ? "VLLM_XPU_INC_WNA16_BACKEND=w4a16" : NULL};
+}
+
 static struct reach reach_grouped(const struct rank_layer *layer, const struct serving *serving) {
     const struct scheme *scheme = &layer->scheme;
     if (scheme->g_idx)
@@ -48,6 +55,12 @@ static struct reach reach_grouped(const struct rank_layer *layer, const struct s
         return closed("the Triton MoE kernel needs scales in groups, not one a channel");
     if (layer->source->bias)
         return closed("the Triton MoE kernel for int4 and int8 takes no bias");
+    if (scheme->quant == QUANT_W8A16 && scheme->zero_points)
+        return closed("the Triton MoE kernel takes no int8 weights with zero points");
+    if (scheme->format == FORMAT_AUTO_ROUND)
+        return reach_auto_round(serving);
+    if (scheme->format == FORMAT_AUTO_ROUND_AWQ || scheme->format == FORMAT_QUARK)
+        return closed("int4 and int8 experts in this packing are not known to reach Triton");
     if (scheme->format == FORMAT_COMPRESSED_TENSORS)
         return serving->recent
                    ? (struct reach){moe_flags}
@@ -83,6 +96,7 @@ struct reach reach_layer(const struct split *split, size_t index, const struct s
     struct reach reach = reach_alone(layer, serving);
     for (size_t i = 0; i < split->layer_count && reach.flags; i++)
         if (!split->layers[i].experts == !layer->experts &&
+            (split->speculates || !split->layers[i].source->draft) &&
             objects_to_flag(&split->layers[i], serving))
             return closed("the flag that chooses Triton could stop the server, because other "
                           "layers have a format that Triton cannot run");
@@ -110,6 +124,16 @@ json_t *reach_serve_flags(const struct split *split, const struct serving *servi
     add_words(words, dense ? dense : "");
     add_words(words, moe ? moe : "");
     return words;
+}
+
+json_t *reach_serve_variables(const struct split *split, const struct serving *serving) {
+    json_t *variables = json_array();
+    for (size_t i = 0; i < split->layer_count; i++) {
+        const char *variable = reach_layer(split, i, serving).variable;
+        if (variable && !json_contains_text(variables, variable))
+            json_array_append_new(variables, json_string(variable));
+    }
+    return variables;
 }
 
 bool reach_version_is_recent(const char *version) {

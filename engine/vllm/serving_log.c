@@ -1,220 +1,189 @@
 #include "engine/vllm/serving_log.h"
 
-#include "common/base/decoder.h"
-#include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/text.h"
 #include "common/kernel/kernel.h"
-#include "engine/vllm/name.h"
+#include "engine/layout.h"
+#include "engine/vllm/foreign.h"
+#include "engine/vllm/log_lines.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <zlib.h>
 
 enum {
-    CHUNK_BYTES = 1 << 18,
-    /* A longer line is scanned in pieces, which overlap by more than any one message. */
-    LONGEST_LINE = 1 << 20,
-    OVERLAP_BYTES = 1 << 14,
     MAX_PATH_BYTES = 4096,
-    MAX_JSON_LEVELS = 8,
+    MAX_BACKENDS = 64,
 };
 
-static const char missed_phrase[] = "Config file not found at";
-static const char loaded_phrase[] = "Using configuration from";
+static const struct phrase {
+    const char *words;
+    bool loaded;
+    bool lora; /* the name has no fields to find it by */
+} phrases[] = {
+    {"Config file not found at", false},
+    {"Using configuration from", true},
+    {"Using SSM config from", true},
+    {"No LoRA kernel configs found in", false, true},
+    {"Using tuned LoRA kernel configs from", true, true},
+};
 static const char device_field[] = ",device_name=";
 
 struct scan {
-    json_t *files;
+    struct serving_log *log;
     size_t broken; /* names that are cut short, or that no message introduces */
+    bool sglang;   /* the current line is */
 };
 
-/* The length of a colour code: raw, or as JSON, syslog, `cat -v` and repr() write one. */
-static size_t colour_length(const char *text) {
-    static const char *const escapes[] = {"\x1b[", "\\u001b[", "\\u001B[", "#033[",
-                                          "^[[",   "\\x1b[",   "\\033["};
-    if (!strchr("\x1b\\#^", *text))
-        return 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(escapes); i++) {
-        size_t length = strlen(escapes[i]);
-        if (strncmp(text, escapes[i], length) == 0) {
-            length += strspn(text + length, "0123456789;?");
-            return length + (isalpha((unsigned char)text[length]) != 0);
-        }
-    }
-    return 0;
+static void free_file(void *item) {
+    struct logged_file *file = item;
+    free(file->name);
+    free(file->path);
+    free(file);
 }
 
-/* Without colours, and with plain spaces for NUL and for a web page's no-break space. */
-static char *plain_text(const char *line, size_t length) {
-    char *text = xcalloc(length + 1, 1), *end = text;
-    for (size_t i = 0; i < length; i++)
-        text[i] = line[i] ? line[i] : ' ';
-    for (const char *next = text; *next;) {
-        size_t colour = colour_length(next);
-        if (colour) {
-            next += colour;
-        } else if (next[0] == '\xc2' && next[1] == '\xa0') {
-            *end++ = ' ';
-            next += 2;
-        } else {
-            *end++ = *next++;
-        }
-    }
-    *end = '\0';
-    return text;
+struct serving_log serving_log_new(void) {
+    return (struct serving_log){g_ptr_array_new_with_free_func(free_file),
+                                g_hash_table_new(g_str_hash, g_str_equal),
+                                g_array_new(false, true, sizeof(struct logged_backend))};
 }
 
-static void record(json_t *files, const char *name, const char *path, bool loaded) {
-    json_t *file = json_object_get(files, name);
+void serving_log_free(struct serving_log *log) {
+    g_hash_table_unref(log->by_name);
+    g_ptr_array_unref(log->files);
+    g_array_unref(log->backends);
+}
+
+static struct logged_file *find_file(struct serving_log *log, const char *name) {
+    struct logged_file *file = g_hash_table_lookup(log->by_name, name);
     if (!file) {
-        if (json_object_size(files) > MAX_CAMPAIGN_CELLS)
-            return;
-        file = json_pack("{sb}", "missed", false);
-        json_object_set_new(files, name, file);
+        file = xcalloc(1, sizeof *file);
+        file->name = xstrdup(name);
+        g_ptr_array_add(log->files, file);
+        g_hash_table_insert(log->by_name, file->name, file);
     }
-    if (!loaded)
-        json_object_set_new(file, "missed", json_true());
-    json_object_set_new(file, "loaded", json_boolean(loaded));
-    json_object_set_new(file, "path", json_text(path));
+    return file;
 }
 
-/* `field` points at ",device_name=" in the text from `path` on. Returns where the name ends.
- * `phrase` is the message that introduces the path, or NULL. */
-static const char *scan_path(const char *path, const char *field, const char *phrase,
+/* The name runs from `start` to the next ".json". Returns where it ends, or NULL if it is none. */
+static const char *take_name(const char *path, const char *start, const struct phrase *phrase,
                              struct scan *scan) {
-    const char *start = field, *after = field + strlen(device_field);
-    while (start > path && strchr("0123456789,=ENK", start[-1]))
-        start--;
-    /* Other kernels, such as Mamba's, report their files in the same words. */
-    if (!text_starts_with(start, "N=") && !text_starts_with(start, "E="))
-        return after;
-    const char *end = memmem(field, strnlen(field, VLLM_MAX_FILE_NAME), ".json", strlen(".json"));
-    end = end && end - start <= VLLM_MAX_FILE_NAME ? end + strlen(".json") : start;
-    char *name = xasprintf("%.*s", (int)(end - start), start);
+    const char *end = memmem(start, strnlen(start, LAYOUT_MAX_FILE_NAME), ".json", strlen(".json"));
+    if (!end || !phrase)
+        return NULL;
+    end += strlen(".json");
     /* An older vLLM left a device's slash in the path. */
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '_';
-    struct vllm_name parsed;
+    g_autofree char *name = g_strdelimit(g_strndup(start, (size_t)(end - start)), "/", '_');
+    struct file_name parsed;
     struct error ignored;
+    bool known = layout_parse_name(name, &parsed, &ignored);
     /* No device name has a space: this one runs into another rank's message. */
-    if (phrase && vllm_name_parse(name, &parsed, &ignored) && !strpbrk(parsed.device, " \r\n")) {
-        path += strspn(path, " \t\r\n,:['\"");
-        path = path <= start && start - path <= MAX_PATH_BYTES ? path : start;
-        char *whole = xasprintf("%.*s", (int)(end - path), path);
-        record(scan->files, name, whole, phrase == loaded_phrase);
-        free(whole);
-        after = end;
-    } else {
-        scan->broken++;
-    }
-    free(name);
-    return after;
+    if (known ? strpbrk(parsed.device, " \r\n") != NULL
+              : !foreign_name_owner(name) || layout_of_name(name) || strpbrk(name, "\r\n"))
+        return NULL;
+    path += strspn(path, " \t\r\n,:['\"");
+    path = path <= start && start - path <= MAX_PATH_BYTES ? path : start;
+    struct logged_file *file = find_file(scan->log, name);
+    free(file->path);
+    file->path = g_utf8_make_valid(path, end - path);
+    file->missed |= !phrase->loaded;
+    file->loaded = phrase->loaded;
+    file->foreign = !known;
+    file->sglang = scan->sglang || (known && parsed.other_engine);
+    return end;
+}
+
+/* `field` points at ",device_name=" in the text from `path` on. Returns where to go on. */
+static const char *scan_named(const char *path, const char *field, const struct phrase *phrase,
+                              struct scan *scan) {
+    const char *start = field;
+    while (start > path && (g_ascii_isalnum(start[-1]) || strchr("_,=", start[-1])))
+        start--;
+    const char *end = take_name(path, start + strspn(start, ","), phrase, scan);
+    scan->broken += !end;
+    return end ? end : field + strlen(device_field);
+}
+
+static const char *scan_lora(const char *path, const struct phrase *phrase, struct scan *scan) {
+    const char *start = memmem(path, strnlen(path, MAX_PATH_BYTES), ".json", strlen(".json"));
+    while (start && start > path && !strchr("/ ", start[-1]))
+        start--;
+    const char *end = start ? take_name(path, start, phrase, scan) : NULL;
+    scan->broken += !end;
+    return end ? end : path;
 }
 
 /* A path belongs to the phrase that came last: ranks that share a pipe interleave their lines. */
-static void scan_text(const char *line, size_t length, struct scan *scan) {
-    char *text = plain_text(line, length);
-    const char *path = text, *phrase = NULL;
-    for (const char *next = text; (next = strpbrk(next, "CU,"));) {
-        bool is_loaded = strncmp(next, loaded_phrase, strlen(loaded_phrase)) == 0;
-        if (is_loaded || strncmp(next, missed_phrase, strlen(missed_phrase)) == 0) {
-            phrase = is_loaded ? loaded_phrase : missed_phrase;
-            path = next += strlen(phrase);
-        } else if (strncmp(next, device_field, strlen(device_field)) == 0) {
-            path = next = scan_path(path, next, phrase, scan);
+static void scan_files(const char *text, struct scan *scan) {
+    const char *path = text;
+    const struct phrase *last = NULL;
+    scan->sglang = strstr(text, "/sglang/srt/") || strstr(text, "default MoE kernel config");
+    for (const char *next = text; (next = strpbrk(next, "CUN,"));) {
+        const struct phrase *phrase = phrases;
+        while (phrase < phrases + ARRAY_LENGTH(phrases) && !text_starts_with(next, phrase->words))
+            phrase++;
+        if (phrase < phrases + ARRAY_LENGTH(phrases)) {
+            last = phrase;
+            next += strlen(phrase->words);
+            path = next = phrase->lora ? scan_lora(next, phrase, scan) : next;
+        } else if (text_starts_with(next, device_field)) {
+            path = next = scan_named(path, next, last, scan);
         } else {
             next++;
         }
     }
-    free(text);
 }
 
-static void scan_line(const char *line, size_t length, int level, struct scan *scan);
-
-static void scan_json(json_t *value, int level, struct scan *scan) {
-    const char *key;
-    size_t index;
-    json_t *member;
-    if (json_is_string(value))
-        scan_line(json_string_value(value), json_string_length(value), level, scan);
-    json_object_foreach (value, key, member)
-        scan_json(member, level, scan);
-    json_array_foreach (value, index, member)
-        scan_json(member, level, scan);
-}
-
-/* Only escapes make a JSON record differ from its text. Collectors wrap records in records. */
-static void scan_line(const char *line, size_t length, int level, struct scan *scan) {
-    const char *brace = memchr(line, '{', length);
-    json_t *record = NULL;
-    if (brace && level < MAX_JSON_LEVELS && memchr(line, '\\', length))
-        record = json_loadb(brace, length - (size_t)(brace - line), JSON_ALLOW_NUL, NULL);
-    scan_text(line, record ? (size_t)(brace - line) : length, scan);
-    if (record)
-        scan_json(record, level + 1, scan);
-    json_decref(record);
-}
-
-/* Scans the whole lines that `pending` holds, and keeps the rest. Nearly all lines name no file,
- * so the search jumps from one name to the next. */
-static void scan_pending(struct text *pending, bool last, struct scan *scan) {
-    char *data = pending->data;
-    if (!pending->length)
-        return;
-    const char *newline = memrchr(data, '\n', pending->length);
-    size_t done = newline ? (size_t)(newline + 1 - data) : 0, limit = done;
-    if (last || pending->length - done > LONGEST_LINE) {
-        limit = pending->length;
-        done = last ? limit : limit - OVERLAP_BYTES;
+static void scan_backends(const char *text, GArray *backends) {
+    static GRegex *row;
+    if (!row)
+        row = g_regex_new("\\b(linear|moe) +\\| +(\\d{1,6}) \\| (\\w+)", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(row, text, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_auto(GStrv) cells = g_match_info_fetch_all(match);
+        struct logged_backend found = {.count = strtol(cells[2], NULL, 10)};
+        g_strlcpy(found.kind, cells[1], sizeof found.kind);
+        g_strlcpy(found.name, cells[3], sizeof found.name);
+        bool known = text_equal(found.name, "unquantized");
+        for (size_t i = 0; i < backends->len; i++)
+            known |= text_equal(g_array_index(backends, struct logged_backend, i).name, found.name);
+        if (!known && backends->len < MAX_BACKENDS)
+            g_array_append_val(backends, found);
     }
-    const char *next = data, *end = data + limit, *hit;
-    while ((hit = memmem(next, (size_t)(end - next), "device_name", strlen("device_name")))) {
-        const char *start = memrchr(next, '\n', (size_t)(hit - next));
-        start = start ? start + 1 : next;
-        next = memchr(hit, '\n', (size_t)(end - hit));
-        next = next ? next : end;
-        scan_line(start, (size_t)(next - start), 0, scan);
+}
+
+static int64_t argument(const char *text, const char *key, int64_t fallback) {
+    const char *at = strstr(text, key);
+    int64_t value = at ? strtol(at + strlen(key), NULL, 10) : 0;
+    return value > 0 && value <= MAX_DIMENSION ? value : fallback;
+}
+
+static bool take_line(const char *text, void *context, struct error *error) {
+    struct scan *scan = context;
+    struct serving_log *log = scan->log;
+    scan_files(text, scan);
+    scan_backends(text, log->backends);
+    log->default_lora |= strstr(text, "Using default LoRA kernel configs") != NULL;
+    if (strstr(text, "non-default args")) {
+        log->tp = argument(text, "'tensor_parallel_size': ", 1);
+        log->dp = argument(text, "'data_parallel_size': ", 1);
+        log->lora_rank = argument(text, "'max_lora_rank': ", 16);
+        log->max_loras = argument(text, "'max_loras': ", 1);
     }
-    pending->length -= done;
-    memmove(data, data + done, pending->length);
+    return log->files->len <= MAX_CAMPAIGN_CELLS ||
+           error_set(error, ERROR_INPUT, "it names more than %d config files", MAX_CAMPAIGN_CELLS);
 }
 
-static bool scan_file(gzFile file, struct scan *scan, struct error *error) {
-    g_autofree char *chunk = xcalloc(CHUNK_BYTES, 1);
-    struct decoder decoder = {0};
-    struct text pending = {0};
-    int count;
-    do {
-        count = gzread(file, chunk, CHUNK_BYTES);
-        decoder_add(&decoder, chunk, count > 0 ? (size_t)count : 0, &pending);
-        scan_pending(&pending, count <= 0, scan);
-    } while (count > 0 && json_object_size(scan->files) <= MAX_CAMPAIGN_CELLS);
-    /* A log is often cut in the middle of a character, and the rest of it still counts. */
-    decoder_finish(&decoder);
-    text_free(&pending);
-    if (json_object_size(scan->files) > MAX_CAMPAIGN_CELLS)
-        return error_set(error, ERROR_INPUT, "it names more than %d config files",
-                         MAX_CAMPAIGN_CELLS);
-    int fault;
-    const char *message = gzerror(file, &fault);
-    const char *cause = strrchr(message, ':');
-    return fault == Z_OK || error_set(error, ERROR_INPUT, "%s", cause ? cause + 2 : message);
-}
-
-bool vllm_log_read(const char *path, json_t *files, struct error *error) {
-    gzFile file = text_equal(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
-    if (!file)
-        return error_errno(error, ERROR_INPUT, "cannot read the log %s", path);
-    struct scan scan = {files};
-    bool ok = scan_file(file, &scan, error) || error_prefix(error, "cannot read the log %s", path);
+bool serving_log_read(struct serving_log *log, const char *path, struct error *error) {
+    static const char *const words[] = {"device_name", "LoRA kernel configs", "non-default args",
+                                        "linear  ",    " linear |",           " moe  ",
+                                        NULL};
+    struct scan scan = {log};
+    bool ok = log_lines_read(path, &(struct log_reader){words, take_line, &scan}, error);
     if (ok && scan.broken)
         log_warning("%s: left out %zu config file name%s without a whole message from vLLM on the "
                     "same line; was the log wrapped or cut?",
-                    path, scan.broken, scan.broken == 1 ? "" : "s");
-    gzclose(file);
+                    path, scan.broken, text_plural(scan.broken));
     return ok;
 }

@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -51,6 +52,7 @@ static bool split_dense(struct split *split, struct rank_layer *layer, int64_t t
         int64_t width;
         if (!share(&source->outputs[i], tp, &width, error))
             return false;
+        layer->slices[i] = width;
         layer->n += width;
         if (!scheme->block_n || width % scheme->block_n == 0)
             continue;
@@ -82,11 +84,12 @@ static void check_expert_block(struct split *split, struct rank_layer *layer,
     bool ragged_n = layer->n % scheme->block_n;
     if (!ragged_n && !(divided && layer->n % scheme->block_k))
         return;
-    refuse(split, layer, layer->n, ragged_n ? scheme->block_n : scheme->block_k);
     int64_t finer = common_divisor(common_divisor(scheme->block_n, scheme->block_k),
                                    common_divisor(layer->n, layer->k));
     if (serving->recent && finer >= SMALLEST_GROUP && scheme->format == FORMAT_PLAIN)
         scheme->block_n = scheme->block_k = finer;
+    else
+        refuse(split, layer, layer->n, ragged_n ? scheme->block_n : scheme->block_k);
 }
 
 bool rank_layer_fit_group(struct rank_layer *layer) {
@@ -99,35 +102,61 @@ bool rank_layer_fit_group(struct rank_layer *layer) {
     return both % *group == 0;
 }
 
+static bool hold_experts(const struct model_layer *layer, const struct serving *serving,
+                         struct held_experts *held, struct error *error) {
+    held->ep = serving->ep ? serving->tp : 1;
+    held->count = (layer->experts + held->ep - 1) / held->ep;
+    held->uneven = layer->experts % held->ep;
+    if (layer->experts < held->ep)
+        return error_set(error, ERROR_INPUT,
+                         "--tp %" PRId64 " does not divide the %" PRId64 " experts", held->ep,
+                         layer->experts);
+    return share(&layer->outputs[0], serving->tp / held->ep, &held->width, error);
+}
+
 static bool split_experts(struct split *split, struct rank_layer *layer,
                           const struct serving *serving, struct error *error) {
     const struct model_layer *source = layer->source;
-    struct extent experts = {source->experts, 1, SHARING_SPLIT, "experts"};
-    layer->ep = serving->ep ? serving->tp : 1;
-    if (!share(&experts, layer->ep, &layer->experts, error) ||
-        !share(&source->outputs[0], serving->tp / layer->ep, &layer->n, error) ||
-        !share(&source->input, 1, &layer->k, error))
+    struct held_experts held = source->held;
+    if (!held.count && !hold_experts(source, serving, &held, error))
         return false;
+    layer->experts = held.count;
+    layer->ep = held.ep;
+    layer->n = held.width;
+    layer->k = source->input.unit_size;
     if (layer->scheme.block_n)
         check_expert_block(split, layer, serving);
     else if (!rank_layer_fit_group(layer))
         refuse(split, layer, layer->n % layer->scheme.group_size ? layer->n : layer->k,
                layer->scheme.group_size);
+    if (held.uneven) {
+        struct rank_layer *rest = &split->layers[split->layer_count++];
+        *rest = *layer;
+        rest->experts--;
+        rest->last_ranks = true;
+    }
     return true;
+}
+
+static bool split_mamba(struct mamba *mamba, int64_t tp, struct error *error) {
+    struct extent heads = {mamba->heads, 1, SHARING_SPLIT, "Mamba heads"};
+    struct extent groups = {mamba->groups, 1, SHARING_SPLIT_OR_COPY, "Mamba groups"};
+    return share(&heads, tp, &mamba->heads, error) && share(&groups, tp, &mamba->groups, error);
 }
 
 static bool split_layers(const struct model *model, const struct serving *serving,
                          struct split *split, struct error *error) {
-    *split = (struct split){xcalloc(model->layer_count, sizeof *split->layers), model->layer_count};
+    *split = (struct split){xcalloc(2 * model->layer_count, sizeof *split->layers),
+                            .mamba = model->mamba, .speculates = model->speculates};
     for (size_t i = 0; i < model->layer_count; i++) {
-        struct rank_layer *layer = &split->layers[i];
+        struct rank_layer *layer = &split->layers[split->layer_count++];
         *layer =
             (struct rank_layer){.source = &model->layers[i], .scheme = model->layers[i].scheme};
         if (layer->source->experts ? !split_experts(split, layer, serving, error)
                                    : !split_dense(split, layer, serving->tp, error))
             return false;
     }
-    return true;
+    return model->built || split_mamba(&split->mamba, serving->tp, error);
 }
 
 static bool split_works(const struct model *model, struct serving serving, int64_t tp, bool ep) {
@@ -160,6 +189,11 @@ bool model_split(const struct model *model, const struct serving *serving, struc
                  struct error *error) {
     struct error fault;
     bool ok = split_layers(model, serving, split, &fault);
+    if (model->built) {
+        /* vLLM took this split, whatever the rules here expect. */
+        g_clear_pointer(&split->refusal, free);
+        g_clear_pointer(&split->caution, free);
+    }
     if (ok && !split->refusal)
         return true;
     char *advice = advise(model, serving);
@@ -182,6 +216,12 @@ void split_free(struct split *split) {
     *split = (struct split){0};
 }
 
+enum quant quant_of_file(enum quant quant) {
+    return quant == QUANT_FP8_CHANNEL ? QUANT_FP8_TENSOR
+           : quant == QUANT_INT8_W8A8 ? QUANT_NONE
+                                      : quant;
+}
+
 json_t *rank_layer_problem(const struct rank_layer *layer, const char *operation) {
     const struct scheme *scheme = &layer->scheme;
     json_int_t n = layer->n, k = layer->k, group = scheme->group_size;
@@ -190,11 +230,12 @@ json_t *rank_layer_problem(const struct rank_layer *layer, const char *operation
         if (!text_equal(operation, "moe") || scheme->quant == QUANT_OTHER ||
             (quant_is_grouped(scheme->quant) && !group))
             return NULL;
-        return json_pack("{sIsIsIsIsIsssIsIsIsisi}", "E", (json_int_t)layer->experts, "N", n,
+        return json_pack("{sIsIsIsIsIsssIsIsIsisiso*}", "E", (json_int_t)layer->experts, "N", n,
                          "hidden", k, "top_k", (json_int_t)layer->source->top_k, "ep",
                          (json_int_t)layer->ep, "quant", quant_name(scheme->quant), "block_n",
                          block_n, "block_k", block_k, "group_size", group, "zero_points",
-                         scheme->zero_points, "bias", layer->source->bias);
+                         scheme->zero_points, "bias", layer->source->bias, "ungated",
+                         layer->source->ungated ? json_integer(1) : NULL);
     }
     if (text_equal(operation, "fp8-gemm") && scheme->quant == QUANT_FP8_BLOCK)
         return json_pack("{sIsIsIsI}", "N", n, "K", k, "block_n", block_n, "block_k", block_k);

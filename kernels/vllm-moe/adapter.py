@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
-from experts import BITS, Activations, Experts
+from experts import BITS, BY_CHANNEL, Activations, Experts
 from routing import ZIPF_EXPONENT, Routing, aligned_length
 from server import KERNELS, server_of
 from torch import Tensor
@@ -24,6 +24,8 @@ FILE_DTYPES = {
     "none": None,
     "fp8-block": "fp8_w8a8",
     "fp8-tensor": "fp8_w8a8",
+    "fp8-channel": "fp8_w8a8",
+    "int8-w8a8": None,
     "w4a16": "int4_w4a16",
     "w8a16": "int8_w8a16",
 }
@@ -31,11 +33,6 @@ MAX_TURNS = 64
 
 # The sorted slots (None under the shortcut), each tile's expert, and the padded length.
 Assignment = tuple[Tensor | None, Tensor, Tensor]
-
-
-def _activate(gate_and_up: Tensor) -> Tensor:
-    gate, up = gate_and_up.float().chunk(2, dim=-1)
-    return torch.nn.functional.silu(gate) * up
 
 
 def _check_problem(cell: Cell) -> None:
@@ -71,12 +68,11 @@ class Adapter(Workload):
             self._block_shape = [problem["block_n"], problem["block_k"]]
         elif self._grouped:
             self._block_shape = [0, problem["group_size"]]
-        self._drops_remote = (
-            problem["ep"] > 1 and self._server.drops_remote_tokens and not self._grouped
-        )
+        self._drops_remote = problem["ep"] > 1 and self._server.drops_remote_tokens(self._quant)
+        self._gated = not problem.get("ungated")
 
         hidden, width = problem["hidden"], problem["N"]
-        self._up = Experts(cell, "w1", 2 * width, hidden)
+        self._up = Experts(cell, "w1", 2 * width if self._gated else width, hidden)
         self._down = Experts(cell, "w2", hidden, width)
         self._tokens = Activations(cell, cell.batch, hidden)
         self._activated = Activations(cell, cell.batch * self._top_k, width)
@@ -85,6 +81,12 @@ class Adapter(Workload):
         self._assignments: dict[int, Assignment] = {}
         if not cell.planning:
             self._route()
+
+    def _activate(self, products: Tensor) -> Tensor:
+        if not self._gated:
+            return products.float().relu().square()
+        gate, up = products.float().chunk(2, dim=-1)
+        return torch.nn.functional.silu(gate) * up
 
     def _route(self) -> None:
         cell, problem = self.cell, self.cell.problem
@@ -113,7 +115,7 @@ class Adapter(Workload):
         self._tokens.store(tokens * torch.linspace(0.4, 1.6, tokens.shape[1], device=tokens.device))
         inputs = self._tokens.decoded()[self._slots // self._top_k]
         self._up_reference = self._up.multiply(inputs[None], self._counts)[0]
-        self._activated.store(self._scattered(_activate(self._up_reference)))
+        self._activated.store(self._scattered(self._activate(self._up_reference)))
 
     def _scattered(self, rows: Tensor) -> Tensor:
         """The rows of the local slots among all slots; other ranks' rows are zero."""
@@ -160,7 +162,7 @@ class Adapter(Workload):
             self._assignments[tile] = self._assign(config)
         slots, owners, used = self._assignments[tile]
         output = self.cell.empty((self.cell.batch, self._top_k, experts.rows), self._dtype)
-        fp8 = self._quant.startswith("fp8")
+        quantised = inputs.scales is not None
         self._server.launch(
             self._grouped,
             config,
@@ -177,18 +179,45 @@ class Adapter(Workload):
             num_tokens_post_padded=used,
             mul_routed_weight=second,
             top_k=1 if second else self._top_k,
-            # The server goes by the type of the quantised input, and takes FP8 to mean bfloat16.
-            compute_type=tl.bfloat16 if fp8 or self._dtype == torch.bfloat16 else tl.float16,
-            use_fp8_w8a8=fp8,
-            use_int8_w8a8=False,
+            # The server goes by the type of the quantised input, and takes any to mean bfloat16.
+            compute_type=tl.bfloat16 if quantised or self._dtype == torch.bfloat16 else tl.float16,
+            use_fp8_w8a8=self._quant.startswith("fp8"),
+            use_int8_w8a8=self._quant == "int8-w8a8",
             use_int8_w8a16=self._quant == "w8a16",
             use_int4_w4a16=self._quant == "w4a16",
-            per_channel_quant=False,
-            per_out_ch_quant=False,
+            per_channel_quant=self._quant in BY_CHANNEL,
+            per_out_ch_quant=self._quant in BY_CHANNEL,
             block_shape=self._block_shape,
             num_input_tokens=self.cell.batch,
         )
         return output
+
+    @cached_property
+    def _may_use_cuda_kernel(self) -> bool:
+        return self._grouped and self._server.may_use_cuda_kernel(
+            num_valid_tokens=self._ids.numel(),
+            group_size=self.cell.problem["group_size"],
+            num_experts=self.cell.problem["E"],
+            bit=BITS[self._quant],
+        )
+
+    @cached_property
+    def _has_own_second_gemm(self) -> bool:
+        """Whether vLLM ships a `_down` file whose entry may take the second GEMM over."""
+        if self._block_shape != [128, 128] or not self._server.reads_down_files:
+            return False
+        entry = nearest_entry(self._file(down_moe=True), self.cell.batch)
+        return bool(entry and entry.get("USE_TMA"))
+
+    def admit(self, config: Config) -> None:
+        """A server may hand the entry to a kernel that is not timed here."""
+        group, tile = self.cell.problem["group_size"], config["BLOCK_SIZE_M"]
+        if self._may_use_cuda_kernel and not (
+            tile <= 64 and group <= config.get("BLOCK_SIZE_K", group) <= 8 * group
+        ):
+            raise Unsupported("this vLLM's C++ int4 kernel does not take these tiles")
+        if self._has_own_second_gemm and tile != (self.shipped() or config)["BLOCK_SIZE_M"]:
+            raise Unsupported("the shipped _down file was tuned for another BLOCK_SIZE_M")
 
     def launch(self, config: Config) -> Sequence[Tensor]:
         return (
@@ -200,7 +229,7 @@ class Adapter(Workload):
     def _down_references(self) -> tuple[Tensor, Tensor]:
         """The second GEMM on the input it is given; and the layer, with nothing requantised."""
         inputs = torch.stack(
-            [self._activated.decoded()[self._slots], _activate(self._up_reference)]
+            [self._activated.decoded()[self._slots], self._activate(self._up_reference)]
         )
         products = (
             self._down.multiply(inputs, self._counts) * self._weights.view(-1, 1)[self._slots]
@@ -225,11 +254,11 @@ class Adapter(Workload):
         up, down = (output.flatten(0, 1) for output in outputs)
         right = self._down_references[1]
         try:
-            self._activated.store(self._scattered(_activate(up[self._slots])))
+            self._activated.store(self._scattered(self._activate(up[self._slots])))
             rerun(1)
             return relative_error(self._summed(down[self._slots]), right)
         finally:
-            self._activated.store(self._scattered(_activate(self._up_reference)))
+            self._activated.store(self._scattered(self._activate(self._up_reference)))
 
     def vendor(self) -> Callable[[], Tensor]:
         raise Unsupported("no library computes just these two GEMMs; stock is the whole layer")
@@ -239,6 +268,8 @@ class Adapter(Workload):
         if self._quant in BITS:
             symmetric = self._up.zero_points is None
             stored = layers.integer_format(BITS[self._quant], problem["group_size"], symmetric)
+        elif self._quant in BY_CHANNEL:
+            stored = layers.channel_format("int" if self._quant == "int8-w8a8" else "float")
         elif self._quant != "none":
             stored = layers.fp8_format(self._block_shape)
         return layers.experts(
@@ -251,12 +282,14 @@ class Adapter(Workload):
             intermediate_size=problem["N"],
             has_bias=self._up.bias is not None,
             tp_size=problem["ep"],
+            ungated=not self._gated,
         )
 
     def stock(self, layers: Any) -> Stock:
         layer = self.cell.shared(f"stock {id(layers)}", lambda: self._stock_layer(layers))
         variants = self._routing.first_rank_ids(self._turns).to(self.cell.device.torch)
-        runs = [layer.routed(ids, self._weights) for ids in variants]
+        # Triton specialises on alignment, which a row of the variants may lack.
+        runs = [layer.routed(ids.clone(), self._weights) for ids in variants]
         tokens = self._tokens.decoded().to(self._dtype)
         return Stock(
             layer.name,
@@ -289,17 +322,20 @@ class Adapter(Workload):
         )
         return self._entry(entry)
 
-    def shipped(self) -> Config | None:
+    def _file(self, down_moe: bool) -> Any:
         block_n, block_k = self._block_shape or (0, 0)
-        file = self._server.call(
+        return self._server.call(
             "get_moe_configs",
             E=self.cell.problem["E"],
             N=self.cell.problem["N"],
             dtype=FILE_DTYPES[self._quant],
             block_n=block_n,
             block_k=block_k,
+            down_moe=down_moe,
         )
-        return self._entry(nearest_entry(file, self.cell.batch))
+
+    def shipped(self) -> Config | None:
+        return self._entry(nearest_entry(self._file(down_moe=False), self.cell.batch))
 
     def notes(self) -> dict[str, Any]:
         notes = {
@@ -309,12 +345,12 @@ class Adapter(Workload):
             "entry_keys": self._server.entry_keys(),
             "caveat": "",
         }
-        if self._grouped and self._server.may_use_cuda_kernel(
-            num_valid_tokens=self._ids.numel(),
-            group_size=self.cell.problem["group_size"],
-            num_experts=self.cell.problem["E"],
-            bit=BITS[self._quant],
-        ):
+        if self._has_own_second_gemm:
+            notes["caveat"] = (
+                "vLLM may run the second GEMM by its shipped _down file, which is not tuned. The "
+                "entry keeps the M tile that the two share."
+            )
+        if self._may_use_cuda_kernel:
             notes["caveat"] = (
                 "vLLM may serve this batch size with its C++ int4 kernel. The entry obeys that "
                 "kernel's rules, but was measured only on the Triton kernel."

@@ -6,6 +6,9 @@ from tunefleet import fp8
 from tunefleet.adapter import Cell, Unsupported, normal
 
 BITS = {"w4a16": 4, "w8a16": 8}
+# These have a scale for each channel of the weights, and one for each token.
+BY_CHANNEL = ("fp8-channel", "int8-w8a8")
+INT8_DEVIATION = 74.0  # of random bytes
 
 
 def _random_bytes(tensor: Tensor) -> None:
@@ -34,11 +37,15 @@ class Experts:
             self.values = cell.weights(name, (count, rows, columns), dtype, normal(deviation))
         elif self._quant in BITS:
             self._make_integers(cell, name, columns, dtype)
+        elif self._quant == "int8-w8a8":
+            self.values = cell.weights(name, (count, rows, columns), torch.int8, _random_bytes)
+            fill = fp8.fill_scales(deviation * fp8.DEVIATION / INT8_DEVIATION)
+            self.scales = cell.weights(f"{name} scales", (count, rows, 1), torch.float32, fill)
         else:
             self.values = cell.weights(
                 name, (count, rows, columns), cell.device.fp8, fp8.fill_values
             )
-            shape = [count]
+            shape = [count, rows, 1] if self._quant in BY_CHANNEL else [count]
             if self._quant == "fp8-block":
                 shape += [-(-rows // self._block[0]), -(-columns // self._block[1])]
             self.scales = cell.weights(
@@ -79,8 +86,10 @@ class Experts:
         scales = self.scales[expert].float()
         if self._quant == "fp8-block":
             return fp8.dequantize(values, scales, *self._block)
-        if self._quant == "fp8-tensor":
+        if self._quant.startswith("fp8"):
             return fp8.decode(values) * scales
+        if self._quant == "int8-w8a8":
+            return values.float() * scales
         if not self._group:
             return values.float() * scales[:, None]
         packed = self._quant == "w4a16"
@@ -99,6 +108,8 @@ class Experts:
         tensors = {"weight": self.values, "bias": self.bias}
         if self._quant == "fp8-block":
             tensors["weight_scale_inv"] = self.scales
+        elif self._quant in BY_CHANNEL:
+            tensors["weight_scale"] = self.scales
         elif self._quant == "fp8-tensor" and self.scales is not None:
             # Gate and up each have a scale.
             tensors["weight_scale"] = self.scales[:, None] if name == "w13" else self.scales
@@ -122,22 +133,24 @@ class Experts:
 
 
 class Activations:
-    """A GEMM's input as the kernel takes it: quantised if the weights are FP8."""
+    """A GEMM's input as the kernel takes it: quantised unless only the weights are."""
 
     def __init__(self, cell: Cell, rows: int, columns: int) -> None:
         problem = cell.problem
-        quantised = problem["quant"].startswith("fp8")
-        self._block = problem["block_k"] if problem["quant"] == "fp8-block" else 0
-        dtype = cell.device.fp8 if quantised else getattr(torch, problem["dtype"])
+        quant, dtype = problem["quant"], getattr(torch, problem["dtype"])
+        if quant.startswith("fp8") or quant == "int8-w8a8":
+            dtype = cell.device.fp8 if quant.startswith("fp8") else torch.int8
+        self._block = columns if quant in BY_CHANNEL else problem["block_k"]
         self.values = cell.empty((rows, columns), dtype)
         self.scales: Tensor | None = None
-        if quantised:
+        if dtype.itemsize == 1:
             shape = (rows, -(-columns // self._block)) if self._block else (1,)
             self.scales = cell.empty(shape, torch.float32)
 
     def store(self, values: Tensor) -> None:
         if self.scales is not None:
-            limit = torch.finfo(self.values.dtype).max
+            real = self.values.is_floating_point()
+            limit = torch.finfo(self.values.dtype).max if real else 127
             sizes = values.abs()
             if self._block:
                 sizes = torch.nn.functional.pad(sizes, (0, -values.shape[1] % self._block))
@@ -146,12 +159,14 @@ class Activations:
                 largest = sizes.amax().view(1)
             self.scales.copy_(largest.clamp(min=1e-10) / limit)
             values = (values / self._each_scale(self.scales)).clamp(-limit, limit)
+            values = values if real else values.round()
         self.values.copy_(values)
 
     def decoded(self) -> Tensor:
         if self.scales is None:
             return self.values.float()
-        return fp8.decode(self.values) * self._each_scale(self.scales)
+        levels = fp8.decode(self.values) if self.values.is_floating_point() else self.values
+        return levels * self._each_scale(self.scales)
 
     def _each_scale(self, scales: Tensor) -> Tensor:
         return fp8.spread(scales, self.values.shape, 1, self._block) if self._block else scales

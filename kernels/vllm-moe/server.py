@@ -27,7 +27,11 @@ class Server:
             (text for home in homes if "def apply" in (text := home.text_of("TritonExperts"))), ""
         )
         self.has_shortcut = ASSIGNMENT in experts
-        self.drops_remote_tokens = "ignore_invalid_experts" in experts
+        self._experts = experts
+        self._skips_cuda_kernel = any(
+            GROUPED_LAUNCHERS[0] in home.text_of("TritonWNA16Experts") for home in homes
+        )
+        self.reads_down_files = "down_moe" in experts
         self.takes_split_k = "SPLIT_K" in self._source.text_of("fused_moe_kernel")
         self.takes_version = "triton_version" in self._source.text_of("get_moe_configs")
         self.takes_bias = "b_bias_ptr" in self._source.text_of("fused_moe_kernel")
@@ -35,6 +39,12 @@ class Server:
             False: vllm.function(self._source, *LAUNCHERS),
             True: vllm.function(self._source, *GROUPED_LAUNCHERS),
         }
+
+    def drops_remote_tokens(self, quant: str) -> bool:
+        """Under expert parallelism. One scale for the whole activation needs every row written."""
+        needs_all = quant == "fp8-tensor" and "a2_scale_is_global" in self._experts
+        grouped = quant in ("w4a16", "w8a16")
+        return "ignore_invalid_experts" in self._experts and not (needs_all or grouped)
 
     def call(self, name: str, **known: Any) -> Any:
         return self._vllm.call(self._vllm.function(self._source, name), **known)
@@ -66,7 +76,8 @@ class Server:
             invoke()
 
     def may_use_cuda_kernel(self, **known: Any) -> bool:
-        return self._source.defines(CUDA_CHOICE) and bool(self.call(CUDA_CHOICE, **known))
+        has_choice = self._source.defines(CUDA_CHOICE) and not self._skips_cuda_kernel
+        return has_choice and bool(self.call(CUDA_CHOICE, **known))
 
     def entry_keys(self) -> Config:
         return {"SPLIT_K": 1} if self.takes_split_k else {}

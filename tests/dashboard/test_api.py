@@ -200,8 +200,9 @@ def test_a_config_that_is_wrong_on_another_cell_never_leads(own_dashboard, own_h
     fastest = own_dashboard.items(f"{route}/configs", **where)[0]["config"]
     query(
         own_history,
-        "UPDATE trials t SET status = 'wrong' FROM configs g WHERE g.id = config_id"
-        " AND cell_id <> %s AND config @> jsonb_build_object('BLOCK_SIZE_N', %s::integer)",
+        "INSERT INTO wrong_configs SELECT task_id, cell_id, g.id, job_id, environment_id, final,"
+        " true FROM trials JOIN configs g ON g.id = config_id WHERE cell_id <> %s"
+        " AND config @> jsonb_build_object('BLOCK_SIZE_N', %s::integer) ON CONFLICT DO NOTHING",
         cell,
         fastest["BLOCK_SIZE_N"],
     )

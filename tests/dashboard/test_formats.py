@@ -80,7 +80,11 @@ def test_downloads_hold_the_bytes_that_export_writes(dashboard, history, scratch
 
 
 def test_files_of_one_name_are_kept_apart(own_dashboard, own_history):
-    query(own_history, "UPDATE release_files SET name = 'same.json' WHERE problem_id IN (1, 2)")
+    query(
+        own_history,
+        "UPDATE files SET name = 'same.json'"
+        " WHERE id IN (SELECT file_id FROM file_spans WHERE problem_id IN (1, 2))",
+    )
     names = set(read_zip(own_dashboard.fetch("releases/1/files")))
     assert len(names) == 4 and {"shape-1/same.json", "shape-2/same.json"} < names
 

@@ -63,6 +63,7 @@ def cell(problem=None, batch=1, winner=None, uses=(), **decision):
     figures = {"time_us": 10.0, "default_us": 20.0, "error": 1e-3, "origin": "search", **decision}
     time = figures["time_us"]
     figures = {"low_us": time * 0.99, "high_us": time * 1.01, "specialisation": "16", **figures}
+    figures = {"checks": 31, **figures}
     return problem or dense(), batch, winner or config(), list(uses), figures
 
 

@@ -60,12 +60,10 @@ def test_the_default_is_written_where_it_wins(store, out):
     assert contents(out) == {dense_name(): vllm_bytes({1: DEFAULT, 16: config()})}
 
 
-def test_a_model_gets_exactly_its_files_and_its_serving_flags(store, out):
-    """Tuned files got no launch until the server was given flags that nobody had mentioned."""
+def test_a_model_gets_exactly_its_files(store, out):
     store.release(*qwen_cells(), cell())
     printed = run("export", *QWEN, "--out", out).stdout
     assert set(contents(out)) == QWEN_FILES
-    assert "vllm serve MODEL --linear-backend triton --moe-backend triton" in printed
     assert f"VLLM_TUNED_CONFIG_FOLDER={out}" in printed and "utils/configs" in printed
     assert printed.count("2.00x") == 2 * 4
 
@@ -160,7 +158,7 @@ def test_a_slash_in_a_device_name_is_no_folder(store, out):
 
 def test_a_stored_name_cannot_leave_the_folder(store, sql, out):
     store.release(cell())
-    sql("UPDATE release_files SET name = '../' || name")
+    sql("UPDATE files SET name = '../' || name")
     run("export", "--out", out, status=2)
     assert not contents(out.parent) and not contents(out)
 

@@ -90,13 +90,12 @@ def test_a_missing_layer_gives_no_total(store):
     assert "tunefleet tune --shape 1x128" in run("report", "--shape", "1x128", status=1).stderr
 
 
-def test_the_commands_compare_end_to_end(store):
-    """Tuned files made a server slower, and only its user found out."""
+def test_the_json_has_the_commands_that_reach_triton(store):
     release_model(store)
-    lines = run("report").stdout.splitlines()
-    assert "vllm serve 'Qwen/My Model'" in lines
-    assert f"vllm serve 'Qwen/My Model' {' '.join(FLAGS)}" in lines
-    assert any(line.startswith("vllm bench serve --model 'Qwen/My Model' ") for line in lines)
+    (model,) = run_json("report")["models"]
+    assert model["serve_stock"] == "vllm serve 'Qwen/My Model'"
+    assert model["serve_tuned"] == f"vllm serve 'Qwen/My Model' {' '.join(FLAGS)}"
+    assert model["benchmark"].startswith("vllm bench serve --model 'Qwen/My Model' ")
 
 
 def test_a_simulation_says_so_and_names_stay_text(store):

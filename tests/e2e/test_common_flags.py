@@ -1,6 +1,7 @@
 """Every command against every common flag. Both lists, and what each pair must do, come from
 --help, so a new command or flag is tested as soon as it exists."""
 
+import functools
 import json
 import re
 import signal
@@ -9,6 +10,8 @@ import pytest
 from cluster import Cluster
 from database.store import B70, Store, cell, config, dense_name, vllm_bytes
 from harness import MOCK, ROOT, TUNEFLEET, free_endpoint, free_port, run, wait_until
+from postgres import query
+from prove.serving import StandIn
 
 # Each flag gets a value with this word, which a command that obeys has to mention.
 MARK = "marked"
@@ -33,7 +36,7 @@ def words_for(command, scratch):
         "keygen": ["--keys", "keys"],
         "lint": [scratch / dense_name()],
         "recheck": ["--release", "1", "--detach"],
-        "replay": [landscape, "--budget", "4", "--seeds", "1"],
+        "replay": [landscape, "--budget", "4"],
         "report": ["--release", "1"],
         "rollback": ["1"],
         "shapes": SHAPE,
@@ -67,6 +70,10 @@ class Bench:
         cluster.submit(*SHAPE, "--device", B70, "--budget", "2")
         run("releases", "--state", self.folder / "state")
 
+    @functools.cached_property
+    def vllm(self):
+        return StandIn(self.folder, self.cluster.database)
+
     def place(self, command, uses):
         if uses["coordinator"] == "obeyed":
             return {"coordinator": self.cluster.endpoint, "key": self.cluster.keys / "operator.key"}
@@ -81,6 +88,12 @@ class Bench:
             return self.folder / MARK / paths[flag]
         return f"host={self.folder / MARK}" if flag == "db" else MARK
 
+    def stored_mark(self, output):
+        """Whether the campaign or the release that a command names is marked in the database."""
+        named = re.search(r'"(campaign|release)": (\d+)', output)
+        statement = named and f"SELECT t::text FROM {named[1]}s t WHERE id = {named[2]}"
+        return named and MARK in str(query(self.cluster.database, statement))
+
     def call(self, command, flags, variables=None):
         """Gives the exit status, stdout and stderr. A daemon is stopped once it is ready."""
         if command == "worker" and flags.get("key") == self.cluster.keys / "operator.key":
@@ -88,6 +101,9 @@ class Bench:
         line = [TUNEFLEET, command, "--json", *(f"--{k}={v}" for k, v in flags.items())]
         env = {**MOCK, "TUNEFLEET_LOCK_DIR": self.folder / "locks", **(variables or {})}
         line += words_for(command, self.folder)
+        if command == "prove":
+            line += [*self.vllm.flags(), "--arms", "stock", "--rounds", "1", "--release", "3"]
+            env |= self.vllm.variables()
         process = self.cluster.spawn("call", line, env=env, cwd=self.folder)
         if ready := DAEMON_READY.get(command):
             said = re.compile(f"{ready}|{MARK}").search
@@ -110,14 +126,16 @@ def faults_of(bench, command):
             if uses[flag] == "refused":
                 kept = status == 2 and "cannot obey" in log
             else:
-                kept = MARK in output + log or (flag in ("device", "channel") and output == "[]\n")
+                narrowed = output == "[]\n" or (status == 2 and "belongs to" in log)
+                kept = MARK in output + log or bench.stored_mark(output)
+                kept = kept or (flag in ("device", "channel") and narrowed)
             if not kept:
                 yield f"{command} --{flag} is not {uses[flag]} ({variables}): {output}{log}"
 
     idle = {flag: bench.marked(flag) for flag, use in uses.items() if use == "idle"}
     idle.pop("json", None)
     status, output, log = bench.call(command, {**place, **idle})
-    if status != 0 or MARK in output:
+    if status != 0 or (idle and MARK in output):
         yield f"{command} fails with {list(idle)}; does words_for know it? {output}{log}"
     elif uses["json"] == "obeyed" and not json.loads(output or "null"):
         yield f"{command} --json printed no result"
@@ -126,8 +144,8 @@ def faults_of(bench, command):
 def test_every_command_keeps_what_its_help_says_of_each_common_flag(scratch, database, postgres):
     commands = re.findall(r"^  ([a-z-]+)  ", run("--help").stdout, re.MULTILINE)
     assert sorted(commands) == sorted(path.stem for path in (ROOT / "cli/commands").glob("*.c"))
-    # Draining takes the worker away.
-    commands.sort(key=lambda command: command == "drain")
+    # Draining takes the worker away, and proving needs the release of a second card.
+    commands.sort(key=lambda command: command in ("drain", "prove"))
     with Cluster(scratch, database) as cluster:
         bench = Bench(cluster, postgres)
         faults = [fault for command in commands for fault in faults_of(bench, command)]

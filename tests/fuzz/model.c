@@ -12,7 +12,9 @@ static const char words[] =
     "text_config\nthinker_config\narchitectures\nquantization_config\nhead_dim\nlayer_types\n"
     "mlp_only_layers\ndecoder_sparse_step\nmoe_layer_freq\nq_lora_rank\nindex_n_heads\nignore\n"
     "block_structure\nllama4\nmixtral\nqwen3_next\nLlamaForCausalLM\nre:(\nre:(.*)*x\n*\nLinear\n"
-    "NaN\n128x128\nchannel\ngroup\nfloat\n[\"linear_attention\"]\n[0,1]";
+    "NaN\n128x128\nchannel\ngroup\nfloat\n[\"linear_attention\"]\n[0,1]\n"
+    "nemotron_h\ngemma4\nhybrid_override_pattern\nM*E-\nmamba_num_heads\nmoe_latent_size\n"
+    "num_nextn_predict_layers\nindexer_types\no_lora_rank\nmoe_layers_enum";
 
 static const char *const quantisations[] = {
     "{\"quant_method\":\"fp8\",\"weight_block_size\":[128,128],"
@@ -20,6 +22,12 @@ static const char *const quantisations[] = {
     "{\"quant_method\":\"gptq\",\"bits\":4,\"group_size\":128,\"sym\":true,\"desc_act\":false,"
     "\"dynamic\":{\"-:.*attn.*\":{}}}",
     "{\"quant_method\":\"awq\",\"bits\":4,\"group_size\":64,\"zero_point\":true}",
+    "{\"quant_method\":\"auto-round\",\"bits\":4,\"group_size\":128,\"block_name_to_quantize\":"
+    "\"model.layers\",\"extra_config\":{\".*attn.*\":{\"bits\":16}}}",
+    "{\"quantization\":{\"quant_algo\":\"MIXED_PRECISION\",\"exclude_modules\":[\"*.o_proj\"],"
+    "\"quantized_layers\":{\"model.layers.0.mlp\":{\"quant_algo\":\"FP8\"}}}}",
+    "{\"quant_method\":\"quark\",\"global_quant_config\":{\"weight\":{\"dtype\":\"int8\"},"
+    "\"input_tensors\":{\"dtype\":\"int8\"}},\"layer_quant_config\":{\"*attn*\":{}}}",
     "{\"quant_method\":\"compressed-tensors\",\"ignore\":[\"re:.*gate$\"],\"config_groups\":{"
     "\"a\":{\"targets\":[\"Linear\"],\"weights\":{\"num_bits\":4,\"group_size\":32}},"
     "\"b\":{\"targets\":[\"re:.*attn.*\"],\"input_activations\":{},\"weights\":{\"num_bits\":8,"
@@ -32,6 +40,8 @@ static json_t *make_config(struct rng *rng) {
     free(path);
     /* Enough for each kind of layer; more would only be slower. */
     json_object_set_new(config, "num_hidden_layers", json_integer(4));
+    if (!rng_below(rng, 4))
+        json_object_update_new(config, json_pack("{snss}", "architectures", "model_type", "novel"));
     if (rng_below(rng, 2)) {
         json_t *quantisation = json_loads(PICK(rng, quantisations), 0, NULL);
         struct text changed = {0};
@@ -94,7 +104,7 @@ bool fuzz_model(struct rng *rng) {
     if (!model)
         return fuzz_refused(&error);
     check_split(rng, model);
-    model_assume(model, (enum quant)rng_below(rng, QUANT_OTHER));
+    model_assume(model, (enum quant)rng_below(rng, QUANT_FP8_CHANNEL));
     check_split(rng, model);
     model_close(model);
     return true;

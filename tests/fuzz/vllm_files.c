@@ -4,6 +4,7 @@
 #include "common/kernel/kernel.h"
 #include "engine/config_file.h"
 #include "engine/vllm/serving_log.h"
+#include "engine/vllm/traffic.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -157,6 +158,22 @@ static void encode_log(struct rng *rng, struct text *log) {
     *log = encoded;
 }
 
+static void fuzz_traffic(struct rng *rng) {
+    struct text log = {0};
+    text_printf(&log,
+                "- Capture sizes: [1, 8]\n| 3 | 8 | 5 | FULL | 254 |\nIteration(4): 1 context "
+                "requests, 90 context tokens, 2 generation requests, 2 generation tokens\n");
+    mutate_bytes(rng, &log, "|\n99999999999\n0\nNONE\n, \n]");
+    fuzz_write_file("traffic.log", &log);
+    struct error error = {0};
+    json_t *traffic = traffic_read((const char *[]){"traffic.log", NULL}, &error);
+    json_t *keys = traffic ? traffic_keys(traffic) : NULL;
+    assert(traffic ? json_array_size(keys) > 0 : !fuzz_refused(&error));
+    json_decref(keys);
+    json_decref(traffic);
+    text_free(&log);
+}
+
 bool fuzz_log(struct rng *rng) {
     static const char planted[] = "E=77,N=99,device_name=planted.json";
     struct text log = {0};
@@ -169,16 +186,19 @@ bool fuzz_log(struct rng *rng) {
     if (!plain)
         encode_log(rng, &log);
     fuzz_write_file("server.log", &log);
-    json_t *files = json_object(), *mention;
+    fuzz_traffic(rng);
+    struct serving_log read = serving_log_new();
     struct error error = {0};
-    bool taken = vllm_log_read("server.log", files, &error) || fuzz_refused(&error);
+    bool taken = serving_log_read(&read, "server.log", &error) || fuzz_refused(&error);
     /* No damage hides a later line. */
-    assert(!plain || (taken && json_get_bool(json_object_get(files, planted), "missed")));
-    const char *file;
-    struct file_name name;
-    json_object_foreach (files, file, mention)
-        assert(layout_parse_name(file, &name, &error) && json_get_string(mention, "path", NULL));
-    json_decref(files);
+    const struct logged_file *last = g_hash_table_lookup(read.by_name, planted);
+    assert(!plain || (taken && last && last->missed));
+    for (size_t i = 0; i < read.files->len; i++) {
+        const struct logged_file *file = read.files->pdata[i];
+        struct file_name name;
+        assert(file->path && layout_parse_name(file->name, &name, &error) != file->foreign);
+    }
+    serving_log_free(&read);
     text_free(&log);
     return taken;
 }

@@ -6,12 +6,13 @@ MOCK_RUNNER holds a JSON script, or the path of a file that is read again for ea
 
     {"log": PATH,                 every request is appended, with "pid", "role" and "at"
      "compile_seconds": 0, "trial_seconds": 0, "noise": 0.002, "vendor": false,
+     "stock": {"factor": 1},      stock is timed, at this multiple of the default config's time
      "version": "1",              of the toolchain
      "landscape": 0,              another number moves every optimum
      "faults": [{"op": "measure", "do": ACTION, "role": ROLE, "when": {NAME: value}, "times": n}]}
 
-`op` is a request's, or "inputs" or "plan trial". `when` matches the config, the problem and
-"batch". `times` counts across processes, in files beside the log.
+`op` is a request's, or "inputs", "plan trial" or "plan stock". `when` matches the config, the
+problem, "batch" and "baseline". `times` counts across processes, in files beside the log.
 ACTION is "crash", "hang", "garbage", "sleep" (with "seconds"), "touch" (with "path"), "leak" (with
 "megabytes") or a trial status (with "message" and "fatal"); for a candidate also "wrong" (and
 fast), "slow" (with "factor") and "corrupt".
@@ -116,12 +117,14 @@ def specialisation(cell):
 
 def survey(request):
     binaries = 2 if request["cells"] and "top_k" in request["cells"][0]["problem"] else 1
+    notes = {"stock": digest(script["stock"], request["serve_flags"])} if "stock" in script else {}
     return {
         "toolchain": {"mock": script.get("version", "1")},
         "timing": "synthetic",
         "simulated": True,
         "plans": [
             {"specialisation": specialisation(cell), "binaries": binaries, "default": DEFAULT}
+            | {"notes": notes}
             for cell in request["cells"]
         ],
     }
@@ -130,6 +133,10 @@ def survey(request):
 def plan(request):
     trials, recipes = [], {}
     for trial in request["trials"]:
+        if "baseline" in trial:
+            inject("plan stock", {})
+            trials.append({"status": "ok", "binaries": []})
+            continue
         try:
             inject("plan trial", trial["config"])
         except Failure as failure:
@@ -160,20 +167,26 @@ def loads(key, folder):
 
 def measure_candidate(request, candidate):
     problem, batch, config = request["problem"], request["batch"], candidate["config"]
-    if config is None and not script.get("vendor"):
+    baseline = candidate.get("baseline")
+    if config is None and not baseline and not script.get("vendor"):
         return {"status": "unsupported", "message": "the mock has no vendor library"}
-    fault = inject("measure", {**problem, **(config or {}), "batch": batch})
+    fault = inject("measure", {**problem, **(config or {}), "batch": batch, "baseline": baseline})
     intact = all(loads(key, folder) for key, folder in candidate["binaries"].items())
     if fault.get("do") == "corrupt" or not intact:
         return {"status": "compile_error", "message": "cannot load the binary", "corrupt": True}
     wrong = fault.get("do") == "wrong"
     true_us = true_time(problem, batch, config or {}) * fault.get("factor", 0.1 if wrong else 1)
+    if baseline:
+        stock_us = true_time(problem, batch, DEFAULT) * script["stock"]["factor"]
+        true_us = stock_us if baseline == "stock" else 2.0
     count = candidate["samples"]
     if true_us > candidate.get("cutoff_us", math.inf):
         count = min(count, 1)
     noise = random.Random(digest(request["seed"], problem, batch, config))
     samples = [true_us * noise.lognormvariate(0, script.get("noise", 0.002)) for _ in range(count)]
     answer = {"status": "ok", "samples_us": samples, "registers": 64, "spill_bytes": 0}
+    if baseline:
+        answer["implementation"] = "DeepGemmKernel" if baseline == "stock" else "TritonKernel"
     if candidate["eager"]:
         answer["eager_us"] = [sample + 5 for sample in samples]
     if candidate["check"]:
@@ -202,7 +215,8 @@ def measure(request):
             if failure.args[0]["fatal"]:
                 raise
             candidates.append(failure.args[0])
-    return {"candidates": candidates, "seconds": {"timing": time.monotonic() - start}}
+    seconds = {"timing": time.monotonic() - start}
+    return {"candidates": candidates, "seconds": seconds, "memory_gbps": 3000}
 
 
 def log(request):

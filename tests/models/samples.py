@@ -20,6 +20,30 @@ ENCODINGS = {
 }
 
 
+HYBRID = {
+    "architectures": ["NemotronHForCausalLM"],
+    "model_type": "nemotron_h",
+    "torch_dtype": "bfloat16",
+    "vocab_size": 1024,
+    "hidden_size": 512,
+    "intermediate_size": 1024,
+    "num_hidden_layers": 4,
+    "hybrid_override_pattern": "ME*M",
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "head_dim": 64,
+    "mamba_num_heads": 16,
+    "mamba_head_dim": 64,
+    "ssm_state_size": 128,
+    "n_groups": 4,
+    "n_routed_experts": 8,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 192,
+    "moe_shared_expert_intermediate_size": 384,
+    "mlp_hidden_act": "relu2",
+}
+
+
 def built_in(name, **changes):
     return {**json.loads((ROOT / "configs" / "models" / f"{name}.json").read_text()), **changes}
 

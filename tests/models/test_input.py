@@ -71,7 +71,7 @@ BAD_MODELS = {
     "html": ("<!DOCTYPE html>", "not valid JSON at line 1"),
     "list": ([], "must hold one JSON object"),
     "other-file": ({"temperature": 0.6}, "give the model's config.json"),
-    "unknown": (QWEN | {"model_type": "novel"}, "novel is unknown: take its shapes from"),
+    "unknown": ({"model_type": "novel"}, "novel is unknown, and the usual keys do not describe it"),
     "missing": (QWEN | {"hidden_size": None}, "hidden_size is missing"),
     "zero": (QWEN | {"num_attention_heads": 0}, "num_attention_heads is 0, and must be"),
     "fraction": (QWEN | {"hidden_size": 4096.5}, "hidden_size is 4096.5"),

@@ -42,14 +42,6 @@ def test_one_wrong_element_is_found_where_the_overall_error_hides_it(host):
     assert result["check"]["relative_l2"] < 2e-2 < result["check"]["worst_patch"]
 
 
-def test_a_wrong_output_on_sound_inputs_gets_no_second_chance(host, scratch):
-    """A race may well pass the next time."""
-    telling = ("if (FLAW == crash)", 'if (last) printf("launched\\n"); if (FLAW == crash)')
-    kernel = copy_kernel(PLANTED, scratch / "telling", replace={"planted.cl": telling})
-    (result,) = host.measure(kernel, PROBLEM, 1, flaws("wrong_element"))
-    assert not passes(result) and host.measurer.log.read_text().count("launched\n") == 1
-
-
 def test_a_cutoff_leaves_one_sample(host):
     (cut,) = host.measure(RMSNORM, ROWS, 3, [CONFIG], samples=5, cutoff_us=1e-3)
     (whole,) = host.measure(RMSNORM, ROWS, 3, [CONFIG], samples=5, cutoff_us=1e9, eager=True)

@@ -181,6 +181,7 @@ static void finish(struct world *world, const struct campaign_end *end) {
     campaign->state = end->state;
     campaign->finished_at = world->now;
     campaign->message = arena_text(&world->memory, end->message);
+    channel_publish(world, campaign);
 }
 
 /* What leaves the coordinator, and what it decides, must rest on what is now committed. */

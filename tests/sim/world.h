@@ -4,10 +4,12 @@
 
 #include "common/base/memory.h"
 #include "common/base/rng.h"
+#include "common/release/offer.h"
 #include "coordinator/core/core.h"
 
 enum {
     SIM_MAX_CARDS = 4,
+    SIM_MAX_CELLS = 4096,
     SIM_LEASE_SECONDS = 5,
     BOWL_CONFIGS = 24,
     BOWL_DEFAULT = 9,
@@ -115,6 +117,9 @@ struct world {
     size_t campaign_count;
     struct stored_task *tasks;
     size_t task_count;
+    struct winner channel[SIM_MAX_CELLS]; /* the published entry of each cell */
+    double published_at;
+    int64_t decisions;
 
     /* Configs of the bowl with a planted flaw; -1: none. */
     int wrong, wrong_when_large, crashing, poisonous, slow_to_compile, uncompilable;
@@ -160,6 +165,9 @@ void archive_answer(struct world *world, const struct action *action, struct act
 /* Whether the campaign has stored a trial that forbids this config to win. */
 bool archive_bars(const struct sim_campaign *campaign, const struct config *config);
 void archive_free(struct world *world);
+
+/* channel.c: publishes a campaign that has ended, by the real rule, and checks what results. */
+void channel_publish(struct world *world, const struct sim_campaign *campaign);
 
 /* bowl.c: the kernel that is tuned, and what a card measures of it. */
 /* Each problem has the batch sizes 1, 16 and 256. */

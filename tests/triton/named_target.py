@@ -5,6 +5,7 @@ argument, the weights, was among the last few and so is in the cache. Python's o
 a launch, which shows only where the card has no queue to work through.
 """
 
+import contextlib
 import os
 import sys
 from collections import deque
@@ -90,6 +91,7 @@ def pretend_torch():
     import torch
     from tunefleet import adapter, devices
 
+    torch.accelerator.device_index = contextlib.nullcontext
     properties = SimpleNamespace(major=9, minor=0, total_memory=80 << 30, uuid="0a1b-2c3d")
     vars(properties).update(L2_cache_size=1 << 20, last_level_cache_size=1 << 20)
     vars(properties).update(name="Test Graphics [0x1234]", driver_version="1.2.3")

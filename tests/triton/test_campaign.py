@@ -25,6 +25,17 @@ def test_a_planted_error_never_wins_however_fast(state, scratch):
     assert found == {"planted": {"32": {"FAULT": "none"}}}
 
 
+def test_a_kernel_is_tuned_over_the_space_of_its_autotune_decorator(state, scratch):
+    found = tune(state, scratch / "out", "--kernel", PLANTED.with_name("autotuned"))
+    assert found["doubled"]["2"]["BLOCK"] == 64 and found["doubled"]["2"]["num_warps"] == 2
+
+    page = (ROOT / "docs" / "triton-kernels.md").read_text()
+    loader = {}
+    exec(page.split("```python\nimport json\n")[1].split("```")[0], {"json": json}, loader)
+    (file,) = (scratch / "out").glob("kernel=*")
+    assert loader["tuned_config"](file, 5) == found["doubled"]["2"]
+
+
 def test_the_page_shows_the_example_as_it_is():
     page = (ROOT / "docs" / "triton-kernels.md").read_text()
     for name in ("kernel.json", "adapter.py"):

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from harness import VLLM
 from triton_runner import DENSE, MOE, SOFTMAX, cell, tiles
 
 SMALL = {"N": 256, "K": 256}
@@ -39,10 +40,25 @@ def test_the_survey_gives_vllms_own_default_and_shipped_entry(h100):
     assert {"triton", "torch", "ptxas"} <= answer["toolchain"].keys()
 
 
-def test_small_int4_batches_are_marked_as_served_by_another_kernel(h100):
+def test_the_rules_of_the_cuda_int4_kernel_hold_only_where_vllm_runs_it(spare, edited_vllm):
     cells = [cell(MOE, m, **EXPERTS, quant="w4a16", group_size=128) for m in (96, 128)]
-    small, large = (plan["notes"] for plan in h100.survey(MOE, cells)["plans"])
+
+    def survey(vllm):
+        spare.reopen(vllm=vllm)
+        notes = [plan["notes"] for plan in spare.survey(MOE, cells)["plans"]]
+        trials = [{**where, "config": tiles(128, 64, 128)} for where in cells]
+        planned = spare.plan(MOE, trials)["trials"]
+        return notes, [trial["status"] for trial in planned]
+
+    older = edited_vllm(
+        "model_executor/layers/fused_moe/experts/triton_moe.py",
+        lambda text: text.replace("invoke_fused_moe_wna16_triton_kernel", "dispatch"),
+    )
+    (small, large), statuses = survey(older)
     assert "C++ int4 kernel" in small["caveat"] and "caveat" not in large
+    assert statuses == ["unsupported", "ok"]
+    (small, large), statuses = survey(VLLM)
+    assert "caveat" not in small and statuses == ["ok", "ok"]
     assert large["entry_keys"] == {"SPLIT_K": 1} and "triton_version" in large["file_keys"]
 
 

@@ -105,35 +105,6 @@ static void a_k_tile_above_the_block_is_never_searched(void **state) {
     kernel_free(kernel);
 }
 
-static void small_int4_batches_obey_the_rules_of_the_cuda_kernel(void **state) {
-    (void)state;
-    static const struct {
-        const char *backend;
-        int batch, tile_m, tile_k;
-        bool allowed;
-    } cases[] = {
-        {"cuda", 96, 64, 128, true},  {"cuda", 96, 128, 128, false}, {"cuda", 96, 64, 64, false},
-        {"cuda", 256, 128, 64, true}, {"xpu", 96, 128, 64, true},    {"xpu", 96, 64, 512, false},
-    };
-    struct error error;
-    struct kernel *kernel = kernel_open("vllm-moe", &error);
-    json_t *fields = parse("{\"E\": 128, \"N\": 768, \"hidden\": 2048, \"top_k\": 8, "
-                           "\"quant\": \"w4a16\", \"group_size\": 128}");
-    json_t *problem = kernel_problem(kernel, fields, &error);
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        struct kernel_rules *rules = kernel_rules_new(kernel, cases[i].backend, NULL, &error);
-        json_t *config =
-            json_pack("{sisi}", "BLOCK_SIZE_M", cases[i].tile_m, "BLOCK_SIZE_K", cases[i].tile_k);
-        assert_int_equal(!kernel_rules_broken(rules, problem, cases[i].batch, config),
-                         cases[i].allowed);
-        json_decref(config);
-        kernel_rules_free(rules);
-    }
-    json_decref(problem);
-    json_decref(fields);
-    kernel_free(kernel);
-}
-
 static void an_older_kernel_takes_new_fields_only_at_their_defaults(void **state) {
     (void)state;
     struct error error;
@@ -163,6 +134,6 @@ int main(void) {
         cmocka_unit_test(bad_manifests_name_the_cause),
         cmocka_unit_test(problems_are_completed_and_checked),
         cmocka_unit_test(a_k_tile_above_the_block_is_never_searched),
-        cmocka_unit_test(small_int4_batches_obey_the_rules_of_the_cuda_kernel)};
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

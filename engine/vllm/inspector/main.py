@@ -65,7 +65,11 @@ def lay_out(question: dict[str, Any], folder: Path) -> None:
     """The config may have come from a pipe, or in an encoding that vLLM does not read."""
     folder.mkdir()
     for file in Path(question["folder"]).iterdir() if question["folder"] else ():
-        if file.name != "config.json":
+        if file.name == "hf_quant_config.json":
+            # Without its producer, vLLM would build the model unquantised and fail on the weights.
+            stored = {"producer": {"name": "modelopt"}} | json.loads(file.read_bytes())
+            (folder / file.name).write_text(json.dumps(stored))
+        elif file.name != "config.json":
             (folder / file.name).symlink_to(file)
     (folder / "config.json").write_text(with_architecture(question["config"]), encoding="utf-8")
 

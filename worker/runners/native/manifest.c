@@ -17,7 +17,7 @@ static const char *const top_keys =
     "manifest_version, name, description, runner, operation, export, source, problem, shape, "
     "choices, problem_rules, batch_sizes, flops, bytes, parameters, default, constraints, "
     "search_limits, backends, "
-    "tensors, reference, tolerance, entry, launch, arguments, defines, stages";
+    "tensors, reference, tolerance, omitted_at_default, entry, launch, arguments, defines, stages";
 static const char *const stage_keys = "entry, source, launch, arguments, defines, parameters";
 
 bool manifest_is_identifier(const char *text) {

@@ -2,7 +2,7 @@
 
 import collections
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -53,27 +53,32 @@ def short_name(path: str) -> str:
 def is_weight_gemm(path: str, layer: Any) -> bool:
     words = path.split(".")
     other_product = "conv" in words[-1] or getattr(layer, "is_bmm", False)
-    return not other_product and not ROUTERS.intersection(words[-2:])
+    # These two are only loaded, and then fused into one 16-bit layer.
+    fused = words[-2:] in (["indexer", "wk"], ["indexer", "weights_proj"])
+    return not other_product and not fused and not ROUTERS.intersection(words[-2:])
 
 
 def linear(path: str, layer: Any) -> Layer:
     stored, kernel = formats.of_linear(layer)
     n = getattr(layer, "output_size_per_partition", layer.output_size)
     k = getattr(layer, "input_size_per_partition", layer.input_size)
-    return {"layer": short_name(path), "N": n, "K": k, "format": stored, "class": kernel}
+    slices = list(getattr(layer, "output_partition_sizes", ()))
+    sizes = {"slices": slices if sum(slices) == n else [n], "K": k}
+    return {"layer": short_name(path), **sizes, "format": stored, "class": kernel}
 
 
-def experts(layer: Any, hidden_size: int) -> Iterator[Layer]:
+def experts(layer: Any, hidden_size: int) -> Layer:
     stored, kernel = formats.of_experts(layer)
     config = layer.moe_config
     # What a backend pads is no part of the shape that Triton gets.
     padded = config.tp_shard_with_padding
-    found = {
+    return {
         "layer": "experts",
         "E": config.num_local_experts,
         "N": getattr(config, "intermediate_size_per_partition" + ("" if padded else "_unpadded")),
         "K": config.hidden_dim_unpadded,
         "ep": config.ep_size,
+        "uneven": bool(config.num_experts % config.ep_size) and config.num_local_experts > 1,
         "top_k": config.experts_per_token,
         "all_experts": config.num_logical_experts,
         "width": config.intermediate_size,
@@ -83,10 +88,6 @@ def experts(layer: Any, hidden_size: int) -> Iterator[Layer]:
         "format": stored,
         "class": kernel,
     }
-    yield found
-    # Of experts that do not divide, the first ranks hold one more than the last.
-    if config.num_experts % config.ep_size and config.num_local_experts > 1:
-        yield found | {"layer": "experts (last ranks)", "E": config.num_local_experts - 1}
 
 
 def mamba(layer: Any) -> Layer:
@@ -108,7 +109,7 @@ def weight_layers(model: torch.nn.Module, model_config: Any) -> list[Layer]:
     found: list[Layer] = []
     for path, module in model.named_modules():
         if isinstance(module, RoutedExperts):
-            found += experts(module, model_config.get_hidden_size())
+            found.append(experts(module, model_config.get_hidden_size()))
         elif isinstance(module, LinearBase) and is_weight_gemm(path, module):
             found.append(linear(path, module))
     return counted(found)
@@ -121,7 +122,8 @@ def draft_layers(config: Any) -> list[Layer]:
     if draft is None or draft is config.model_config:
         return []
     model = build(speculation.apply_draft_overrides(config), draft)
-    return [layer | {"draft": True} for layer in weight_layers(model, draft)]
+    layers = weight_layers(model, draft)
+    return [layer | {"layer": f"draft.{layer['layer']}", "draft": True} for layer in layers]
 
 
 def may_store_draft_apart(model_config: Any) -> bool:
@@ -131,6 +133,16 @@ def may_store_draft_apart(model_config: Any) -> bool:
 
 
 def describe(folder: str, flags: Sequence[str]) -> dict[str, Any]:
+    try:
+        return describe_as_given(folder, flags)
+    except ValueError as error:
+        if "No valid attention backend" not in str(error):
+            raise
+    # This card may have no attention for the checkpoint's FP8 cache, which changes no weight.
+    return describe_as_given(folder, [*flags, "--kv-cache-dtype", "bfloat16"])
+
+
+def describe_as_given(folder: str, flags: Sequence[str]) -> dict[str, Any]:
     config = server.configure(folder, flags, language_model_only=True)
     served, parallel = config.model_config, config.parallel_config
     model = build(config, served)

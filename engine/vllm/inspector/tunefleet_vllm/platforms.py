@@ -42,6 +42,7 @@ CARDS = {
         (
             "vllm._C_stable_libtorch",
             "vllm._moe_C_stable_libtorch",
+            "vllm._flashkda_C",
             "vllm._flashmla_C",
             "vllm._flashmla_extension_C",
             "vllm.vllm_flash_attn._vllm_fa2_C",

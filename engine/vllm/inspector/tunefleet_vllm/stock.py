@@ -133,6 +133,21 @@ class Layers:
             "config_groups": {"group_0": {"targets": ["Linear"], "weights": weights}},
         }
 
+    @staticmethod
+    def channel_format(kind: str) -> Json:
+        """W8A8 of the kind "int" or "float", with scales for each channel and each token."""
+        eight_bits = {"type": kind, "num_bits": 8, "symmetric": True}
+        group = {
+            "targets": ["Linear"],
+            "weights": eight_bits | {"strategy": "channel"},
+            "input_activations": eight_bits | {"strategy": "token", "dynamic": True},
+        }
+        return {
+            "quant_method": "compressed-tensors",
+            "format": f"{kind}-quantized",
+            "config_groups": {"group_0": group},
+        }
+
     def _config(self, stored: Json | None, dtype: torch.dtype) -> Any:
         model = SMALLEST_MODEL | {"torch_dtype": str(dtype).removeprefix("torch.")}
         text = json.dumps(model | ({"quantization_config": stored} if stored else {}))
@@ -162,9 +177,11 @@ class Layers:
         parameters: Mapping[str, Tensor],
         **sizes: Any,
     ) -> Experts:
-        """The first rank's experts. `sizes` are for vLLM's factory; a `tp_size` means EP."""
+        """The first rank's experts. `sizes` go to vLLM; a `tp_size` means EP."""
         config = self._config(stored, dtype)
         config.parallel_config.enable_expert_parallel = sizes.get("tp_size", 1) > 1
+        if sizes.pop("ungated"):
+            sizes |= {"activation": "relu2_no_mul", "ckpt_names": ("up_proj", "down_proj", None)}
         prefix = f"model.layers.{next(_numbers)}.mlp.experts"
         with server.first_rank(config), self._device:
             runner = FusedMoEFactory(quant_config=config.quant_config, prefix=prefix, **sizes)

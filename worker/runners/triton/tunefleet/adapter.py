@@ -249,6 +249,9 @@ class Workload:
         """Allocates the outputs, launches Triton kernels that fill them, and returns them."""
         raise Unsupported("the adapter defines no launch()")
 
+    def admit(self, config: Config) -> None:
+        """Raises Unsupported for a config that no constraint of the manifest can rule out."""
+
     def reference(self) -> Outputs:
         """The right outputs, in fp32."""
         raise Unsupported(

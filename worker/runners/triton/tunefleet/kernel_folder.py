@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .adapter import Config, Workload
+from .autotune import Autotuned
 from .failure import Json, Unsupported, describe
 
 
@@ -16,14 +17,24 @@ class KernelFolder:
         manifest = json.loads((self.path / "kernel.json").read_bytes())
         own = manifest.get("backends", {}).get(backend, {})
         self.name: str = manifest["name"]
-        self.parameters: Json = {**manifest["parameters"], **own.get("parameters", {})}
+        self.parameters: Json = {**manifest.get("parameters", {}), **own.get("parameters", {})}
         self.default: Config | None = own.get("default", manifest.get("default"))
         if self.default is not None:
             self.default = {**manifest.get("default", {}), **self.default}
         reference = manifest.get("reference", "adapter")
         if reference not in ("adapter", "default"):
             raise Unsupported(f'{self.name}: "reference" must be "adapter" or "default"')
-        self.adapter = self._import(self.path / manifest.get("source", "adapter.py"))
+        autotuned = Autotuned()
+        with autotuned.watching():
+            self.adapter = self._import(self.path / manifest.get("source", "adapter.py"))
+        if autotuned.configs:
+            self.adapter = autotuned.adapt(self.adapter)
+        self.found_space: Json = {}  # where the manifest has no parameters
+        if "parameters" not in manifest:
+            if not autotuned.configs:
+                raise Unsupported(f'{self.name} needs "parameters", or @triton.autotune')
+            self.parameters = self.found_space = autotuned.space()
+            self.default = self.default or autotuned.default
         ours = self.adapter.reference.__module__.startswith(f"{__package__}.")
         self.reference: str = "built-in" if ours and reference == "adapter" else reference
 

@@ -142,13 +142,15 @@ class Session:
             "timing": self._stopwatch.method,
             "simulated": self._device.interpreted,
         }
-        space = self._device.accepted_values(folder.parameters)
+        space = folder.found_space | self._device.accepted_values(folder.parameters)
         if space:
             answer["space"] = space
         config = {**folder.any_config(), **{name: values[0] for name, values in space.items()}}
         with self._adapter_errors(folder):
             workloads = [self._workload(folder, cell) for cell in request["cells"]]
             answer["plans"] = [self._describe(workload, config) for workload in workloads]
+            for plan in answer["plans"] if folder.found_space else ():
+                plan.setdefault("default", folder.default)
             source_hash = workloads[0].source_hash() if workloads else None
         if source_hash:
             answer["source_hash"] = source_hash
@@ -186,6 +188,7 @@ class Session:
                 else:
                     with self._adapter_errors(folder):
                         workload = self._workload(folder, trial)
+                        workload.admit(trial["config"])
                         launches = self._launches(workload, trial["config"], options)
                         needed = {launch.binary.key: launch.binary.recipe for launch in launches}
             except Failure as failure:

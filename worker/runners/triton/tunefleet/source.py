@@ -91,6 +91,12 @@ class SourceModule:
     def defines(self, name: str) -> bool:
         return name in self._statements
 
+    def definition(self, name: str) -> Any:
+        """The function of this name, also where the module goes on to bind it to another."""
+        found = self._statements.get(name, [])
+        self._statements[name] = [each for each in found if isinstance(each, FUNCTIONS)]
+        return self._attribute(name)
+
     def text_of(self, name: str) -> str:
         """The source of a top-level name; empty if there is none."""
         lines = self._text.splitlines()

@@ -1,13 +1,12 @@
-/* Finds the config.json that a --model argument means. */
+#include "common/model/source.h"
+
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/paths.h"
 #include "common/model/fields.h"
-#include "common/model/model.h"
-#include "common/model/source.h"
 
-#include <ctype.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,18 +22,11 @@ static char *existing(char *path) {
     return NULL;
 }
 
-static char *lower_case(const char *name) {
-    char *lower = xstrdup(name);
-    for (char *letter = lower; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return lower;
-}
-
 static char *built_in_config(const char *name) {
-    char *folder = paths_data("models"), *lower = lower_case(name);
+    char *folder = paths_data("models"), *lower = g_ascii_strdown(name, -1);
     char *path = strchr(name, '/') ? NULL : existing(xasprintf("%s/%s.json", folder, lower));
     free(folder);
-    free(lower);
+    g_free(lower);
     return path;
 }
 
@@ -201,31 +193,46 @@ static void blank_non_finite(char *json) {
     }
 }
 
-static json_t *read_config_file(const char *path, struct error *error) {
+static bool read_config_file(struct model_source *source, struct error *error) {
     struct text content = {0};
-    json_t *config = NULL;
-    if (file_read_text(path, JSON_MAX_FILE_BYTES, &content, error)) {
+    if (file_read_text(source->path, JSON_MAX_FILE_BYTES, &content, error)) {
+        source->text = xstrdup(content.length ? content.data : "");
         if (content.length)
             blank_non_finite(content.data);
-        if (!(config = json_parse(content.data, content.length, error)))
-            error_prefix(error, "%s", path);
+        source->config = json_parse(content.data, content.length, error);
+        if (source->config && !json_is_object(source->config))
+            error_set(error, ERROR_INPUT, "a model's config.json must hold one JSON object");
+        if (!json_is_object(source->config))
+            error_prefix(error, "%s", source->path);
     }
     text_free(&content);
-    return config;
+    return json_is_object(source->config);
 }
 
-struct model *model_open(const char *argument, struct error *error) {
-    char *path = model_find_config(argument, error);
-    json_t *config = path ? read_config_file(path, error) : NULL;
-    struct model *model = NULL;
-    if (config && add_separate_quantisation(config, path, error)) {
-        char *name = name_of_file(path);
-        model = model_from_config(name, config, error);
-        if (!model)
-            error_prefix(error, "%s", path);
-        free(name);
+bool model_source_open(const char *argument, struct model_source *source, struct error *error) {
+    *source = (struct model_source){.path = model_find_config(argument, error)};
+    if (!source->path || !read_config_file(source, error) ||
+        !add_separate_quantisation(source->config, source->path, error)) {
+        model_source_free(source);
+        return false;
     }
-    json_decref(config);
-    free(path);
-    return model;
+    g_autofree char *namesake = built_in_config(argument);
+    source->built_in = text_equal(namesake, source->path);
+    source->name = name_of_file(source->path);
+    text_scrub(source->name, false);
+    if (text_equal(basename(source->path), "config.json")) {
+        char *folder = folder_of(source->path);
+        source->folder = realpath(folder, NULL);
+        free(folder);
+    }
+    return true;
+}
+
+void model_source_free(struct model_source *source) {
+    free(source->name);
+    free(source->path);
+    free(source->folder);
+    free(source->text);
+    json_decref(source->config);
+    *source = (struct model_source){0};
 }
