@@ -62,8 +62,12 @@ def test_only_the_flag_that_wins_is_advised(store, out):
 def test_the_dashboard_gives_the_verdict_that_export_gives(store, database, out):
     release(store, lambda _: 80.0)
     with serve("--db", database) as dashboard:
-        assert dashboard.items("releases/1/verdicts") == [advice(out, *MODEL)[0]]
-        assert dashboard.items("releases/1/verdicts", model="another") == []
+        (shown,) = dashboard.get("releases/1/verdicts")["items"]
+        printed, _ = advice(out, *MODEL)
+        for verdict in (shown, printed):
+            verdict["parts"].sort(key=lambda part: part["kernel"])
+        assert shown == printed
+        assert dashboard.get("releases/1/verdicts", model="another")["total"] == 0
 
 
 def test_files_that_stock_reads_by_itself_need_no_flag(store, out):

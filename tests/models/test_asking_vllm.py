@@ -51,7 +51,8 @@ def test_serve_flags_count_and_a_failure_is_shown_without_running_the_model_s_co
     own = save(own | {"auto_map": {"AutoConfig": "code.OwnConfig"}}, "own/config.json")
     save(f"open({str(scratch / 'ran')!r}, 'w')", "own/code.py")
     models = ["--model", "qwen3-8b-fp8", "--model", own]
-    answer = run_json("shapes", *models, *ASKING, "--", "-tp", 2, "--linear-backend", "triton")
+    serving = ["--", "-tp", 2, "--linear-backend", "triton"]
+    answer = json.loads(run("shapes", "--json", *models, *ASKING, *serving).stdout)
     built, read = answer["models"]
     assert (built["tp"], built["stock"][0]["class"]) == (2, "TritonFp8BlockScaledMMKernel")
     assert read["read_by"] == "config" and not (scratch / "ran").exists()

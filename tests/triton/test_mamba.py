@@ -41,6 +41,8 @@ def test_the_shipped_entry_is_found_by_sequences_times_heads(h100):
 def test_the_kernel_is_compiled_for_the_server_s_views(h100):
     trials = [{**cell(MAMBA, 2, heads=8), "config": CONFIG}]
     (recipe,) = h100.plan(MAMBA, trials)["recipes"].values()
-    assert recipe["constants"]["TIE_HDIM"] is True
+    _, signature, constants, _ = recipe["source"]
+    names = [name for name, _ in signature["dict"]]
+    assert [{"tuple": [names.index("TIE_HDIM")]}, True] in constants["dict"]
     (found,) = h100.measure(MAMBA, cell(MAMBA, 2, heads=8), [CONFIG], check=False)
     assert found["status"] == "ok", found

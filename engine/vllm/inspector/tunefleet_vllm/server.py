@@ -11,7 +11,7 @@ import contextlib
 import functools
 import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import torch
 from vllm.config import VllmConfig, set_current_vllm_config
@@ -65,6 +65,19 @@ def configure(model_folder: str, serve_flags: Sequence[str], **overrides: Any) -
         raise cast(Exception, failed.__cause__) from None
 
 
+class HostGroup(NamedTuple):
+    """Tells layers that their peers are on other hosts, so that they share no memory with them."""
+
+    world_size: int
+    rank: int = 0
+
+    def barrier(self) -> None:
+        """Nobody is left to wait for."""
+
+    def broadcast_obj(self, sent: Any, src: int) -> Any:
+        return sent if src == self.rank else torch.zeros_like(sent)
+
+
 def lone_group(name: str, size: int) -> Any:
     """Rank 0 of a process group whose other ranks do not exist."""
     group = object.__new__(parallel_state.GroupCoordinator)
@@ -79,7 +92,7 @@ def lone_group(name: str, size: int) -> Any:
         ranks=list(range(size)),
         device=torch.device(current_platform.device_type, 0),
         device_group=peers,
-        cpu_group=None,
+        cpu_group=HostGroup(size),
         device_communicator=None,
         mq_broadcaster=None,
         use_device_communicator=False,

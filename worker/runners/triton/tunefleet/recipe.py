@@ -20,7 +20,7 @@ from triton.runtime.jit import JITFunction
 
 from .failure import Failure, Json, Unsupported, describe
 from .source import SourceTree
-from .vllm_source import vllm_tree
+from .vllm_source import Platform, vllm_tree
 
 INDEX = "binary.json"
 
@@ -54,15 +54,16 @@ def encode(value: Any) -> Any:
     raise Unsupported(f"a kernel constant of type {type(value).__name__} cannot be compiled apart")
 
 
-def decode(value: Any) -> Any:
+def decode(value: Any, platform: Platform | None = None) -> Any:
+    """vLLM defines some of a kernel's helpers by its `platform`."""
     if isinstance(value, list):
-        return [decode(item) for item in value]
+        return [decode(item, platform) for item in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
-    content = decode(content)
+    content = decode(content, platform)
     if kind == "kernel":
-        return _find_kernel(*content)
+        return _find_kernel(platform, *content)
     makers: Json = {
         "float": float.fromhex,
         "tuple": tuple,
@@ -74,10 +75,12 @@ def decode(value: Any) -> Any:
 
 
 @cache
-def _find_kernel(file: str, module_name: str, name: str) -> Any:
+def _find_kernel(platform: Platform | None, file: str, module_name: str, name: str) -> Any:
     path = Path(file)
     if module_name.startswith("vllm."):
-        module = vllm_tree(path.parents[module_name.count(".") - 1]).load(module_name).module
+        package = path.parents[module_name.count(".") - 1]
+        tree = vllm_tree(package, {"vllm.platforms": {"current_platform": platform}})
+        module = tree.load(module_name).module
     elif (path.parent / "kernel.json").is_file():
         siblings = {sibling.stem for sibling in path.parent.glob("*.py")}
         module = SourceTree(path.parent, siblings).load(path.stem).module
@@ -132,10 +135,12 @@ def _aim_ocloc(backend: Any, device_id: int) -> None:
 
 def build(recipe: Json, folder: Path) -> Any:
     """Compiles into `folder`, and returns Triton's compiled kernel, not yet loaded."""
-    source = ASTSource(*decode(recipe["source"]))
+    target, options = recipe_target(recipe), decode(recipe["options"])
+    capability = target.arch if target.backend == "cuda" else 0
+    platform = Platform("rocm" if target.backend == "hip" else target.backend, "", capability)
+    source = ASTSource(*decode(recipe["source"], platform))
     if source.hash() != recipe["source_hash"]:
         raise Failure("compile_error", f"the source of {source.name} has changed since planning")
-    target, options = recipe_target(recipe), decode(recipe["options"])
     # Made before the cache moves, because Intel's backend may build a helper that is worth keeping.
     backend = make_backend(target)
     if options.get("generate_native_code") and hasattr(backend, "make_zebin"):
