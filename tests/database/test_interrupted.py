@@ -115,6 +115,8 @@ def test_an_upgrade_runs_again_while_the_killed_one_s_server_is_still_up(old, st
         keeper = int(read(server / "stat").rsplit(")", 1)[1].split()[1])
         os.kill(keeper, signal.SIGSTOP)
         try:
+            # Until it has really stopped, it could still take the lock that the kill frees.
+            wait_until(lambda: ") T " in read(Path(f"/proc/{keeper}/stat")))  # noqa: B023
             upgrade.kill()
             upgrade.wait()
             again = spawn("database", "--upgrade", "--state", state, env=old)
