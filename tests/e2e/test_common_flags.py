@@ -102,7 +102,7 @@ class Bench:
         env = {**MOCK, "TUNEFLEET_LOCK_DIR": self.folder / "locks", **(variables or {})}
         line += words_for(command, self.folder)
         if command == "prove":
-            line += [*self.vllm.flags(), "--arms", "triton-tuned", "--release", "3"]
+            line += [*self.vllm.flags(), "--arms", "triton-tuned", "--release", self.vllm.release]
             env |= self.vllm.variables()
         process = self.cluster.spawn("call", line, env=env, cwd=self.folder)
         if ready := DAEMON_READY.get(command):

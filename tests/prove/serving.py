@@ -2,7 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
-from harness import ROOT, VLLM, VLLM_PYTHON, run
+from harness import ROOT, VLLM, VLLM_PYTHON, run_json
 
 TUNED = ROOT / "configs" / "tuned" / "h100" / "qwen3-8b-tp1"
 
@@ -26,7 +26,7 @@ class StandIn:
         self.events_path.touch()
         self.where = ["--db", database]
         self.target = ["--model", self.model, "--vllm", self.package, "--python", VLLM_PYTHON]
-        run("import", TUNED, *self.where)
+        self.release = run_json("import", TUNED, *self.where)["devices"][0]["release"]
 
     def variables(self, **script):
         return {
