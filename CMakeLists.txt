@@ -88,7 +88,7 @@ target_link_libraries(tunefleet PRIVATE tf_cli)
 
 # The build tree finds its data as an installation does (common/base/paths.c).
 file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/share")
-set(DATA_FOLDERS kernels configs/models worker/runners engine/vllm/inspector)
+set(DATA_FOLDERS kernels configs/models worker/runners engine/vllm/inspector engine/vllm/plugin)
 foreach(folder ${DATA_FOLDERS})
     get_filename_component(name ${folder} NAME)
     file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${CMAKE_BINARY_DIR}/share/${name}" SYMBOLIC)

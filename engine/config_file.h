@@ -2,6 +2,7 @@
  * checks). */
 #pragma once
 
+#include "common/base/hash.h"
 #include "engine/layout.h"
 
 enum severity {
@@ -28,6 +29,9 @@ struct config_file {
     struct lint_finding *findings;
     size_t finding_count;
     size_t errors, warnings;
+    /* Of the plugin's table: its checksum, and whether any of its entries leaves stock. */
+    char checksum[HASH_TEXT_SIZE];
+    bool leaves_stock;
     const char *foreign_sign; /* what in its name or bytes is like another engine's, or NULL */
 };
 

@@ -17,6 +17,8 @@
     DO(layout_dense)                                                                               \
     DO(layout_moe)                                                                                 \
     DO(layout_mamba)                                                                               \
+    DO(layout_fp8_choices)                                                                         \
+    DO(layout_int8_choices)                                                                        \
     DO(layout_own)                                                                                 \
     DO(layout_lora_moe)                                                                            \
     DO(layout_lora_expand)                                                                         \
@@ -46,6 +48,13 @@ const struct layout *layout_of_kernel(const json_t *manifest, bool simulated) {
 const struct layout *layout_of_name(const char *text) {
     const struct layout *const *layout = layouts;
     while (*layout && fnmatch((*layout)->pattern, text, 0) != 0)
+        layout++;
+    return *layout;
+}
+
+const struct layout *layout_earned_by(const char *kernel) {
+    const struct layout *const *layout = layouts;
+    while (*layout && !text_equal((*layout)->kernel, kernel))
         layout++;
     return *layout;
 }
@@ -116,9 +125,10 @@ static const char *parse_name(const char *text, struct file_name *name) {
         return "\".json\" at its end";
     memcpy(name->text, text, length + 1);
     name->layout = layout_of_name(text);
-    return name->layout ? name->layout->parse_name(name)
-                        : "N=, E=, headdim= or kernel= at its start, or a LoRA step such as "
-                          "_SHRINK at its end";
+    return name->layout
+               ? name->layout->parse_name(name)
+               : "N=, E=, headdim=, choices= or kernel= at its start, or a LoRA step such as "
+                 "_SHRINK at its end";
 }
 
 bool layout_parse_name(const char *text, struct file_name *name, struct error *error) {

@@ -54,6 +54,10 @@ struct layout {
      * package (NULL: none). */
     bool in_config_folder;
     const char *package_folder;
+    /* Only tunefleet's plugin reads it, and its kernel is a race (common/kernel/race.h). That race
+     * needs `plugin_kernel` to be tuned too. */
+    bool in_plugin;
+    const char *plugin_kernel;
 
     /* The rest is called through the functions below and in config_file.h. */
 
@@ -87,7 +91,9 @@ const struct layout *layout_find(const char *id);
 const struct layout *layout_of_kernel(const json_t *manifest, bool simulated);
 /* The layout whose pattern takes this name, or NULL. */
 const struct layout *layout_of_name(const char *text);
-/* Whether the engine looks for its files anywhere. */
+/* The layout that this built-in kernel earns, or NULL. */
+const struct layout *layout_earned_by(const char *kernel);
+/* Whether the engine itself looks for its files anywhere. */
 bool layout_is_served(const struct layout *layout);
 /* Whether its kernel is among the built-in ones. */
 bool layout_is_tunable(const struct layout *layout);

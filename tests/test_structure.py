@@ -47,7 +47,7 @@ PURE = re.compile(
     | json_(?!read_file|print|dumpf|dump_file|loadf|load_file)\w+
     | kernel_(cost|free|from_files|released\w*|rules_\w+|same_parameters) | card_same
     | (arena|config)_\w+ | g_hash_table_\w+ | g_(int64|str)_(hash|equal)
-    | (rng|space|stats|text|trial|wire)_\w+""",
+    | (race|rng|space|stats|text|trial|wire)_\w+""",
     re.VERBOSE,
 )
 MAX_LINES = 450

@@ -78,6 +78,7 @@ class Runner:
         self._idle = SimpleQueue()
         self._opening = opening = {"vllm": vllm, "cache": self.folder / "cache", "device": device}
         opening["engine"] = ROOT / "engine" / "vllm" / "inspector"
+        opening["plugin"] = ROOT / "engine" / "vllm" / "plugin"
         with ThreadPoolExecutor(slots + 1) as threads:
             processes = [self.card, *self.pool]
             self.opened, *_ = threads.map(lambda one: one.ask("open", **opening), processes)

@@ -13,7 +13,8 @@ static bool run(const struct options *options, struct error *error) {
     struct selection selection = {0};
     struct session *session = prove_check(options, error) ? session_open(options, error) : NULL;
     json_t *document = NULL;
-    bool ok = session && selection_from_flags(&selection, session, options, error) &&
+    bool ok = session &&
+              selection_from_flags(&selection, session, options, CHOICES_IF_ANY, error) &&
               prove_selection(session, options, &selection, &document, error);
     if (document && options_given(options, "json"))
         json_print(document);

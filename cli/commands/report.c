@@ -32,7 +32,8 @@ static void print_report(const struct selection *selection, const GPtrArray *pro
 static bool run(const struct options *options, struct error *error) {
     struct selection selection = {0};
     struct session *session = session_open(options, error);
-    bool ok = session && selection_from_flags(&selection, session, options, error) &&
+    bool ok = session &&
+              selection_from_flags(&selection, session, options, CHOICES_IF_ANY, error) &&
               (selection.shape_count || refuse_empty(options, error));
     g_autoptr(GPtrArray) proofs = ok ? proofs_fetch(session, &selection, error) : NULL;
     session_close(session);

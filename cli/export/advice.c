@@ -27,7 +27,7 @@ void say(const char *format, ...) {
 }
 
 struct kinds {
-    bool served, simulated, wna16, foreign;
+    bool served, simulated, wna16, foreign, plugin;
 };
 
 static struct kinds kinds_of(const struct summary *summary) {
@@ -39,6 +39,8 @@ static struct kinds kinds_of(const struct summary *summary) {
             kinds.simulated = true;
         else if (text_equal(shape->kernel, "native-wna16-gemm"))
             kinds.wna16 = true;
+        else if (layout->in_plugin)
+            kinds.plugin = true;
         else if (!layout_is_served(layout))
             kinds.foreign = true;
         else
@@ -96,6 +98,13 @@ static void print_placement(const struct summary *summary, const struct options 
             continue;
         g_autofree char *sentence = vllm_explain_place(*layout, out);
         say("%s", sentence);
+    }
+    if (summary->plugin_site) {
+        struct text path = {0};
+        g_autofree char *absolute = g_canonicalize_filename(out, NULL);
+        text_add_shell_word(&path, absolute);
+        say("vLLM finds the plugin with PYTHONPATH=%s, or among its Python's packages.", path.data);
+        text_free(&path);
     }
     say("To copy them there (for an image, give --out DIR --container IMAGE instead):");
     say_export(summary, options, "--install");
@@ -161,14 +170,14 @@ void advice_print(const struct summary *summary, const struct options *options) 
     if (kinds.wna16)
         say("vLLM reads no config file for dense wNa16, so these results are for tunefleet's own "
             "kernel, under its own name.");
-    if (kinds.foreign)
+    if (kinds.foreign && !kinds.plugin)
         say("vLLM reads no config file for a kernel that is not its own, so those are named "
             "kernel=NAME,...");
     bool installed = summary->installed > 0;
     if (any && !options_given(options, "out") && !options_given(options, "install")) {
         say("The results are stored. To write the files:");
         say_export(summary, options, "--out DIR");
-    } else if (kinds.served && summary->changes.count) {
+    } else if ((kinds.served || summary->plugin_site) && summary->changes.count) {
         if (!installed || options_given(options, "container"))
             print_placement(summary, options);
         print_serving(summary, options);

@@ -4,6 +4,7 @@
 #include "common/base/files.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "engine/vllm/plugin.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,7 @@ static bool put(const char *folder, const char *name, char *content, int mode,
 }
 
 bool container_write(const char *folder, const char *image, struct error *error) {
-    return put(folder, CONTAINER_FILE, vllm_container_layer(image), 0644, error) &&
+    return put(folder, CONTAINER_FILE, vllm_container_layer(image, plugin_present(folder)), 0644,
+               error) &&
            put(folder, CONTAINER_MOUNTS, vllm_container_mounts(image), 0755, error);
 }

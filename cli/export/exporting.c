@@ -10,6 +10,7 @@
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "engine/vllm/plugin.h"
 
 #include <stdlib.h>
 
@@ -75,14 +76,14 @@ static bool is_barred(const struct export *export, const struct named_file *name
     return named->file->wrong_in && !options_given(export->options, "partial");
 }
 
-/* Writes the files of one layout, or with NULL of all. vLLM serves every batch size from the
- * nearest entry, so a truncated file can be slower than none. */
+/* Writes the files of one layout, or with NULL of all but the plugin's. vLLM serves every batch
+ * size from the nearest entry, so a truncated file can be slower than none. */
 static bool write_files(struct export *export, const char *folder, const struct layout *only,
                         bool allow_truncated, struct error *error) {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     for (size_t i = 0; i < export->named.count; i++) {
         struct named_file *named = &export->named.items[i];
-        if ((only && named->layout != only) || is_barred(export, named))
+        if ((only && named->layout != only) || named->layout->in_plugin || is_barred(export, named))
             continue;
         if (!named->truncated || allow_truncated || options_given(export->options, "partial"))
             g_ptr_array_add(files, named);
@@ -92,6 +93,40 @@ static bool write_files(struct export *export, const char *folder, const struct 
     return folder_export(folder, export->selection.release, files,
                          export->after_campaign ? NULL : export->session, &export->summary.changes,
                          error);
+}
+
+/* A size that a table lacks is left to stock, so a truncated one is safe. */
+static bool write_plugin(struct export *export, const char *site, struct error *error) {
+    g_autoptr(GPtrArray) tables = g_ptr_array_new();
+    for (size_t i = 0; i < export->named.count; i++) {
+        struct named_file *named = &export->named.items[i];
+        if (named->layout->in_plugin && !is_barred(export, named))
+            g_ptr_array_add(tables, named);
+    }
+    /* A plugin that is there follows the release, but is not put anywhere unasked. */
+    bool asked = options_given(export->options, "plugin") && tables->len;
+    if (!asked && (export->after_campaign || !plugin_present(site)))
+        return true;
+    g_autofree char *folder = g_build_filename(site, PLUGIN_PACKAGE, NULL);
+    if (!folder_create(folder, 0755, error))
+        return false;
+    int lock = folder_lock(folder);
+    bool ok = folder_export(folder, export->selection.release, tables,
+                            export->after_campaign ? NULL : export->session,
+                            &export->summary.changes, error) &&
+              plugin_follow_tables(site, error);
+    folder_unlock(&lock);
+    if (ok && tables->len)
+        export->summary.plugin_site = arena_text(&export->summary.arena, site);
+    return ok;
+}
+
+/* Where --install puts the plugin. Without --plugin, not knowing that is no failure. */
+static bool find_site(const struct options *options, char **site, struct error *error) {
+    struct vllm_install vllm = {0};
+    *site = targets_find_vllm(options, &vllm, error) ? vllm_site_folder(&vllm, error) : NULL;
+    vllm_install_free(&vllm);
+    return *site || !options_given(options, "plugin");
 }
 
 static void warn_of_shadows(const struct export *export) {
@@ -138,6 +173,8 @@ static bool install(struct export *export, struct error *error) {
         g_autofree char *folder = vllm_layout_folder(&vllm, *layout);
         ok = !folder || install_in(export, folder, *layout, error);
     }
+    g_autofree char *site = NULL;
+    ok = ok && find_site(export->options, &site, error) && write_plugin(export, site, error);
     summary->installed_in = arena_text(&summary->arena, vllm.package);
     summary->installed = file_changes_in_place(&summary->changes) - before;
     if (ok) {
@@ -153,12 +190,13 @@ static bool write_out(struct export *export, const char *out, struct error *erro
     export->summary.out = out;
     return folder_create(out, 0755, error) &&
            write_files(export, out, NULL, export->after_campaign, error) &&
-           (!image || container_write(out, image, error));
+           write_plugin(export, out, error) && (!image || container_write(out, image, error));
 }
 
 static bool has_file_for_vllm(const struct export *export) {
     for (size_t i = 0; i < export->named.count; i++)
-        if (layout_is_served(export->named.items[i].layout))
+        if (layout_is_served(export->named.items[i].layout) ||
+            export->named.items[i].layout->in_plugin)
             return true;
     return false;
 }
@@ -190,6 +228,11 @@ static bool judge(const struct export *export, struct error *error) {
         return error_set(error, ERROR_FAILED,
                          "nothing was installed: vLLM reads only files of its own kernels, tuned "
                          "on a real card");
+    if (!selection->targets && options_given(export->options, "plugin") &&
+        !export->summary.plugin_site)
+        log_warning("release %lld has no choices for the plugin; `tunefleet tune --plugin` on a "
+                    "real card makes them",
+                    (long long)selection->release->heading.release);
     size_t missing = selection->missing.cells;
     size_t stale = export->after_campaign ? 0 : selection->stale.cells;
     if (!selection->targets || missing + stale == 0 || options_given(export->options, "partial"))
@@ -257,8 +300,13 @@ bool export_release(struct session *session, const struct options *options, cons
 bool export_as_asked(struct session *session, const struct options *options, json_t **summary,
                      struct error *error) {
     struct export export = {options, session, folder_lock(options_text(options, "out"))};
-    bool ok = selection_from_flags(&export.selection, session, options, error) &&
-              run(&export, summary, error);
+    g_autofree char *site = NULL;
+    bool ok = !options_given(options, "install") || find_site(options, &site, error);
+    bool there = plugin_present(site) || plugin_present(options_text(options, "out"));
+    ok = ok &&
+         selection_from_flags(&export.selection, session, options,
+                              there ? CHOICES_IF_ANY : CHOICES_LEFT_OUT, error) &&
+         run(&export, summary, error);
     end(&export);
     return ok;
 }

@@ -68,10 +68,12 @@ static bool add_named(struct named_files *named, struct named_file each, const G
                       struct error *error) {
     const struct release_shape *shape = each.file->shapes[0];
     size_t first = named->count;
-    for (size_t i = 0; i < MAX(devices->len, 1); i++) {
-        each.name = devices->len ? layout_file_name(each.layout, shape->kernel, shape->problem,
-                                                    devices->pdata[i], error)
-                                 : xstrdup(each.file->name);
+    /* The plugin goes by the card that a table names inside. */
+    size_t count = each.layout->in_plugin ? 0 : devices->len;
+    for (size_t i = 0; i < MAX(count, 1); i++) {
+        each.name = count ? layout_file_name(each.layout, shape->kernel, shape->problem,
+                                             devices->pdata[i], error)
+                          : xstrdup(each.file->name);
         if (!each.name)
             return false;
         if (has_name(named, first, each.name))

@@ -58,11 +58,17 @@ static bool judge_cell(struct selection *selection, const struct release_shape *
     return held;
 }
 
+static bool is_race(const char *kernel) {
+    const struct layout *layout = layout_earned_by(kernel);
+    return layout && layout->in_plugin;
+}
+
 /* Takes every shape of the kernel, or of all kernels if that is NULL. */
 static void take_kernel(struct selection *selection, const char *kernel) {
     for (size_t i = 0; i < selection->release->shape_count; i++) {
         const struct release_shape *shape = &selection->release->shapes[i];
-        if (kernel && !text_equal(shape->kernel, kernel))
+        if (kernel ? !text_equal(shape->kernel, kernel)
+                   : selection->without_choices && is_race(shape->kernel))
             continue;
         for (size_t j = 0; j < shape->entry_count; j++)
             judge_cell(selection, shape, &shape->entries[j], shape->entries[j].batch);
@@ -105,12 +111,26 @@ static void take_problem(struct selection *selection, const char *kernel, const 
         *ARRAY_APPEND(selection->shapes, selection->shape_count) = shape;
 }
 
+/* Takes what the release has of these problems, and misses nothing. */
+static void take_optional(struct selection *selection, const char *kernel, const json_t *problems) {
+    for (size_t i = 0; i < json_array_size(problems); i++) {
+        const struct release_shape *shape = release_find_shape(
+            selection->release, kernel, json_object_get(json_array_get(problems, i), "problem"));
+        if (shape)
+            *ARRAY_APPEND(selection->shapes, selection->shape_count) = shape;
+    }
+}
+
 /* A job without "problems" stands for all of its kernel's. */
 static void take_job(struct selection *selection, const json_t *job) {
     const char *name = json_get_string(job, "kernel", "");
     json_t *problems = json_object_get(job, "problems"), *target;
     if (!problems) {
         take_kernel(selection, name);
+        return;
+    }
+    if (json_get_bool(job, "optional")) {
+        take_optional(selection, name, problems);
         return;
     }
     struct error ignored;
@@ -173,7 +193,21 @@ static bool read_targets(struct selection *selection, struct session *session,
     return true;
 }
 
+/* A verdict speaks of the plugin only where choices were taken. */
+static void drop_idle_races(const struct selection *selection, json_t *layers) {
+    for (size_t i = json_array_size(layers); i-- > 0;) {
+        const json_t *layer = json_array_get(layers, i);
+        const char *kernel = json_get_string(layer, "kernel", "");
+        if (is_race(kernel) &&
+            (selection->without_choices ||
+             !release_find_shape(selection->release, kernel, json_object_get(layer, "problem"))))
+            json_array_remove(layers, i);
+    }
+}
+
 static bool add_verdicts(struct selection *selection) {
+    for (size_t i = 0; i < json_array_size(selection->models); i++)
+        drop_idle_races(selection, json_object_get(json_array_get(selection->models, i), "layers"));
     selection->verdicts = verdicts_of(selection->release, selection->models, selection->shapes,
                                       selection->shape_count, &selection->release->arena);
     return true;
@@ -197,7 +231,8 @@ bool selection_of_channel(struct selection *selection, struct session *session, 
 
 static void warn_of_idle_flags(const struct options *options) {
     for (const struct option_spec *spec = target_options; spec->name; spec++)
-        if (!text_is_choice(spec->name, "kernel|vllm|python") && options_given(options, spec->name))
+        if (!text_is_choice(spec->name, "kernel|plugin|vllm|python") &&
+            options_given(options, spec->name))
             log_warning("--%s is ignored without --model, --shape, --moe-shape or --from-log",
                         spec->name);
 }
@@ -230,8 +265,10 @@ static bool select_untargeted(struct selection *selection, struct session *sessi
 }
 
 bool selection_from_flags(struct selection *selection, struct session *session,
-                          const struct options *options, struct error *error) {
-    *selection = (struct selection){0};
+                          const struct options *options, enum choices choices,
+                          struct error *error) {
+    *selection = (struct selection){.without_choices = choices == CHOICES_LEFT_OUT &&
+                                                       !options_given(options, "plugin")};
     struct release_place place = {options_int(options, "release")};
     if (!targets_given(options))
         return select_untargeted(selection, session, options, place, error) &&
@@ -244,7 +281,9 @@ bool selection_from_flags(struct selection *selection, struct session *session,
         const char *model = selection->release->heading.device_model;
         backend = model ? card_backend(model) : NULL;
     }
-    if (!(selection->targets = targets_resolve(options, backend, error)))
+    selection->targets = (choices == CHOICES_IF_ANY ? targets_with_choices
+                                                    : targets_resolve)(options, backend, error);
+    if (!selection->targets)
         return false;
     const json_t *logged = json_object_get(selection->targets, "device_names");
     if (!options_given(options, "device"))

@@ -21,7 +21,14 @@ struct gaps {
     size_t cells;
 };
 
+/* What becomes of the plugin's choices where --plugin does not ask for them. */
+enum choices {
+    CHOICES_LEFT_OUT,
+    CHOICES_IF_ANY,
+};
+
 struct selection {
+    bool without_choices;
     struct release *release; /* of `fetch_release`; with targets, only a part of it */
     json_t *targets;         /* of `targets_resolve`; NULL: the whole release */
     json_t *models;          /* the targets', else the release's; each has "layers" */
@@ -35,7 +42,8 @@ struct selection {
 /* From --release, --device, --channel and the target flags. With no targets, a release must exist.
  */
 MUST_CHECK bool selection_from_flags(struct selection *selection, struct session *session,
-                                     const struct options *options, struct error *error);
+                                     const struct options *options, enum choices choices,
+                                     struct error *error);
 /* What `targets` (NULL: everything) need of the release that is current in the channel of release
  * `number`. Takes a reference to them. */
 MUST_CHECK bool selection_of_channel(struct selection *selection, struct session *session,

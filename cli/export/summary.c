@@ -1,6 +1,7 @@
 #include "cli/export/summary.h"
 
 #include "cli/export/advice.h"
+#include "cli/export/choices.h"
 #include "cli/export/suggest.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
@@ -110,6 +111,8 @@ json_t *summary_json(const struct summary *summary) {
     json_object_set_new(object, "verdict", verdicts_json(&selection->verdicts));
     if (summary->out)
         json_object_set_new(object, "out", json_text(summary->out));
+    if (summary->plugin_site)
+        json_object_set_new(object, "plugin_in", json_text(summary->plugin_site));
     if (summary->installed_in)
         json_object_update_new(object, json_pack("{so sI}", "installed_in",
                                                  json_text(summary->installed_in), "installed",
@@ -210,6 +213,7 @@ void summary_print(const struct summary *summary, const struct options *options)
     if (selection->shape_count) {
         advice_print_verdicts(&selection->verdicts);
         print_figures(summary);
+        choices_print(selection);
     }
     print_changes(summary);
     advice_print(summary, options);

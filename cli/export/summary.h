@@ -24,6 +24,7 @@ struct summary {
     const char *out;
     const char *installed_in;
     size_t installed;
+    const char *plugin_site; /* where the plugin was last written */
 
     struct arena arena;
 };

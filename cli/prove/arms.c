@@ -20,7 +20,9 @@ static double predict_ms(const char *kind, const struct verdict *verdict, int64_
     double own_us = text_equal(kind, "release")  ? time.advised_us
                     : text_equal(kind, "triton") ? time.untuned_us
                                                  : time.tuned_us;
-    return time.stock_us > 0 && !text_equal(kind, "stock") ? (own_us - time.stock_us) / 1e3 : NAN;
+    /* A verdict for the plugin has no times of Triton by itself. */
+    bool known = time.stock_us > 0 && (text_equal(kind, "release") || !verdict->plugin);
+    return known && !text_equal(kind, "stock") ? (own_us - time.stock_us) / 1e3 : NAN;
 }
 
 struct arm_serving arm_serving_of(const char *kind, const struct selection *selection,
@@ -30,6 +32,7 @@ struct arm_serving arm_serving_of(const char *kind, const struct selection *sele
     struct arm_serving serving = {g_ptr_array_new_with_free_func(g_free),
                                   text_equal(kind, "triton-tuned") ||
                                       (text_equal(kind, "release") && !keeps_stock)};
+    serving.plugin = verdict && verdict->plugin && text_equal(kind, "release");
     if (keeps_stock && text_equal(kind, "release"))
         log_info("The verdict is to keep stock, so the release arm is a second stock server; "
                  "--arms stock,triton-tuned tests that verdict.");
@@ -60,10 +63,12 @@ GArray *arm_release_files(const struct selection *selection, const struct option
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < selection->shape_count; i++) {
         const struct release_file *file = selection->shapes[i]->file;
-        if (!layout_is_served(layout_find(file->layout)) ||
+        const struct layout *layout = layout_find(file->layout);
+        if (!(layout_is_served(layout) || layout->in_plugin) ||
             !g_hash_table_add(seen, (char *)file->name))
             continue;
-        if (file->wrong_in || g_hash_table_contains(selection->truncated, file))
+        if (file->wrong_in ||
+            (!layout->in_plugin && g_hash_table_contains(selection->truncated, file)))
             log_warning("%s is left out, as `export` leaves it out: it %s", file->name,
                         file->wrong_in ? "holds an entry that gives wrong results"
                                        : "lacks batch sizes; give the --batch-sizes that it has");

@@ -7,6 +7,7 @@
 struct arm_serving {
     GPtrArray *flags; /* its own words for `vllm serve`, ending with NULL; the caller frees it */
     bool tuned;       /* it gets the release's files */
+    bool plugin;      /* and the plugin with its tables */
     /* For each of the proof's loads: the predicted change in time per token against stock, or NAN.
      */
     double predicted_ms[PROOF_MAX_LOADS];

@@ -89,7 +89,7 @@ static bool add_arms(struct proving *proving, struct bench *bench, struct error 
         for (size_t load = 0; load < proof->load_count; load++)
             proof->loads[load].series[i].predicted_ms = serving.predicted_ms[load];
         ok = bench_add_arm(bench, arm->label, (const char *const *)serving.flags->pdata,
-                           serving.tuned, error);
+                           serving.tuned, serving.plugin, error);
         g_ptr_array_unref(serving.flags);
     }
     return ok;

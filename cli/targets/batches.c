@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/kernel/race.h"
 #include "engine/layout.h"
 #include "engine/vllm/traffic.h"
 
@@ -72,10 +73,9 @@ static void extend(json_t *batches, int64_t limit) {
         insert_batch(batches, limit);
 }
 
-json_t *plan_batches_of(const struct plan *plan, const struct plan_kernel *kernel) {
-    json_t *batches =
-        plan->batches ? json_deep_copy(plan->batches) : kernel_batch_sizes(kernel->opened);
-    const struct layout *layout = layout_find(kernel->opened->export);
+static json_t *asked_batches(const struct plan *plan, const struct kernel *kernel) {
+    json_t *batches = plan->batches ? json_deep_copy(plan->batches) : kernel_batch_sizes(kernel);
+    const struct layout *layout = layout_find(kernel->export);
     if (layout && layout->decode_only)
         return batches;
     const json_t *keys = plan->batches ? NULL : plan->traffic_keys;
@@ -83,6 +83,25 @@ json_t *plan_batches_of(const struct plan *plan, const struct plan_kernel *kerne
                         json_integer_value(json_array_get(keys, 0))));
     for (size_t i = 0; i < json_array_size(keys); i++)
         insert_batch(batches, json_integer_value(json_array_get(keys, i)));
+    return batches;
+}
+
+static int64_t batch_at(const json_t *batches, size_t index) {
+    return json_integer_value(json_array_get(batches, index));
+}
+
+json_t *plan_batches_of(const struct plan *plan, const struct plan_kernel *kernel) {
+    json_t *batches = asked_batches(plan, kernel->opened);
+    const json_t *own = json_object_get(kernel->opened->manifest, "batch_sizes");
+    for (size_t i = json_array_size(batches); i-- > 0;) {
+        int64_t batch = batch_at(batches, i);
+        /* Aligned and ragged sizes choose apart, so each aligned key gets a ragged one. */
+        if (kernel->opened->race && batch % RACE_ALIGNMENT == 0)
+            insert_batch(batches, batch - 1);
+        /* A kernel for small batches is not raced beyond its own sizes. */
+        if (kernel->for_plugin && own && batch > batch_at(own, json_array_size(own) - 1))
+            json_array_remove(batches, i);
+    }
     return batches;
 }
 

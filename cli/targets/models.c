@@ -105,17 +105,18 @@ static bool refuse_empty(struct plan *plan, const struct model *model, struct er
                   format);
         return true;
     }
-    return plan_refuse(plan, error,
-                       "%s has nothing to tune %s %s, because vLLM reads config files only for "
-                       "block-FP8 dense layers and for experts in 16 bits, FP8, int8, or grouped "
-                       "int4. To tune for a block-FP8 checkpoint of it, give that checkpoint or "
-                       "--quant fp8-block%s",
-                       model->name, options_given(plan->options, "quant") ? "as" : "as stored, in",
-                       format,
-                       quant_is_grouped(scheme->quant)
-                           ? "; to tune tunefleet's own kernel, --kernel native-wna16-gemm"
-                       : has_experts(model) ? "; for 16-bit experts, --quant none"
-                                            : "");
+    return plan_refuse(
+        plan, error,
+        "%s has nothing to tune %s %s, because vLLM reads config files only for "
+        "block-FP8 dense layers and for experts in 16 bits, FP8, int8, or grouped "
+        "int4. To tune for a block-FP8 checkpoint of it, give that checkpoint or "
+        "--quant fp8-block%s",
+        model->name, options_given(plan->options, "quant") ? "as" : "as stored, in", format,
+        scheme->quant == QUANT_INT8_W8A8 ? "; for dense int8 with dynamic scales, --plugin"
+        : quant_is_grouped(scheme->quant)
+            ? "; to tune tunefleet's own kernel, --kernel native-wna16-gemm"
+        : has_experts(model) ? "; for 16-bit experts, --quant none"
+                             : "");
 }
 
 static bool judge_split(struct plan *plan, const char *subject, const struct split *split,

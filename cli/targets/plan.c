@@ -36,7 +36,46 @@ static bool add_kernels(struct plan *plan, struct error *error) {
     for (size_t i = 0; ok && i < options_count(plan->options, "kernel"); i++)
         ok = add_kernel(plan, options_at(plan->options, "kernel", i), error);
     for (const struct layout *const *layout = layouts; ok && !plan->narrowed && *layout; layout++)
-        ok = !layout_is_tunable(*layout) || add_kernel(plan, (*layout)->kernel, error);
+        ok = !layout_is_tunable(*layout) || (*layout)->in_plugin ||
+             add_kernel(plan, (*layout)->kernel, error);
+    return ok;
+}
+
+static void drop_last_kernel(struct plan *plan) {
+    struct plan_kernel *last = &plan->kernels[--plan->kernel_count];
+    kernel_free(last->opened);
+    json_decref(last->problems);
+}
+
+/* Beside --kernel, only the races of the kernels that it names are run. */
+static bool add_for_plugin(struct plan *plan, const char *name, struct error *error) {
+    size_t before = plan->kernel_count;
+    if (!add_kernel(plan, name, error))
+        return false;
+    if (plan->kernel_count == before)
+        return true;
+    struct plan_kernel *added = &plan->kernels[before];
+    added->for_plugin = true;
+    bool wanted = !plan->narrowed;
+    for (size_t i = 0; i < before; i++)
+        wanted |= text_equal(plan->kernels[i].opened->operation, added->opened->operation);
+    json_t *batches = plan_batches_of(plan, added);
+    if (!wanted || !json_array_size(batches))
+        drop_last_kernel(plan);
+    json_decref(batches);
+    return true;
+}
+
+static bool add_plugin_kernels(struct plan *plan, struct error *error) {
+    bool asked = options_given(plan->options, "plugin"), ok = true;
+    plan->optional_races &= !asked && !plan->narrowed;
+    for (const struct layout *const *layout = layouts; ok && *layout; layout++) {
+        if (!(*layout)->in_plugin || !(asked || plan->optional_races))
+            continue;
+        if (asked && !plan->narrowed)
+            ok = add_for_plugin(plan, (*layout)->plugin_kernel, error);
+        ok = ok && add_for_plugin(plan, (*layout)->kernel, error);
+    }
     return ok;
 }
 
@@ -47,7 +86,7 @@ bool plan_start(struct plan *plan, struct error *error) {
     plan->noted = json_object();
     plan->narrowed = options_given(options, "kernel");
     return add_kernels(plan, error) && plan_read_batches(plan, error) &&
-           plan_read_lora(plan, error);
+           add_plugin_kernels(plan, error) && plan_read_lora(plan, error);
 }
 
 bool plan_note(struct plan *plan, const char *array, json_t *item) {
@@ -113,7 +152,8 @@ bool plan_kernel_takes(const struct plan_kernel *kernel, const char *work, const
     struct error ignored;
     return (text_equal(kernel->opened->operation, work) ||
             text_equal(kernel->opened->name, work)) &&
-           kernel_computes(kernel->opened, problem, &ignored);
+           kernel_computes(kernel->opened, problem, &ignored) &&
+           (!kernel->for_plugin || kernel_check_problem(kernel->opened, problem, &ignored));
 }
 
 /* A kernel keeps its own default unless the flag or a model says otherwise. */
@@ -179,6 +219,7 @@ static bool collect_jobs(struct plan *plan, struct error *error) {
     if (!plan->cells && !targets_given(plan->options))
         return error_set(error, ERROR_INPUT,
                          "say what to tune: give --model, --shape, --moe-shape or --from-log");
+    bool races = false;
     for (size_t i = 0; i < plan->kernel_count; i++) {
         const struct plan_kernel *kernel = &plan->kernels[i];
         json_t *problems = json_array(), *entry;
@@ -186,11 +227,13 @@ static bool collect_jobs(struct plan *plan, struct error *error) {
         json_object_foreach (kernel->problems, key, entry)
             json_array_append(problems, entry);
         if (json_array_size(problems))
-            json_array_append_new(jobs,
-                                  json_pack("{sssosO}", "kernel", kernel->opened->name, "source",
-                                            json_text(kernel->source), "problems", problems));
+            json_array_append_new(
+                jobs, json_pack("{ss so sO so*}", "kernel", kernel->opened->name, "source",
+                                json_text(kernel->source), "problems", problems, "optional",
+                                kernel->for_plugin && plan->optional_races ? json_true() : NULL));
         json_decref(problems);
-        if (plan->narrowed && !json_object_size(kernel->problems) &&
+        races |= kernel->opened->race && json_object_size(kernel->problems);
+        if (plan->narrowed && !kernel->for_plugin && !json_object_size(kernel->problems) &&
             !plan_refuse(plan, error,
                          "--kernel %s has nothing to tune: no model or shape asks for what it "
                          "computes (%s). Give a shape, or a --quant that suits it",
@@ -199,16 +242,18 @@ static bool collect_jobs(struct plan *plan, struct error *error) {
                                          kernel->opened->operation)))
             return false;
     }
+    if (!races && options_given(plan->options, "plugin"))
+        plan_warn(plan,
+                  "--plugin has nothing to choose: it takes dense layers in block FP8, and in "
+                  "int8 with a scale for each channel and each token");
     return plan->cells || !plan->tuning ||
            error_set(error, ERROR_INPUT, "there is nothing to tune; `tunefleet shapes` says why");
 }
 
 json_t *plan_finish(struct plan *plan, bool ok, struct error *error) {
     ok = ok && collect_jobs(plan, error);
-    for (size_t i = 0; i < plan->kernel_count; i++) {
-        kernel_free(plan->kernels[i].opened);
-        json_decref(plan->kernels[i].problems);
-    }
+    while (plan->kernel_count)
+        drop_last_kernel(plan);
     for (size_t i = 0; i < plan->model_count; i++) {
         model_close(plan->models[i].read);
         model_source_free(&plan->models[i].source);

@@ -12,6 +12,7 @@ struct plan_kernel {
     const char *source;
     struct kernel *opened;
     json_t *problems; /* {canonical problem: {"problem", "batches", "uses"}} */
+    bool for_plugin;  /* --plugin brought it, so it takes only the cells that suit it */
 };
 
 struct plan_model {
@@ -27,7 +28,8 @@ struct plan_model {
 
 struct plan {
     const struct options *options;
-    bool tuning;   /* what cannot be tuned is refused, and not only warned of */
+    bool tuning; /* what cannot be tuned is refused, and not only warned of */
+    bool optional_races;
     bool narrowed; /* --kernel chose the kernels */
     struct serving serving;
     struct lora_serving lora;

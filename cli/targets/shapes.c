@@ -108,13 +108,18 @@ static bool add_problem(struct plan *plan, struct plan_kernel *taker, const char
     return ok;
 }
 
+static bool means_int8(const struct options *options) {
+    return options_given(options, "plugin") &&
+           text_equal(options_text(options, "quant"), quant_name(QUANT_INT8_W8A8));
+}
+
 /* The fields of a kernel that is named alone may always follow --shape. */
 static bool is_meant(const struct plan *plan, const struct kernel *kernel, const char *flag,
                      const char *argument) {
     if (text_equal(flag, "--moe-shape"))
         return has_operation(kernel, "moe");
     if (!plan->narrowed)
-        return has_operation(kernel, "fp8-gemm");
+        return has_operation(kernel, means_int8(plan->options) ? "int8-gemm" : "fp8-gemm");
     return !has_operation(kernel, "moe") || (plan->kernel_count == 1 && strchr(argument, '='));
 }
 
@@ -130,7 +135,8 @@ static bool add_shape(struct plan *plan, const char *flag, const char *argument,
         ok = parse_fields(kernel, argument, fields, error);
         if (kernel->built_in)
             add_scheme(plan, kernel, fields);
-        if (ok && kernel_computes(kernel, fields, &refusal)) {
+        if (ok && kernel_computes(kernel, fields, &refusal) &&
+            plan_kernel_takes(&plan->kernels[i], kernel->operation, fields)) {
             ok = add_problem(plan, &plan->kernels[i], flag, fields, error);
             taken = true;
         }
@@ -168,8 +174,8 @@ bool plan_add_shapes(struct plan *plan, struct error *error) {
     const char *quant = options_text(options, "quant");
     if (!options_given(options, "shape"))
         return add_default_problems(plan, error);
-    if (!plan->narrowed && quant && !text_equal(quant, "fp8-block"))
+    if (!plan->narrowed && quant && !text_equal(quant, "fp8-block") && !means_int8(options))
         plan_warn(plan, "--shape means the block-FP8 GEMM whatever --quant says; for int4 and "
-                        "int8, add --kernel native-wna16-gemm");
+                        "int8, add --kernel native-wna16-gemm, and for int8-w8a8, --plugin");
     return true;
 }

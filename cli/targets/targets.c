@@ -33,6 +33,8 @@ const struct option_spec target_options[] = {
     {"from-log", OPTION_TEXT, "FILE", "the files that vLLM's log misses (- is standard input)",
      .repeats = true},
     {"kernel", OPTION_TEXT, "NAME_OR_FOLDER", "tune only this kernel", .repeats = true},
+    {"plugin", OPTION_FLAG, NULL,
+     "also choose each dense layer's implementation, for tunefleet's vLLM plugin"},
     {"batch-sizes", OPTION_TEXT, "M,M,...", "batch sizes, instead of vLLM's 18", .repeats = true},
     {"max-num-batched-tokens", OPTION_INT, "N", "extend the batch sizes up to the server's limit",
      .min = 1, .max = MAX_DIMENSION},
@@ -88,11 +90,10 @@ static bool check_single(const struct options *options, const char *name, struct
     return true;
 }
 
-static json_t *resolve(const struct options *options, const char *backend, bool tuning,
-                       struct error *error) {
+static json_t *resolve(struct plan plan, const char *backend, struct error *error) {
+    const struct options *options = plan.options;
     if (!check_single(options, "quant", error) || !check_single(options, "dtype", error))
         return NULL;
-    struct plan plan = {options, tuning};
     plan.serving.backend = backend ? backend : options_text(options, "platform");
     bool ok = plan_start(&plan, error) && plan_open_models(&plan, error) &&
               plan_add_shapes(&plan, error) && plan_add_logs(&plan, error) &&
@@ -101,9 +102,14 @@ static json_t *resolve(const struct options *options, const char *backend, bool 
 }
 
 json_t *targets_resolve(const struct options *options, const char *backend, struct error *error) {
-    return resolve(options, backend, true, error);
+    return resolve((struct plan){options, .tuning = true}, backend, error);
+}
+
+json_t *targets_with_choices(const struct options *options, const char *backend,
+                             struct error *error) {
+    return resolve((struct plan){options, .tuning = true, .optional_races = true}, backend, error);
 }
 
 json_t *targets_survey(const struct options *options, struct error *error) {
-    return resolve(options, NULL, false, error);
+    return resolve((struct plan){options}, NULL, error);
 }

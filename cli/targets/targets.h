@@ -31,6 +31,10 @@ struct lora_serving targets_lora(const struct options *options);
  * layer's kernel. */
 json_t *targets_resolve(const struct options *options, const char *backend, struct error *error);
 
+/* The same, and without --plugin also the jobs of the plugin's choices, marked "optional". */
+json_t *targets_with_choices(const struct options *options, const char *backend,
+                             struct error *error);
+
 /* The same for `shapes`, which warns where `tune` would refuse. Adds "warnings", and "layers":
  * every weight shape, tuned or not (docs/bring-up.md). */
 json_t *targets_survey(const struct options *options, struct error *error);

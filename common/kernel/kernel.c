@@ -66,8 +66,9 @@ static bool check_header(struct kernel *kernel, struct error *error) {
     kernel->export = json_string_value(export);
     if (export && !kernel->export)
         return error_set(error, ERROR_INPUT, "\"export\" must be the name of a layout");
+    kernel->race = json_get_bool(manifest, "race");
     return read_choice(manifest, "runner", "triton|native", NULL, &kernel->runner, error) &&
-           read_choice(manifest, "operation", "fp8-gemm|wna16-gemm|moe|custom", "custom",
+           read_choice(manifest, "operation", "fp8-gemm|int8-gemm|wna16-gemm|moe|custom", "custom",
                        &kernel->operation, error);
 }
 

@@ -14,9 +14,10 @@ enum {
 struct kernel {
     const char *name;
     const char *runner;    /* "triton" or "native" */
-    const char *operation; /* "fp8-gemm", "wna16-gemm", "moe" or "custom" */
+    const char *operation; /* "fp8-gemm", "int8-gemm", "wna16-gemm", "moe" or "custom" */
     const char *export;    /* the id of a layout (engine/layout.h), or NULL */
     double tolerance;      /* for every output's relative error; 0 leaves it to their types */
+    bool race;             /* its configs are whole implementations: see race.h */
     json_t *manifest;      /* owns the strings above */
     json_t *files;         /* {file name: text}, kernel.json included */
     char hash[HASH_TEXT_SIZE];

@@ -52,8 +52,12 @@ enum checkpoint_format checkpoint_format_of(const char *method, const char *pack
 
 struct scheme scheme_usual(enum quant quant) {
     int64_t block = quant == QUANT_FP8_BLOCK ? USUAL_BLOCK : 0;
-    return (struct scheme){quant, FORMAT_PLAIN, block, block,
-                           quant_is_grouped(quant) ? USUAL_BLOCK : 0};
+    return (struct scheme){quant,
+                           FORMAT_PLAIN,
+                           block,
+                           block,
+                           quant_is_grouped(quant) ? USUAL_BLOCK : 0,
+                           .channel_scales = quant == QUANT_INT8_W8A8};
 }
 
 struct scheme scheme_other(const char *format, ...) {

@@ -9,9 +9,26 @@ static const double MAX_DOUBT = 1.02;
 static const double NOISY = 1.01;
 static const double RAGGED_LOSS = 1.01;
 static const double REGRESSION = 1.03;
+static const double MOST_ERROR = 1.1; /* as a multiple of stock's */
 
 static bool clearly_slower(struct interval time, struct interval than, double margin) {
     return time.low > than.high && time.median > than.median * margin;
+}
+
+static bool beats_stock(const struct contender *contender, const struct contender *stock) {
+    return contender->error <= MOST_ERROR * stock->error &&
+           clearly_slower(stock->time, contender->time, NOISY) &&
+           (stock->ragged.median == 0 || clearly_slower(stock->ragged, contender->ragged, NOISY));
+}
+
+void decision_rank_against_stock(struct contender *contenders, size_t count) {
+    const struct contender *stock = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (contenders[i].is_default && contenders[i].valid)
+            stock = &contenders[i];
+    for (size_t i = 0; i < count; i++)
+        contenders[i].outranked =
+            !stock || (&contenders[i] != stock && !beats_stock(&contenders[i], stock));
 }
 
 bool decision_eligible(const struct contender *contenders, size_t count, size_t index) {
@@ -19,7 +36,7 @@ bool decision_eligible(const struct contender *contenders, size_t count, size_t 
         if (contenders[i].is_default && contenders[i].valid &&
             clearly_slower(contenders[index].ragged, contenders[i].ragged, RAGGED_LOSS))
             return false;
-    return contenders[index].valid;
+    return contenders[index].valid && !contenders[index].outranked;
 }
 
 static const struct contender *fastest(const struct contender *contenders, size_t count) {
@@ -72,7 +89,7 @@ const char *decision_recheck(const struct contender *contenders, size_t count, d
     size_t current = 0;
     while (current < count && !contenders[current].is_current)
         current++;
-    if (current == count || !contenders[current].valid)
+    if (current == count || !contenders[current].valid || !fastest(contenders, count))
         return "invalid";
     struct interval time = contenders[current].time;
     struct interval before = {.median = before_us, .high = before_high_us};

@@ -11,11 +11,17 @@ struct contender {
     bool valid;             /* right and timed, at the key and at any ragged size */
     struct interval time;   /* at the key */
     struct interval ragged; /* zero without a ragged size */
+    double error;           /* the larger of its two relative errors */
+    bool outranked;         /* see `decision_rank_against_stock` */
     bool is_default, is_current, is_shipped;
     unsigned wins; /* cells of the campaign that already use it */
 };
 
-/* Valid, and not clearly slower than the default at the ragged size. */
+/* In a race the default is stock. It outranks whatever is not clearly faster at both sizes, or is
+ * less exact. Without a valid stock there is nothing to beat, and it outranks all. */
+void decision_rank_against_stock(struct contender *contenders, size_t count);
+
+/* Valid, not outranked, and not clearly slower than the default at the ragged size. */
 bool decision_eligible(const struct contender *contenders, size_t count, size_t index);
 /* The fastest eligible contender, unless it fails to beat the current entry, the default or the
  * shipped one by more than the noise, or ties with a config in use. The shipped entry, even if

@@ -284,6 +284,8 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
     final_run_read(&run, lease, result);
     struct cell *cell = run.cell;
     disqualify_wrong(core, &run);
+    if (job->kernel->race)
+        decision_rank_against_stock(run.contenders, run.count);
     const struct contender *winner = decision_winner(run.contenders, run.count);
     cell->losses = (struct losses){0};
     bool spoilt = spoiled(&run);
@@ -299,7 +301,7 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
         conclude_recheck(core, &run);
     } else if (!winner) {
         next_round(core, lease, cell);
-    } else if (wants_other_finalists(&run)) {
+    } else if (!job->kernel->race && wants_other_finalists(&run)) {
         for (size_t i = 0; i < run.count; i++)
             if (!decision_eligible(run.contenders, run.count, i))
                 *ARRAY_APPEND(cell->beaten, cell->beaten_count) = lease->orders[i].candidate;

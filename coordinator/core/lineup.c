@@ -1,8 +1,10 @@
 #include "coordinator/core/lineup.h"
 
+#include "common/kernel/race.h"
 #include "coordinator/core/decision.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/lease.h"
+#include "coordinator/core/race.h"
 #include "coordinator/core/stock.h"
 
 enum {
@@ -53,7 +55,10 @@ static size_t nearest_searched(const struct job *job, const struct cell *cell) {
 
 static struct lineup choose(struct job *job, const struct cell *cell, int64_t ragged) {
     struct lineup lineup = {0};
-    if (job->phase == JOB_FINAL) {
+    if (job->phase == JOB_FINAL && job->kernel->race) {
+        for (size_t i = 0; i < race_candidate_count(cell) && lineup.count + 3 < LINEUP_MAX; i++)
+            enter(&lineup, job, cell, ragged, race_candidate(job, cell, i));
+    } else if (job->phase == JOB_FINAL) {
         uint64_t configs[FINALISTS_CONSIDERED];
         size_t found = search_finalists(job->search, nearest_searched(job, cell), configs,
                                         FINALISTS_CONSIDERED);
@@ -79,10 +84,18 @@ static unsigned sample_count(const struct job *job, const struct cell *cell) {
     return job->cut_short || best_us > LONG_LAUNCH_US ? FEW_SAMPLES : SAMPLES;
 }
 
+/* Another size that the cell's entry serves, or 0. */
+static int64_t second_batch(const struct job *job, const struct cell *cell) {
+    const struct problem *problem = &job->problems[cell->problem];
+    if (!job->kernel->race)
+        return decision_ragged_batch(problem->keys, problem->key_count, cell->batch);
+    int64_t smallest = race_smallest_batch(cell->batch);
+    return smallest < cell->batch ? smallest : 0;
+}
+
 void lineup_order(struct lease *lease, struct cell *cell) {
     struct job *job = lease->job;
-    const struct problem *problem = &job->problems[cell->problem];
-    int64_t ragged = decision_ragged_batch(problem->keys, problem->key_count, cell->batch);
+    int64_t ragged = second_batch(job, cell);
     struct lineup lineup = choose(job, cell, ragged);
     /* Constraints that admit nothing at a ragged size mean that the kernel never runs at one. */
     if (lineup.count == 0 && cell->beaten_count == 0) {
@@ -105,7 +118,10 @@ void lineup_order(struct lease *lease, struct cell *cell) {
     lease_add_order(lease, order);
     stock_order(lease, cell, order);
     order.batch = ragged;
-    order.race.samples = FEW_SAMPLES;
+    /* In a race, the second size counts as much as the first. */
+    order.eager = job->kernel->race;
+    if (!job->kernel->race)
+        order.race.samples = FEW_SAMPLES;
     for (size_t i = 0; ragged > 0 && i < lineup.count; i++) {
         order.candidate = lineup.candidates[i];
         lease_add_order(lease, order);

@@ -3,6 +3,7 @@
 #include "coordinator/core/actions.h"
 #include "coordinator/core/job.h"
 #include "coordinator/core/lease.h"
+#include "coordinator/core/race.h"
 #include "coordinator/core/stock.h"
 
 #include <math.h>
@@ -43,6 +44,9 @@ void final_run_read(struct final_run *run, const struct lease *lease, const Wire
         contender->is_current = candidate == cell->current;
         contender->is_shipped = candidate == cell->shipped;
         contender->wins = candidate->wins;
+        contender->error = result->trials[i]->error;
+        if (run->ragged_batch)
+            contender->error = fmax(contender->error, result->trials[run->first_ragged + i]->error);
         contender->valid =
             read_time(run, i, &contender->time) &&
             (run->ragged_batch == 0 || read_time(run, run->first_ragged + i, &contender->ragged));
@@ -89,6 +93,16 @@ static void add_rivals(struct core *core, const struct final_run *run,
     stock_compare(core, run->lease, run->result, outcome);
 }
 
+/* Whether it is slower than stock at either size, once Python has to launch both. */
+static bool needs_graphs(const struct final_run *run, size_t index) {
+    Wire__Trial *const *key = run->result->trials, *const *second = key + run->first_ragged;
+    for (size_t i = 0; i < run->count; i++)
+        if (run->contenders[i].is_default)
+            return key[index]->eager_us > key[i]->eager_us ||
+                   (run->ragged_batch && second[index]->eager_us > second[i]->eager_us);
+    return false;
+}
+
 void outcome_decide(struct core *core, const struct final_run *run,
                     const struct contender *winner) {
     struct job *job = run->lease->job;
@@ -96,6 +110,9 @@ void outcome_decide(struct core *core, const struct final_run *run,
     size_t index = winner - run->contenders;
     const Wire__Trial *trial = run->result->trials[index];
     cell->winner = run->lease->orders[index].candidate;
+    struct candidate *entry =
+        job->kernel->race ? race_entry(job, cell->winner, needs_graphs(run, index)) : NULL;
+    cell->winner = entry ? entry : cell->winner;
     cell->winner->wins++;
     cell->winner_us = winner->time.median;
     struct cell_outcome outcome = {.config = act_config(core, cell->winner->config),

@@ -12,6 +12,8 @@
 #include "coordinator/core/usage.h"
 
 static void enter(struct core *core, struct job *job, enum job_phase phase) {
+    if (phase == JOB_EXPLORE && job->kernel->race)
+        phase = JOB_FINAL;
     job->phase = phase;
     job->phase_began = core->now;
     job->phase_seconds = 0;
@@ -54,7 +56,8 @@ void phase_resume(struct core *core, const struct job_history *history) {
         final_begin(job);
     if (job->cells_in[CELL_DUE] == 0 && job->cells_in[CELL_OPEN] > 0) {
         enter(core, job, JOB_EXPLORE);
-        restore_probes(job, history);
+        if (job->search)
+            restore_probes(job, history);
         if (search_over) {
             probes_clear(job);
             job->last_step = SEARCH_FINISHED;

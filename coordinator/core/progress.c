@@ -4,6 +4,7 @@
 #include "coordinator/core/actions.h"
 #include "coordinator/core/blocked.h"
 #include "coordinator/core/final.h"
+#include "coordinator/core/race.h"
 #include "coordinator/core/usage.h"
 
 #include <math.h>
@@ -97,7 +98,7 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
         free(blocked);
     }
     if (job->phase <= JOB_LOADING)
-        tally->unbound = true;
+        tally->unbound |= !race_waits(job);
     else if (job->phase < tally->phase)
         tally->phase = job->phase;
     tally->seconds_left += progress_finals_seconds(core, job);

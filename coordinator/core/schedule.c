@@ -6,6 +6,7 @@
 #include "coordinator/core/pace.h"
 #include "coordinator/core/phase.h"
 #include "coordinator/core/placement.h"
+#include "coordinator/core/race.h"
 #include "coordinator/core/results.h"
 #include "coordinator/core/survey.h"
 
@@ -44,7 +45,7 @@ static void count_usable(struct core *core, struct job *job) {
 static void prepare_job(struct core *core, struct job *job) {
     if (job->phase == JOB_DONE)
         return;
-    if (!core->stopping)
+    if (!core->stopping && !race_waits(job))
         survey_cards(core, job);
     if (job_has_work(job)) {
         pace_review(core, job);

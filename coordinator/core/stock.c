@@ -11,7 +11,7 @@ const char *stock_settings(const struct cell *cell) {
 }
 
 void stock_order(struct lease *lease, const struct cell *cell, struct order order) {
-    if (!stock_settings(cell) || !lease->card->worker->current)
+    if (!stock_settings(cell) || lease->job->kernel->race || !lease->card->worker->current)
         return;
     order.baseline = "stock";
     lease_add_order(lease, order);

@@ -66,13 +66,6 @@ static char *file_name(const char *kernel, const json_t *problem, const char *de
     return name_finish(&name, true);
 }
 
-static const char *parse_name(struct file_name *name) {
-    char stem[LAYOUT_MAX_FILE_NAME + 1];
-    name_stem(name, stem);
-    const char *cursor = strstr(stem, ",device_name=");
-    return cursor && name_take_word(&cursor, ",device_name=", name->device) ? NULL : "device_name=";
-}
-
 static json_t *name_problem(const struct file_name *name, struct error *error) {
     char kernel[LAYOUT_MAX_FILE_NAME + 1];
     name_take_word(&(const char *){name->text}, "kernel=", kernel);
@@ -94,7 +87,7 @@ const struct layout layout_own = {
     .id = "tunefleet",
     .pattern = "kernel=*.json",
     .file_name = file_name,
-    .parse_name = parse_name,
+    .parse_name = name_parse_last_device,
     .name_problem = name_problem,
     .keys = flat_keys,
     .read = read_file,

@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/kernel/race.h"
 #include "engine/vllm/backends.h"
 
 #include <math.h>
@@ -52,7 +53,8 @@ static bool add_shape(struct step_time *sum, const struct verdict_part *part,
     bool switched = part->finding == PART_WINS;
     for (size_t i = 0; i < layer->shape->entry_count && !above; i++) {
         const struct release_entry *entry = &layer->shape->entries[i];
-        if (!fault_of(entry, part))
+        bool serves = !part->layout->in_plugin || race_sizes_alike(entry->batch, batch);
+        if (serves && !fault_of(entry, part))
             *(entry->batch <= batch ? &below : &above) = entry;
     }
     if (!(below && batch <= REACH * below->batch) && !(above && above->batch <= REACH * batch))
@@ -143,8 +145,21 @@ static bool read_entries(struct verdict_part *part, struct arena *arena) {
     return by_itself;
 }
 
-static bool gains(struct step_time time, bool as_advised) {
-    return (as_advised ? time.advised_us : time.tuned_us) < (1 - LEAST_GAIN) * time.stock_us;
+static bool tuned_gains(struct step_time time) {
+    return time.tuned_us < (1 - LEAST_GAIN) * time.stock_us;
+}
+
+static bool advised_gains(struct step_time time) {
+    return time.advised_us < (1 - LEAST_GAIN) * time.stock_us;
+}
+
+/* The plugin makes no size slower, so one that gains is enough, be it a ragged one. */
+static bool plugin_gains(const struct verdict_part *part) {
+    const struct release_shape *shape = part->layers[0].shape;
+    for (size_t i = 0; i < shape->entry_count; i++)
+        if (advised_gains(part_step(part, shape->entries[i].batch)))
+            return true;
+    return false;
 }
 
 /* A flag holds for every step. Where the traffic is not known, any size may be the one that
@@ -161,9 +176,9 @@ static enum part_finding judge_switch(const struct verdict *verdict, struct verd
         if (time.tuned_us > (1 + NOISE) * time.stock_us && !part->slower_at)
             part->slower_at = verdict->sizes[i].batch;
     }
-    bool wins = verdict->weighted ? gains(total, false)
-                                  : !part->slower_at &&
-                                        (gains(part->decode, false) || gains(part->prefill, false));
+    bool wins = verdict->weighted
+                    ? tuned_gains(total)
+                    : !part->slower_at && (tuned_gains(part->decode) || tuned_gains(part->prefill));
     if (!wins && total.stock_us > 0)
         return PART_LOSES;
     if (!untimed)
@@ -197,16 +212,35 @@ static void judge_part(const struct verdict *verdict, struct verdict_part *part,
     /* Where stock runs the kernel in only some cells, those gain although a flag would not pay. */
     if (part->finding == PART_WINS)
         take_means(verdict, part);
-    else if (!part->why && (gains(part->decode, true) || gains(part->prefill, true)))
+    else if (!part->why && (advised_gains(part->decode) || advised_gains(part->prefill) ||
+                            (part->layout->in_plugin && plugin_gains(part))))
         part->finding = PART_GAINS;
 }
 
+/* The plugin's race included the tuned kernel, so where the plugin gains it speaks for the layers.
+ * Where it does not, it has nothing to add to what is said of them. */
+static void merge_plugin(struct verdict *verdict) {
+    struct verdict_part *dense = NULL, *plugin = NULL;
+    for (struct verdict_part *part = verdict->parts; part < verdict->parts + verdict->part_count;
+         part++) {
+        verdict->plugin |= part->layout->in_plugin && part->finding == PART_GAINS;
+        if (text_equal(part->layout->kind, "dense"))
+            *(part->layout->in_plugin ? &plugin : &dense) = part;
+    }
+    if (dense && plugin && plugin->finding != PART_UNMEASURED) {
+        size_t place = (plugin->finding == PART_GAINS ? dense : plugin) - verdict->parts;
+        ARRAY_REMOVE(verdict->parts, verdict->part_count, place);
+    }
+}
+
 static void judge(struct verdict *verdict, struct arena *arena) {
+    for (size_t i = 0; i < verdict->part_count; i++)
+        judge_part(verdict, &verdict->parts[i], arena);
+    merge_plugin(verdict);
     GPtrArray *flags = g_ptr_array_new();
     bool gain = false, unmeasured = false;
     for (size_t i = 0; i < verdict->part_count; i++) {
         struct verdict_part *part = &verdict->parts[i];
-        judge_part(verdict, part, arena);
         gain |= part->finding == PART_WINS || part->finding == PART_GAINS;
         unmeasured |= part->finding == PART_UNMEASURED;
         if (part->finding == PART_UNMEASURED)
@@ -238,17 +272,15 @@ static void start(struct verdict *verdict, const json_t *model, size_t layers,
 
 static void add_layer(struct verdict *verdict, const char *kernel, struct verdict_layer layer,
                       size_t most, struct arena *arena) {
-    const struct layout *const *layout = layouts;
-    while (*layout && !text_equal((*layout)->kernel, kernel))
-        layout++;
-    if (!*layout)
+    const struct layout *layout = layout_earned_by(kernel);
+    if (!layout)
         return;
     struct verdict_part *part = verdict->parts;
-    while (part < verdict->parts + verdict->part_count && part->layout != *layout)
+    while (part < verdict->parts + verdict->part_count && part->layout != layout)
         part++;
     if (part == verdict->parts + verdict->part_count)
-        verdict->parts[verdict->part_count++] = (struct verdict_part){
-            *layout, .layers = arena_array(arena, most, sizeof *part->layers)};
+        verdict->parts[verdict->part_count++] =
+            (struct verdict_part){layout, .layers = arena_array(arena, most, sizeof *part->layers)};
     part->layers[part->layer_count++] = layer;
 }
 

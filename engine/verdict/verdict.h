@@ -24,7 +24,8 @@ enum part_finding {
     PART_LOSES,       /* the flags would slow some step, or gain too little */
     PART_WINS,        /* with the flags */
     PART_NO_GAIN,     /* stock runs the tuned kernel, and about as well */
-    PART_GAINS,       /* stock runs the tuned kernel, and reads the files by itself */
+    PART_GAINS, /* stock runs the tuned kernel, and reads the files by itself; or the plugin gains
+                 */
 };
 
 /* The layers that one kernel serves. */
@@ -55,6 +56,7 @@ struct verdict {
     const json_t *model; /* NULL for shapes without a model */
     enum advice advice;
     const char *const *flags; /* to add to `vllm serve`; ends with NULL */
+    bool plugin;              /* is to be served with */
     bool weighted;            /* by the model's traffic; otherwise all sizes count alike */
     struct step_size {
         int64_t batch;

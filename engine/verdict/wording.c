@@ -20,6 +20,16 @@ const char *verdict_change(double time_us, double stock_us, struct arena *arena)
     return arena_keep(arena, xasprintf("%+ld%%", lround(100 * (time_us / stock_us - 1))), free);
 }
 
+static const char *means_of(const struct verdict *verdict) {
+    if (!verdict->plugin)
+        return "the tuned files";
+    for (const struct verdict_part *part = verdict->parts;
+         part < verdict->parts + verdict->part_count; part++)
+        if (!part->layout->in_plugin && (part->finding == PART_GAINS || part->finding == PART_WINS))
+            return "the plugin and the tuned files";
+    return "the plugin";
+}
+
 const char *verdict_headline(const struct verdict *verdict, struct arena *arena) {
     struct text line = {0};
     if (verdict->model)
@@ -29,7 +39,7 @@ const char *verdict_headline(const struct verdict *verdict, struct arena *arena)
     else
         text_printf(&line, "These shapes");
     if (verdict->advice == ADVICE_SERVE) {
-        text_printf(&line, ": serve with the tuned files%s", *verdict->flags ? " and" : "");
+        text_printf(&line, ": serve with %s%s", means_of(verdict), *verdict->flags ? " and" : "");
         for (size_t i = 0; verdict->flags[i]; i++)
             text_printf(&line, " %s", verdict->flags[i]);
     } else {
@@ -79,7 +89,11 @@ const char *verdict_part_sentence(const struct verdict_part *part, struct arena 
         return keep(&line, arena);
     }
     text_printf(&line, "Stock runs the %s with %s", layers, part->stock);
-    if (part->finding == PART_GAINS)
+    if (part->layout->in_plugin)
+        text_printf(&line, part->finding == PART_GAINS
+                               ? ", and the plugin leaves it at the sizes where another is faster."
+                               : ", and no other implementation is much faster.");
+    else if (part->finding == PART_GAINS)
         text_printf(&line, ", which the files make faster with no flag.");
     else if (part->finding == PART_NO_GAIN)
         text_printf(&line, ", and the files make that no faster.");
@@ -141,13 +155,14 @@ static json_t *verdict_json(const struct verdict *verdict, struct arena *arena) 
         if (json_object_set_new(step, "M", json_integer(verdict->sizes[i].batch)) == 0)
             json_array_append_new(steps, step);
     }
-    return json_pack(
-        "{sO? sO? ss so so so sb so so so so}", "model", json_object_get(verdict->model, "name"),
-        "tp", json_object_get(verdict->model, "tp"), "advice", advice[verdict->advice], "text",
-        json_text(verdict_headline(verdict, arena)), "prediction",
-        json_text(verdict_prediction(verdict, arena)), "flags", words_json(verdict->flags),
-        "weighted", verdict->weighted, "decode", step_json(verdict->decode), "prefill",
-        step_json(verdict->prefill), "steps", steps, "parts", parts);
+    return json_pack("{sO? sO? ss so so so sb sb so so so so}", "model",
+                     json_object_get(verdict->model, "name"), "tp",
+                     json_object_get(verdict->model, "tp"), "advice", advice[verdict->advice],
+                     "text", json_text(verdict_headline(verdict, arena)), "prediction",
+                     json_text(verdict_prediction(verdict, arena)), "flags",
+                     words_json(verdict->flags), "plugin", verdict->plugin, "weighted",
+                     verdict->weighted, "decode", step_json(verdict->decode), "prefill",
+                     step_json(verdict->prefill), "steps", steps, "parts", parts);
 }
 
 json_t *verdicts_json(const struct verdicts *verdicts) {

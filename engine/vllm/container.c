@@ -2,19 +2,22 @@
 
 #include "common/base/text.h"
 #include "engine/vllm/install.h"
+#include "engine/vllm/plugin.h"
 
 #define INSIDE "/opt/tunefleet/configs"
 /* Isolated (-I), since an image's working folder may hold a copy of vLLM that is not served. */
 #define FIND_VLLM                                                                                  \
     "-I -c 'import importlib.util as u; "                                                          \
     "print(u.find_spec(\"vllm\").submodule_search_locations[0])'"
+#define STAGED "/opt/tunefleet/plugin"
+#define FIND_SITE "-I -c 'import sysconfig; print(sysconfig.get_path(\"purelib\"))'"
 #define WHY_COPIED "# Some loaders ignore the variable, and look only in the package.\n"
 
 static bool is_package_only(const struct layout *layout) {
     return layout->package_folder && !layout->in_config_folder;
 }
 
-char *vllm_container_layer(const char *image) {
+char *vllm_container_layer(const char *image, bool with_plugin) {
     struct text layer = {0};
     text_printf(&layer,
                 CONTAINER_MARK " It adds this folder's configs to a vLLM image.\n"
@@ -33,6 +36,12 @@ char *vllm_container_layer(const char *image) {
                         "    done",
                         (*layout)->pattern, (*layout)->package_folder);
     text_printf(&layer, "\n");
+    if (with_plugin)
+        text_printf(&layer,
+                    "COPY " PLUGIN_PACKAGE " " STAGED "/" PLUGIN_PACKAGE "\n"
+                    "COPY " PLUGIN_METADATA " " STAGED "/" PLUGIN_METADATA "\n"
+                    "RUN set -e; site=$(python3 " FIND_SITE "); \\\n"
+                    "    rm -rf \"$site/" PLUGIN_PACKAGE "\"; cp -r " STAGED "/. \"$site/\"\n");
     return text_take(&layer);
 }
 
@@ -58,6 +67,15 @@ char *vllm_container_mounts(const char *image) {
                         "        set -- --volume \"$file:$vllm/%s/${file##*/}:ro\" \"$@\"\n"
                         "done\n",
                         (*layout)->pattern, (*layout)->package_folder);
+    text_printf(&script,
+                "if [ -d \"$here/" PLUGIN_METADATA "\" ]; then\n"
+                "    site=$(\"$engine\" run --rm --entrypoint python3 \"${BASE:-%s}\" \\\n"
+                "        " FIND_SITE ")\n"
+                "    for folder in " PLUGIN_PACKAGE " " PLUGIN_METADATA "; do\n"
+                "        set -- --volume \"$here/$folder:$site/$folder:ro\" \"$@\"\n"
+                "    done\n"
+                "fi\n",
+                image);
     text_printf(&script, "exec \"$engine\" run --volume \"$here:" INSIDE ":ro\" \\\n"
                          "    --env " VLLM_FOLDER_VARIABLE "=" INSIDE " \"$@\"\n");
     return text_take(&script);

@@ -15,6 +15,10 @@ enum {
 };
 
 #define ANSWER_MARK "vllm-package="
+#define METADATA_PATTERN "../vllm-[0-9]*.dist-info"
+
+static const char site_script[] =
+    "import sysconfig; print('" ANSWER_MARK "' + sysconfig.get_path('purelib'))";
 
 /* The working folder is dropped from the path: a checkout there is not what a server imports. */
 static const char find_script[] =
@@ -117,7 +121,7 @@ static char *version_of(const char *package) {
     char *version = version_in_source(package, "_version.py");
     if (!version)
         version = version_in_source(package, "version.py");
-    char *metadata = version ? NULL : first_match(package, "../vllm-[0-9]*.dist-info");
+    char *metadata = version ? NULL : first_match(package, METADATA_PATTERN);
     if (metadata) {
         *strrchr(metadata, '.') = '\0';
         version = version_at(strrchr(metadata, '/') + strlen("/vllm-"));
@@ -154,6 +158,24 @@ char *vllm_layout_folder(const struct vllm_install *install, const struct layout
         return NULL;
     return variable_folder() ? g_canonicalize_filename(variable_folder(), NULL)
                              : xasprintf("%s/tuned_configs", install->package);
+}
+
+char *vllm_site_folder(const struct vllm_install *install, struct error *error) {
+    g_autofree char *metadata = first_match(install->package, METADATA_PATTERN);
+    if (metadata)
+        return g_path_get_dirname(install->package);
+    /* A checkout's parent is on no path: an editable install finds it by a hook. */
+    const char *argv[] = {install->python, "-c", site_script, NULL};
+    g_autofree char *output = NULL;
+    if (!process_run(&(struct process_options){.argv = argv}, PYTHON_SECONDS, &output, error))
+        return NULL;
+    const char *answer = strstr(output, ANSWER_MARK);
+    if (!answer) {
+        error_set(error, ERROR_INPUT, "%s does not say where its packages go", install->python);
+        return NULL;
+    }
+    answer += strlen(ANSWER_MARK);
+    return g_strndup(answer, strcspn(answer, "\r\n"));
 }
 
 char *vllm_preferred_file(const struct layout *layout, const char *name) {

@@ -20,6 +20,8 @@ MUST_CHECK bool vllm_locate(const char *path, const char *python, struct vllm_in
 /* Where to install the layout's files, or NULL if vLLM reads none. Those that it reads only through
  * its variable go where that points now, or else into a folder of their own. The caller frees. */
 char *vllm_layout_folder(const struct vllm_install *install, const struct layout *layout);
+/* A folder on the server's Python path, for the plugin (plugin.h). The caller frees. */
+char *vllm_site_folder(const struct vllm_install *install, struct error *error);
 /* The path of a file that vLLM would now prefer to the installed one of this name, or NULL. The
  * caller frees. */
 char *vllm_preferred_file(const struct layout *layout, const char *name);

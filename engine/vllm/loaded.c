@@ -2,6 +2,7 @@
 
 #include "common/base/files.h"
 #include "common/base/memory.h"
+#include "engine/vllm/plugin.h"
 
 #include <string.h>
 
@@ -70,11 +71,26 @@ static void confirm(struct checked_file *checked, const struct logged_file *ment
     }
 }
 
+static void confirm_table(struct checked_file *checked, const struct plugin_log *log) {
+    struct config_file *file = &checked->file;
+    g_autofree char *fault = plugin_log_fault(log);
+    if (plugin_log_uses(log, file->checksum))
+        checked->loaded_from = xstrdup(PLUGIN_PACKAGE);
+    else if (file->leaves_stock && fault)
+        config_file_report(file, SEVERITY_ERROR, "no-plugin", -1, "%s", fault);
+    else if (file->leaves_stock)
+        config_file_report(file, SEVERITY_WARNING, "not-asked-for", -1,
+                           "the plugin does not use this table: the server has other shapes, "
+                           "another stock kernel, or another export; its line in the log says");
+}
+
 void vllm_confirm_loaded(struct checked_file *files, size_t count, const struct serving_log *log) {
     for (size_t i = 0; i < count; i++) {
         const struct logged_file *mention =
             g_hash_table_lookup(log->by_name, basename(files[i].path));
-        if (mention)
+        if (files[i].file.name.layout && files[i].file.name.layout->in_plugin)
+            confirm_table(&files[i], &log->plugin);
+        else if (mention)
             confirm(&files[i], mention);
         else
             explain_unmentioned(&files[i].file, files, count, log);

@@ -37,6 +37,13 @@ void name_stem(const struct file_name *name, char stem[LAYOUT_MAX_FILE_NAME + 1]
              name->text);
 }
 
+const char *name_parse_last_device(struct file_name *name) {
+    char stem[LAYOUT_MAX_FILE_NAME + 1];
+    name_stem(name, stem);
+    const char *cursor = strstr(stem, ",device_name=");
+    return cursor && name_take_word(&cursor, ",device_name=", name->device) ? NULL : "device_name=";
+}
+
 bool name_add_size(struct text *name, const char *prefix, const json_t *problem, const char *key,
                    struct error *error) {
     int64_t size = json_get_int(problem, key, 0);

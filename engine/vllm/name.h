@@ -12,6 +12,9 @@ bool name_take_word(const char **cursor, const char *prefix, char *word);
 /* Copies a name of at most LAYOUT_MAX_FILE_NAME bytes without its ".json". */
 void name_stem(const struct file_name *name, char stem[LAYOUT_MAX_FILE_NAME + 1]);
 
+/* A layout's `parse_name` for names that end with their device. */
+const char *name_parse_last_device(struct file_name *name);
+
 /* The problem's size under `key`. Fails if it has none. */
 MUST_CHECK bool name_add_size(struct text *name, const char *prefix, const json_t *problem,
                               const char *key, struct error *error);

@@ -31,6 +31,9 @@ static struct reach reach_dense(const struct scheme *scheme, const struct servin
     if (quant_is_grouped(scheme->quant))
         return closed("vLLM reads no config file for dense int4 or int8; --kernel "
                       "native-wna16-gemm tunes tunefleet's own kernel");
+    if (scheme->quant == QUANT_INT8_W8A8)
+        return closed("of dense layers, only block FP8 reads config files; --plugin tunes int8 "
+                      "with a scale for each channel and each token");
     if (scheme->quant != QUANT_FP8_BLOCK)
         return closed("of dense layers, only block FP8 reads config files");
     if (scheme->format == FORMAT_UNKNOWN)

@@ -52,6 +52,7 @@ void serving_log_free(struct serving_log *log) {
     g_hash_table_unref(log->by_name);
     g_ptr_array_unref(log->files);
     g_array_unref(log->backends);
+    plugin_log_free(&log->plugin);
 }
 
 static struct logged_file *find_file(struct serving_log *log, const char *name) {
@@ -162,7 +163,9 @@ static int64_t argument(const char *text, const char *key, int64_t fallback) {
 static bool take_line(const char *text, void *context, struct error *error) {
     struct scan *scan = context;
     struct serving_log *log = scan->log;
-    scan_files(text, scan);
+    /* The plugin may name a damaged table, which is no file that vLLM missed. */
+    if (!plugin_log_scan(&log->plugin, text))
+        scan_files(text, scan);
     scan_backends(text, log->backends);
     log->default_lora |= strstr(text, "Using default LoRA kernel configs") != NULL;
     if (strstr(text, "non-default args")) {

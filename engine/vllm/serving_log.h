@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "engine/vllm/plugin_log.h"
 
 #include <glib.h>
 #include <stdint.h>
@@ -26,6 +27,7 @@ struct serving_log {
     GPtrArray *files; /* of `struct logged_file`, in the order of first mention */
     GHashTable *by_name;
     GArray *backends;
+    struct plugin_log plugin;
     bool default_lora; /* adapters ran with vLLM's default configs */
     /* From the server's arguments; 0 where the log does not show them. */
     int64_t tp, dp, lora_rank, max_loras;

@@ -239,6 +239,9 @@ json_t *rank_layer_problem(const struct rank_layer *layer, const char *operation
     }
     if (text_equal(operation, "fp8-gemm") && scheme->quant == QUANT_FP8_BLOCK)
         return json_pack("{sIsIsIsI}", "N", n, "K", k, "block_n", block_n, "block_k", block_k);
+    if (text_equal(operation, "int8-gemm") && scheme->quant == QUANT_INT8_W8A8 &&
+        scheme->channel_scales && !scheme->static_inputs)
+        return json_pack("{sIsI}", "N", n, "K", k);
     if (text_equal(operation, "wna16-gemm") && quant_is_grouped(scheme->quant))
         return json_pack("{sIsIsisIsisi}", "N", n, "K", k, "bits",
                          scheme->quant == QUANT_W4A16 ? 4 : 8, "group_size", group, "zero_points",

@@ -53,13 +53,7 @@ class Adapter(Fp8Gemm):
     def stock(self, layers: Any) -> Stock:
         stored = layers.fp8_format((self.block_n, self.block_k))
         tensors = {"weight": self.b, "weight_scale_inv": self.b_scales}
-        copies = self.cell.shared(
-            f"stock {id(layers)}",
-            lambda: [
-                layers.linear(stored, self.dtype, tensors)
-                for _ in range(self.cell.copies_needed(self.b.nbytes))
-            ],
-        )
+        copies = self.cell.stock_linears(layers, stored, self.dtype, tensors)
         tokens = fp8.dequantize(self.a, self.a_scales, 1, self.block_k).to(self.dtype)
         return Stock(
             copies[0].name, lambda turn: copies[turn % len(copies)](tokens), self.reference, KERNELS

@@ -140,13 +140,15 @@ struct runner *runner_start(const struct runner_settings *settings, enum runner_
     runner->candidate = -1;
     allow(runner, settings->start_seconds);
     g_autofree char *compiler = device_compiler(device), *engine = paths_data("inspector");
+    g_autofree char *plugin = paths_data("plugin");
     send_line(runner,
-              json_pack("{s:s, s:o, s:o*, s:o, s:o, s:{s:s, s:o, s:o, s:s, s:b}}", "op", "open",
-                        "engine", json_text(engine), "driver_compiler",
-                        compiler ? json_text(compiler) : NULL, "vllm", json_text(settings->vllm),
-                        "cache", json_text(settings->cache), "device", "backend", device->backend,
-                        "uuid", json_text(device->uuid), "name", json_text(device->name), "pci_id",
-                        device->pci_id, "simulated", device->simulated));
+              json_pack("{s:s, s:o, s:o, s:o*, s:o, s:o, s:{s:s, s:o, s:o, s:s, s:b}}", "op",
+                        "open", "engine", json_text(engine), "plugin", json_text(plugin),
+                        "driver_compiler", compiler ? json_text(compiler) : NULL, "vllm",
+                        json_text(settings->vllm), "cache", json_text(settings->cache), "device",
+                        "backend", device->backend, "uuid", json_text(device->uuid), "name",
+                        json_text(device->name), "pci_id", device->pci_id, "simulated",
+                        device->simulated));
     return runner;
 }
 

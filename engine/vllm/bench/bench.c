@@ -67,7 +67,7 @@ char *bench_given_flags(const struct bench *bench) {
 }
 
 bool bench_add_arm(struct bench *bench, const char *label, const char *const *flags, bool tuned,
-                   struct error *error) {
+                   bool plugin, struct error *error) {
     if (tuned && !bench->files->len)
         return error_set(error, ERROR_FAILED,
                          "%s has no file that stock lacks; if you copied the release's files into "
@@ -77,6 +77,7 @@ bool bench_add_arm(struct bench *bench, const char *label, const char *const *fl
     *server = (struct server){
         .label = xstrdup(label),
         .tuned = tuned,
+        .plugin = plugin,
         .folder = xasprintf("%s/%s", bench->request->scratch, label),
         .log_path = xasprintf("%s/%s.log", bench->request->logs, label),
         .flags = words_new(),

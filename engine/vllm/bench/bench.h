@@ -60,9 +60,10 @@ bool bench_has_real_weights(const struct bench *bench);
 /* The user's flags that the servers get, as shell words. The caller frees. */
 char *bench_given_flags(const struct bench *bench);
 
-/* Arms are numbered from 0 as they are added. `flags` ends with NULL. */
+/* Arms are numbered from 0 as they are added. `flags` ends with NULL. Only one with `plugin` gets
+ * the plugin's tables. */
 MUST_CHECK bool bench_add_arm(struct bench *bench, const char *label, const char *const *flags,
-                              bool tuned, struct error *error);
+                              bool tuned, bool plugin, struct error *error);
 /* Starts all arms if they can share cards of `card_bytes` (0: unknown), and says whether they do.
  */
 MUST_CHECK bool bench_start(struct bench *bench, enum bench_sharing sharing, uint64_t card_bytes,
@@ -79,7 +80,7 @@ void bench_round_free(struct bench_round *round);
 char **bench_greedy_texts(struct bench *bench, size_t arm, struct error *error);
 
 /* Counts the release's files that the arm's log says it loaded. Fails if a tuned arm loaded none,
- * or another arm any. */
+ * if another arm loaded any, or if a plugin that it was given did not run. */
 MUST_CHECK bool bench_confirm_files(struct bench *bench, size_t arm, int64_t *loaded,
                                     struct error *error);
 /* The kernel classes that the log names for quantised layers and experts. The caller frees. */

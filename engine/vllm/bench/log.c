@@ -2,6 +2,8 @@
 #include "engine/vllm/bench/state.h"
 
 #include "common/base/memory.h"
+#include "engine/config_file.h"
+#include "engine/vllm/plugin_log.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -110,10 +112,38 @@ static bool is_of_release(const struct bench *bench, const char *path) {
     return false;
 }
 
+static bool confirm_plugin(const struct bench *bench, const struct server *server, int64_t *loaded,
+                           struct error *error) {
+    g_autofree char *text = log_text(server->log_path, server->log_start);
+    struct plugin_log log = {0};
+    plugin_log_scan(&log, text);
+    g_autofree char *fault = plugin_log_fault(&log);
+    for (guint i = 0; server->plugin && i < bench->files->len; i++) {
+        const struct bench_file *file = &g_array_index(bench->files, struct bench_file, i);
+        if (!file->layout->in_plugin)
+            continue;
+        struct config_file table;
+        config_file_parse(file->name, file->content, strlen(file->content), &table);
+        *loaded += plugin_log_uses(&log, table.checksum);
+        config_file_free(&table);
+    }
+    bool ran = log.tables;
+    plugin_log_free(&log);
+    if (server->plugin ? *loaded > 0 : !ran)
+        return true;
+    return error_set(error, ERROR_FAILED, "in %s, %s; see %s", server->label,
+                     !server->plugin ? "a plugin of tunefleet's ran, so it is no baseline"
+                     : fault         ? fault
+                                     : "the plugin used none of the release's tables",
+                     server->log_path);
+}
+
 bool bench_confirm_files(struct bench *bench, size_t arm, int64_t *loaded, struct error *error) {
     const struct server *server = &bench->servers[arm];
     g_autoptr(GPtrArray) paths = collect(server, LOADED);
     *loaded = 0;
+    if (!confirm_plugin(bench, server, loaded, error))
+        return false;
     for (guint i = 0; i < paths->len; i++) {
         if (!is_of_release(bench, paths->pdata[i]))
             continue;

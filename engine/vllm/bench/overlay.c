@@ -2,6 +2,7 @@
  * overlay_init.py for how Python comes to use it. */
 #include "engine/manifest.h"
 #include "engine/vllm/bench/state.h"
+#include "engine/vllm/plugin.h"
 
 #include "common/base/files.h"
 #include "common/base/log.h"
@@ -138,6 +139,10 @@ static bool fill_package(const struct bench *bench, const char *overlay, struct 
     return true;
 }
 
+static bool needs_variable(const struct layout *layout) {
+    return layout->in_config_folder && !layout->package_folder;
+}
+
 /* Merely setting the variable changes which configs MoE LoRA takes. So an arm has it only if the
  * user set it for more than our files, or if it gets a file that is read from nowhere else. */
 static bool fill_variable_folder(const struct bench *bench, const struct server *server,
@@ -152,7 +157,7 @@ static bool fill_variable_folder(const struct bench *bench, const struct server 
         *used = g_hash_table_size(files) || !has_ours;
     }
     for (guint i = 0; server->tuned && i < bench->files->len; i++)
-        *used = *used || !g_array_index(bench->files, struct bench_file, i).layout->package_folder;
+        *used = *used || needs_variable(g_array_index(bench->files, struct bench_file, i).layout);
     return true;
 }
 
@@ -161,16 +166,20 @@ bool overlay_build(const struct bench *bench, struct server *server, struct erro
     g_autofree char *entry = xasprintf("%s/__init__.py", package);
     g_autofree char *installed = xasprintf("%s/overlay/installed", server->folder);
     g_autofree char *tuned = xasprintf("%s/tuned", server->folder);
+    g_autofree char *site = xasprintf("%s/overlay", server->folder);
     bool with_variable;
     if (!script_write("overlay_init.py", entry, error) ||
         !make_link(bench->request->vllm->package, installed, error) ||
-        !fill_package(bench, package, error) ||
+        !fill_package(bench, package, error) || (server->plugin && !plugin_write(site, error)) ||
         !fill_variable_folder(bench, server, tuned, &with_variable, error))
         return false;
     for (guint i = 0; server->tuned && i < bench->files->len; i++) {
         const struct bench_file *file = &g_array_index(bench->files, struct bench_file, i);
+        if (file->layout->in_plugin && !server->plugin)
+            continue;
         g_autofree char *path =
-            with_variable && file->layout->in_config_folder
+            file->layout->in_plugin ? g_build_filename(site, PLUGIN_PACKAGE, file->name, NULL)
+            : with_variable && file->layout->in_config_folder
                 ? g_build_filename(tuned, file->name, NULL)
                 : g_build_filename(package, file->layout->package_folder, file->name, NULL);
         /* It may be a link to the installation's file, which must not be written through. */
@@ -180,8 +189,9 @@ bool overlay_build(const struct bench *bench, struct server *server, struct erro
     }
     const char *inherited = getenv("PYTHONPATH");
     bool more = inherited && *inherited;
-    words_add(server->variables, "PYTHONPATH=%s/overlay%s%s", server->folder, more ? ":" : "",
-              more ? inherited : "");
+    words_add(server->variables, "PYTHONPATH=%s%s%s", site, more ? ":" : "", more ? inherited : "");
+    /* An installed plugin is no part of stock, and the overlay's hides it. */
+    words_add(server->variables, PLUGIN_VARIABLE "%s", server->plugin ? "" : "=off");
     /* A checkout of vLLM in the working folder would otherwise come first. */
     words_add(server->variables, "PYTHONSAFEPATH=1");
     words_add(server->variables, FOLDER_VARIABLE "%s%s", with_variable ? "=" : "",

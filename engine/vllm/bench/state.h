@@ -9,7 +9,7 @@
 
 struct server {
     char *label;
-    bool tuned;
+    bool tuned, plugin;
     char *folder; /* holds its overlay and its caches */
     char *log_path;
     size_t log_start;     /* where the lines of its latest start begin */

@@ -5,7 +5,6 @@ The request is {"package", "platform", "questions": [{"config": text, "folder", 
 """
 
 import gc
-import importlib.metadata
 import importlib.util
 import json
 import os
@@ -27,18 +26,9 @@ def import_from(package: Path) -> None:
         sys.path.insert(0, str(package.parent))
 
 
-def leave_out_own_plugins() -> None:
-    """The answer is about stock vLLM."""
-    points = [point for each in importlib.metadata.distributions() for point in each.entry_points]
-    names = {point.name for point in points if point.group.startswith("vllm.")}
-    if any("tunefleet" in name for name in names):
-        allowed = os.environ.get("VLLM_PLUGINS", ",".join(names)).split(",")
-        os.environ["VLLM_PLUGINS"] = ",".join(name for name in allowed if "tunefleet" not in name)
-
-
 def start_vllm(platform: str | None, scratch: Path) -> Callable[[Path, list[str]], Answer]:
     os.environ.update(HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1", VLLM_CACHE_ROOT=str(scratch))
-    leave_out_own_plugins()
+    os.environ["TUNEFLEET_PLUGIN"] = "off"
     # Collections would take a fifth of the time of these imports.
     gc.disable()
     from tunefleet_vllm import platforms

@@ -49,15 +49,18 @@ class Layer:
 
     def __init__(self, config: Any, module: Any, parameters: Mapping[str, Tensor]) -> None:
         self._config = config
-        self._module = module
+        self.module = module
         for name, values in parameters.items():
             getattr(module, name).data.copy_(values)
         module.quant_method.process_weights_after_loading(module)
 
+    def configured(self) -> contextlib.AbstractContextManager[None]:
+        return server.first_rank(self._config)
+
     @contextlib.contextmanager
     def _step(self, tokens: int) -> Iterator[None]:
         with (
-            server.first_rank(self._config),
+            self.configured(),
             set_default_torch_dtype(torch.float32),
             set_forward_context(None, self._config, num_tokens=tokens),
         ):
@@ -71,7 +74,11 @@ class Linear(Layer):
 
     def __call__(self, tokens: Tensor) -> Tensor:
         with self._step(len(tokens)):
-            output: Tensor = self._module.quant_method.apply(self._module, tokens)
+            return self.apply(tokens)
+
+    def apply(self, tokens: Tensor) -> Tensor:
+        """Without the set-up that a server does once a step, which would drown a launch's cost."""
+        output: Tensor = self.module.quant_method.apply(self.module, tokens)
         return output
 
 
@@ -82,7 +89,7 @@ class Experts(Layer):
 
     def routed(self, ids: Tensor, weights: Tensor) -> Callable[[Tensor], Tensor]:
         """The layer under one routing. The weights of each token must sum to one."""
-        module = self._module
+        module = self.module
         if module.quant_method.is_monolithic:
             # Such a kernel routes by itself, so it gets the logits that lead to this routing.
             logits = weights.new_full((len(ids), module.global_num_experts), -1e4)

@@ -203,6 +203,16 @@ class Cell:
         value: Value = self._shared[name]
         return value
 
+    def stock_linears(
+        self, layers: Any, stored: Json, dtype: torch.dtype, tensors: dict[str, Tensor]
+    ) -> list[Any]:
+        """Enough copies of vLLM's linear layer with these tensors to outsize the cache."""
+        count = self.copies_needed(tensors["weight"].nbytes)
+        return self.shared(
+            f"stock {id(layers)}",
+            lambda: [layers.linear(stored, dtype, tensors) for _ in range(count)],
+        )
+
     def launch_keywords(self, action: Callable[[], object]) -> Json:
         """The keyword arguments of the first launch that `action` would make."""
         return self._host.recorder.record(action)[1][0].keywords

@@ -12,30 +12,41 @@ from . import fp8
 from .adapter import Cell, Unsupported, Workload
 
 
+class Fp8Weights:
+    """A dense layer's [N, K] weight, as a checkpoint has it."""
+
+    def __init__(self, cell: Cell) -> None:
+        n, k = cell.problem["N"], cell.problem["K"]
+        self._cell = cell
+        self.block = cell.problem["block_n"], cell.problem["block_k"]
+        blocks = -(-n // self.block[0]), -(-k // self.block[1])
+        self.values = cell.weights("b", (n, k), cell.device.fp8, fp8.fill_values)
+        self.scales = cell.weights("b_scales", blocks, torch.float32, fp8.fill_scales(k**-0.5))
+
+    def decoded(self) -> Tensor:
+        return self._cell.shared(
+            "decoded", lambda: fp8.dequantize(self.values, self.scales, *self.block)
+        )
+
+
 class Fp8Gemm(Workload):
     """C[M, N] = (a[M, K] * a_scales) @ (b[N, K] * b_scales).T. A subclass adds `launch`."""
 
     def __init__(self, cell: Cell) -> None:
         super().__init__(cell)
         problem = cell.problem
-        m, n, k = cell.batch, problem["N"], problem["K"]
+        m, k = cell.batch, problem["K"]
         self.block_n, self.block_k = problem["block_n"], problem["block_k"]
         self.dtype: torch.dtype = getattr(torch, problem["dtype"])
         if cell.device.backend == "cuda" and cell.device.capability < 89:
             raise Unsupported(f"{cell.device.name} has no FP8; it needs compute capability 8.9")
-        blocks_n, blocks_k = -(-n // self.block_n), -(-k // self.block_k)
         self.a = cell.input((m, k), cell.device.fp8, fp8.fill_values)
-        self.a_scales = cell.input((m, blocks_k), torch.float32, fp8.fill_scales(1.0))
-        self.b = cell.weights("b", (n, k), cell.device.fp8, fp8.fill_values)
-        self.b_scales = cell.weights(
-            "b_scales", (blocks_n, blocks_k), torch.float32, fp8.fill_scales(k**-0.5)
-        )
+        self.a_scales = cell.input((m, -(-k // self.block_k)), torch.float32, fp8.fill_scales(1.0))
+        self._weights = Fp8Weights(cell)
+        self.b, self.b_scales = self._weights.values, self._weights.scales
 
     def reference(self) -> Tensor:
-        weights = self.cell.shared(
-            "decoded", lambda: fp8.dequantize(self.b, self.b_scales, self.block_n, self.block_k)
-        )
-        return fp8.dequantize(self.a, self.a_scales, 1, self.block_k) @ weights.t()
+        return fp8.dequantize(self.a, self.a_scales, 1, self.block_k) @ self._weights.decoded().t()
 
     def vendor(self) -> Callable[[], Tensor]:
         backend = self.cell.device.backend

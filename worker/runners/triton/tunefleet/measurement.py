@@ -13,7 +13,7 @@ from .failure import Failure, Json, describe
 from .memory import FILLS
 from .resident import Resident
 from .runs import ConfigRun, Run, VendorRun, references_of
-from .stock_run import StockRun
+from .stock_run import LayerRun
 from .stopwatch import EventStopwatch, Sampler, Stopwatch
 from .validation import Inspection
 
@@ -68,7 +68,7 @@ def _fills(count: int, start: int = 0) -> list[str]:
 class Measurement:
     """`options` are added to every launch, and `send` writes a line to the worker.
 
-    `stock_run` makes the run of a request that names a baseline.
+    `layer_run` makes the run of a request that is for a whole layer, and gives None for another.
     """
 
     def __init__(
@@ -78,9 +78,9 @@ class Measurement:
         options: Json,
         seconds: Seconds,
         send: Callable[[Json], None],
-        stock_run: Callable[[str], StockRun],
+        layer_run: Callable[[Json], LayerRun | None],
     ) -> None:
-        self._stock_run = stock_run
+        self._layer_run = layer_run
         self._resident = resident
         self._policy = resident.host.policy
         self._stopwatch = stopwatch
@@ -141,9 +141,9 @@ class Measurement:
     def _prepare(self, index: int, request: Json, answer: Json) -> Candidate:
         run: Run
         with self._seconds.spent_on("load"):
-            if request.get("baseline"):
-                run = self._stock_run(request["baseline"])
-                run.load(request.get("binaries", {}))
+            if layer := self._layer_run(request):
+                run = layer
+                layer.load(request.get("binaries", {}))
             elif request.get("config") is None:
                 run = VendorRun(self._resident, self._resident.workload.vendor())
             else:
@@ -253,7 +253,7 @@ class Measurement:
         try:
             return self._stopwatch.sampler(run, count, turns)
         except RuntimeError:
-            if isinstance(run, ConfigRun):
+            if not run.may_refuse_capture:
                 raise
             # A library may refuse to be captured, and a crash would restart the runner each time.
             return EventStopwatch(self._resident.host.device).sampler(run, count, turns)

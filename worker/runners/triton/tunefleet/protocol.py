@@ -63,6 +63,9 @@ class Channel:
         os.environ["TRITON_INTERPRET"] = "1" if request["device"]["backend"] == "cpu" else "0"
         # With it, vLLM's loader would pass the user's own files off as the shipped ones.
         os.environ.pop("VLLM_TUNED_CONFIG_FOLDER", None)
+        if request.get("plugin"):
+            # Ahead of any copy that `export --install` has put into this Python.
+            sys.path.insert(0, request["plugin"])
         try:
             if role == "compile":
                 from .compiler import Compiler

@@ -79,8 +79,7 @@ def _find_kernel(platform: Platform | None, file: str, module_name: str, name: s
     path = Path(file)
     if module_name.startswith("vllm."):
         package = path.parents[module_name.count(".") - 1]
-        tree = vllm_tree(package, {"vllm.platforms": {"current_platform": platform}})
-        module = tree.load(module_name).module
+        module = vllm_tree(package, platform).load(module_name).module
     elif (path.parent / "kernel.json").is_file():
         siblings = {sibling.stem for sibling in path.parent.glob("*.py")}
         module = SourceTree(path.parent, siblings).load(path.stem).module

@@ -54,6 +54,7 @@ class Run:
     """A candidate. Calling it launches once, on the copy of the weights that `turn` names."""
 
     rival = True  # it does the whole work, so the others' bursts may follow its own
+    may_refuse_capture = True  # and is then timed by events
 
     def __init__(self, resident: Resident) -> None:
         self._resident = resident
@@ -97,6 +98,8 @@ class Run:
 
 class ConfigRun(Run):
     """The launches of one config."""
+
+    may_refuse_capture = False
 
     def __init__(self, resident: Resident, config: Config, options: Json) -> None:
         super().__init__(resident)

@@ -4,9 +4,10 @@ import contextlib
 import gc
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 # torch comes before Triton: Intel's backend must find the SYCL runtime that torch has loaded.
 from .devices import open_device  # isort: skip
@@ -18,12 +19,13 @@ from .kernel_folder import KernelFolder
 from .measurement import Measurement, Seconds
 from .policy import policy_of
 from .protocol import Operations
+from .race import Race, RaceRun, survey_races
 from .recording import Launch, Recorder, digest
 from .resident import Resident, Residents
 from .runs import as_list
 from .source import SourceTree
 from .stock import StockVllm
-from .stock_run import StockRun
+from .stock_run import LayerRun, baseline_run
 from .vllm_source import Platform, Vllm, find_package
 
 PLANNED_CELLS = 4096
@@ -148,6 +150,8 @@ class Session:
         config = {**folder.any_config(), **{name: values[0] for name, values in space.items()}}
         with self._adapter_errors(folder):
             workloads = [self._workload(folder, cell) for cell in request["cells"]]
+            if workloads and isinstance(workloads[0], Race):
+                return answer | self._survey_races(workloads, request.get("serve_flags", ()))
             answer["plans"] = [self._describe(workload, config) for workload in workloads]
             for plan in answer["plans"] if folder.found_space else ():
                 plan.setdefault("default", folder.default)
@@ -163,6 +167,15 @@ class Session:
             if self._vllm and self._server_name() != self._driver_name:
                 answer["device_name"] = self._server_name()
         return answer
+
+    def _survey_races(self, races: Sequence[Any], serve_flags: Sequence[str]) -> Json:
+        """A choice holds only against the stock that it beat, so that is part of its source."""
+        self._warming.join()
+        plans = survey_races(races, self._stock, serve_flags)
+        notes = {"vllm_version": self._open_vllm().version, **self._stock.notes(serve_flags)}
+        for plan in plans:
+            plan["notes"] |= notes
+        return {"plans": plans, "source_hash": digest([races[0].source_hash(), notes])}
 
     def _describe(self, workload: Workload, config: Config) -> Json:
         binaries = [launch.binary for launch in self._launches(workload, config, {})]
@@ -183,8 +196,8 @@ class Session:
         trials, recipes = [], {}
         for trial in request["trials"]:
             try:
-                if trial.get("baseline"):
-                    needed = self._plan_stock(request, trial)
+                if trial.get("baseline") or issubclass(folder.adapter, Race):
+                    needed = self._plan_layer(request, trial)
                 else:
                     with self._adapter_errors(folder):
                         workload = self._workload(folder, trial)
@@ -204,15 +217,20 @@ class Session:
         seed = request.get("seed", 0)
         return self._residents.get(self._folder(request), cell["problem"], cell["batch"], seed)
 
-    def _stock_run(self, request: Json, resident: Resident, baseline: str) -> StockRun:
-        return StockRun(resident, self._stock, request.get("serve_flags", ()), baseline)
+    def _layer_run(self, request: Json, resident: Resident, trial: Json) -> LayerRun | None:
+        flags = request.get("serve_flags", ())
+        if trial.get("baseline"):
+            return baseline_run(resident, self._stock, flags, trial["baseline"])
+        if isinstance(resident.workload, Race) and trial.get("config"):
+            return RaceRun(resident, self._stock, flags, trial["config"])
+        return None
 
-    def _plan_stock(self, request: Json, trial: Json) -> Json:
+    def _plan_layer(self, request: Json, trial: Json) -> Json:
         """Only running the layer shows what it compiles."""
         self._warming.join()
         with self._device_errors():
-            resident = self._resident(request, trial)
-            return self._stock_run(request, resident, trial["baseline"]).recipes()
+            run = self._layer_run(request, self._resident(request, trial), trial)
+            return run.recipes() if run else {}
 
     def _measure(self, request: Json) -> Json:
         self._warming.join()
@@ -246,9 +264,9 @@ class Session:
             with seconds.spent_on("inputs"):
                 resident = self._resident(request, request)
                 self._device.synchronize()
-            stock_run = partial(self._stock_run, request, resident)
+            layer_run = partial(self._layer_run, request, resident)
             measurement = Measurement(
-                resident, self._stopwatch, self._options[final], seconds, self._send, stock_run
+                resident, self._stopwatch, self._options[final], seconds, self._send, layer_run
             )
             try:
                 return measurement.run(request["candidates"], final)

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import importlib.metadata
 import importlib.util
 import os
 import sys
@@ -18,14 +17,6 @@ from .installed import open_as_shipped
 from .recording import digest
 from .vllm_source import Vllm
 
-# Libraries whose presence or version changes which kernel vLLM chooses, or its speed.
-LIBRARIES = ("vllm", "flashinfer-python", "deep-gemm", "vllm-xpu-kernels", "amd-aiter", "humming")
-
-
-def _version(distribution: str) -> str | None:
-    found = importlib.metadata.distributions(name=distribution)
-    return next((each.version for each in found), None)
-
 
 class StockVllm:
     """`engine` is the folder of the package that builds vLLM's layers."""
@@ -35,7 +26,8 @@ class StockVllm:
         self._device = device
         self._engine = engine
         self._cache = cache
-        self._libraries = digest([vllm.version, *map(_version, LIBRARIES)])
+        versions = importlib.import_module("tunefleet_plugin.environment").library_versions()
+        self._libraries = digest([vllm.version, *versions.values()])
         # vLLM sets some of its own variables once it is imported.
         self._variables = sorted(item for item in os.environ.items() if item[0].startswith("VLLM_"))
         self._builder: Any = None
@@ -77,6 +69,7 @@ class StockVllm:
         os.environ.update(
             HF_HUB_OFFLINE="1",
             VLLM_NO_USAGE_STATS="1",
+            TUNEFLEET_PLUGIN="off",
             VLLM_CACHE_ROOT=str(self._cache / "vllm"),
             DG_JIT_CACHE_DIR=str(self._cache / f"deep-gemm-{self._libraries[:16]}"),
         )

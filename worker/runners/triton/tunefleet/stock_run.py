@@ -1,13 +1,14 @@
-"""Stock as a candidate: a whole layer through vLLM's own class, from 16-bit input to output."""
+"""A whole layer as a candidate, through vLLM's own class, from 16-bit input to output."""
 
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from torch import Tensor
 
 from . import nvcc
+from .adapter import Stock
 from .failure import Failure, Json, Unsupported, describe
 from .recording import Launch
 from .resident import Resident
@@ -16,24 +17,19 @@ from .stock import StockVllm
 from .validation import Reference
 
 
-class StockRun(Run):
-    """The baseline "overhead" is instead what the server runs around the kernel that we tune.
-
-    That is vLLM's Triton class with the launches of that kernel left out: quantising the input and,
-    for experts, sorting, the activation and the sum. Its output means nothing.
-    """
+class LayerRun(Run):
+    """`build` makes the layer. With `overhead`, the launches of its tuned kernels are left out."""
 
     def __init__(
-        self, resident: Resident, vllm: StockVllm, serve_flags: Sequence[str], baseline: str
+        self, resident: Resident, build: Callable[[], Stock], overhead: bool = False
     ) -> None:
         super().__init__(resident)
-        self._overhead = baseline == "overhead"
-        self.rival = not self._overhead
+        self._overhead = overhead
+        self.rival = not overhead
         self._launched = False
         resident.rewind()
         with self._refusals():
-            layers = vllm.layers(serve_flags, triton=self._overhead)
-            self._stock = resident.workload.stock(layers)
+            self._stock = build()
         self._launches: list[Launch] = []
 
     @contextmanager
@@ -96,3 +92,17 @@ class StockRun(Run):
 
     def resources(self) -> Json:
         return {"implementation": self._stock.name, "runs_tuned_kernel": bool(self._launches)}
+
+
+def baseline_run(
+    resident: Resident, vllm: StockVllm, serve_flags: Sequence[str], baseline: str
+) -> LayerRun:
+    """The baseline "stock", or "overhead": what the server runs around the kernel that we tune.
+
+    That is vLLM's Triton class without the launches of that kernel: quantising the input and, for
+    experts, sorting, the activation and the sum. Its output means nothing.
+    """
+    overhead = baseline == "overhead"
+    return LayerRun(
+        resident, lambda: resident.workload.stock(vllm.layers(serve_flags, overhead)), overhead
+    )

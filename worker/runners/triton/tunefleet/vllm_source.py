@@ -88,13 +88,19 @@ def find_package(path: str | None) -> Path:
     )
 
 
-def vllm_tree(package: Path, extra: Mapping[str, Mapping[str, Any]] | None = None) -> SourceTree:
+def vllm_tree(
+    package: Path, platform: Platform | None, extra: Mapping[str, Mapping[str, Any]] | None = None
+) -> SourceTree:
     """vLLM's modules, with Triton handed in: vLLM itself would first look for a device."""
     import triton
     import triton.language.extra.libdevice as libdevice
 
     triton_names = {"triton": triton, "tl": triton.language, "tldevice": libdevice}
-    stand_ins = {"vllm.triton_utils": {**triton_names, "HAS_TRITON": True}, **(extra or {})}
+    stand_ins = {
+        "vllm.triton_utils": {**triton_names, "HAS_TRITON": True},
+        "vllm.platforms": {"current_platform": platform},
+        **(extra or {}),
+    }
     if importlib.util.find_spec("regex") is None:
         # vLLM imports it as `re`, and an environment without vLLM seldom has it.
         stand_ins["regex"] = {name: getattr(re, name) for name in re.__all__}
@@ -107,8 +113,8 @@ class Vllm:
         self.log = Log()
         self.tree = vllm_tree(
             self.package,
+            platform,
             {
-                "vllm.platforms": {"current_platform": platform},
                 "vllm.platforms.rocm": {"_GCN_ARCH": architecture},
                 "vllm.logger": {"init_logger": lambda name: self.log},
             },
