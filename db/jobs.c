@@ -1,5 +1,6 @@
 #include "db/jobs.h"
 
+#include "db/catalog.h"
 #include "db/rows.h"
 #include "db/trials.h"
 #include "db/wrong_configs.h"
@@ -188,8 +189,15 @@ static const char ADD_DECISIONS[] = LATEST
 bool db_job_outcomes(struct db *db, const struct cell_outcome *outcomes, size_t count,
                      struct error *error) {
     json_t *rows = rows_json(&OUTCOME, outcomes, count);
+    /* A race's entry may have a key that no trial had. */
+    json_t *configs = json_array();
+    for (size_t i = 0; i < count; i++)
+        if (outcomes[i].config)
+            json_array_append(configs, outcomes[i].config->values);
     bool ok = count == 0 || (db_run(db, SQL(CLEAR_OUTCOMES, sql_json(rows)), error) &&
+                             db_store_configs(db, configs, error) &&
                              db_run(db, SQL(ADD_DECISIONS, sql_json(rows)), error));
+    json_decref(configs);
     json_decref(rows);
     return ok;
 }

@@ -179,9 +179,10 @@ static bool take_line(const char *text, void *context, struct error *error) {
 }
 
 bool serving_log_read(struct serving_log *log, const char *path, struct error *error) {
-    static const char *const words[] = {"device_name", "LoRA kernel configs", "non-default args",
-                                        "linear  ",    " linear |",           " moe  ",
-                                        NULL};
+    static const char *const words[] = {"device_name",       "LoRA kernel configs",
+                                        "non-default args",  "linear  ",
+                                        " linear |",         " moe  ",
+                                        "tunefleet plugin ", NULL};
     struct scan scan = {log};
     bool ok = log_lines_read(path, &(struct log_reader){words, take_line, &scan}, error);
     if (ok && scan.broken)

@@ -7,6 +7,9 @@ MOCK_RUNNER holds a JSON script, or the path of a file that is read again for ea
     {"log": PATH,                 every request is appended, with "pid", "role" and "at"
      "compile_seconds": 0, "trial_seconds": 0, "noise": 0.002, "vendor": false,
      "stock": {"factor": 1},      stock is timed, at this multiple of the default config's time
+     "race": {NAME: {"time": 1, "ragged": 1, "padded": 1, "launch_us": 5, "error": 1}},
+                                  the implementations of a race: times as multiples of stock's
+     "simulated": true,           false lets the results earn vLLM's file names
      "version": "1",              of the toolchain
      "landscape": 0,              another number moves every optimum
      "faults": [{"op": "measure", "do": ACTION, "role": ROLE, "when": {NAME: value}, "times": n}]}
@@ -115,16 +118,37 @@ def specialisation(cell):
     return "even" if cell["problem"].get("K", 0) % 2048 == 0 else "odd"
 
 
+def race_plan(cell):
+    names = script.get("race", {})
+    candidates = [{"implementation": "stock", "pad": 4}] if cell["batch"] % 4 else []
+    for name in names.keys() - {"stock"}:
+        candidates.append({"implementation": name} | ({"tuned": True} if "-" in name else {}))
+    notes = {"stock_kernel": "DeepGemmKernel", "environment": {"card": "mock"}}
+    notes |= {"candidates": candidates, "dropped": {"MarlinKernel": "it repacks"}}
+    return {"specialisation": "", "binaries": 1, "notes": notes}
+
+
+def race_time(problem, batch, config):
+    traits = script.get("race", {}).get(config["implementation"], {})
+    kind = "padded" if "pad" in config else "ragged" if batch % 4 else "time"
+    factor = traits.get(str(batch), traits.get(kind, traits.get("time", 1)))
+    return true_time(problem, batch, DEFAULT) * factor, traits
+
+
 def survey(request):
+    manifest = json.loads(Path(request["kernel"], "kernel.json").read_text())
+    default = {} if manifest["name"] == "triton-fp8-gemm" else {"default": DEFAULT}
     binaries = 2 if request["cells"] and "top_k" in request["cells"][0]["problem"] else 1
     notes = {"stock": digest(script["stock"], request["serve_flags"])} if "stock" in script else {}
     return {
         "toolchain": {"mock": script.get("version", "1")},
         "timing": "synthetic",
-        "simulated": True,
+        "simulated": script.get("simulated", True),
         "plans": [
-            {"specialisation": specialisation(cell), "binaries": binaries, "default": DEFAULT}
-            | {"notes": notes}
+            race_plan(cell)
+            if manifest.get("race")
+            else {"specialisation": specialisation(cell), "binaries": binaries, "notes": notes}
+            | default
             for cell in request["cells"]
         ],
     }
@@ -176,6 +200,9 @@ def measure_candidate(request, candidate):
         return {"status": "compile_error", "message": "cannot load the binary", "corrupt": True}
     wrong = fault.get("do") == "wrong"
     true_us = true_time(problem, batch, config or {}) * fault.get("factor", 0.1 if wrong else 1)
+    traits = {}
+    if config and "implementation" in config:
+        true_us, traits = race_time(problem, batch, config)
     if baseline:
         stock_us = true_time(problem, batch, DEFAULT) * script["stock"]["factor"]
         true_us = stock_us if baseline == "stock" else 2.0
@@ -188,9 +215,9 @@ def measure_candidate(request, candidate):
     if baseline:
         answer["implementation"] = "DeepGemmKernel" if baseline == "stock" else "TritonKernel"
     if candidate["eager"]:
-        answer["eager_us"] = [sample + 5 for sample in samples]
+        answer["eager_us"] = [sample + traits.get("launch_us", 5) for sample in samples]
     if candidate["check"]:
-        error = 0.5 if wrong else 0.002
+        error = 0.5 if wrong else 0.002 * traits.get("error", 1)
         figures = {"relative_l2": error, "worst_patch": error, "non_finite": 0}
         befores = ["nan", "positive", "negative", *["timed"] * request["final"]]
         answer["check"] = {
