@@ -114,6 +114,12 @@ def pretend_torch():
     devices.Device.__init__ = open_on_host
     adapter._placeholder = lambda *given: placeholder(*given[:2], torch.device("cuda", 0))
     torch.full = lambda *given, **named: full(*given, **{**named, "device": "cpu"})
+    empty = torch.empty
+
+    def empty_on_host(*given, device=None, **named):
+        return empty(*given, device="cpu" if "cuda" in str(device) else device, **named)
+
+    torch.empty = empty_on_host
 
 
 def pretend_driver():
