@@ -70,7 +70,7 @@ class Process:
 class Runner:
     """A measuring process and a compile pool. `main` replaces the runner's entry point."""
 
-    def __init__(self, python, folder, vllm, device=CPU, slots=1, main=None, env=None):
+    def __init__(self, python, folder, vllm, device=CPU, slots=1, main=None, env=None, **more):
         self.folder = Path(folder)
         command = [python, main or RUNNER / "main.py"]
         self.card = Process([*command, "measure"], env)
@@ -79,6 +79,7 @@ class Runner:
         self._opening = opening = {"vllm": vllm, "cache": self.folder / "cache", "device": device}
         opening["engine"] = ROOT / "engine" / "vllm" / "inspector"
         opening["plugin"] = ROOT / "engine" / "vllm" / "plugin"
+        opening |= more
         with ThreadPoolExecutor(slots + 1) as threads:
             processes = [self.card, *self.pool]
             self.opened, *_ = threads.map(lambda one: one.ask("open", **opening), processes)

@@ -1,8 +1,9 @@
-"""Real servers with and without an exported plugin, on random weights: gpu_plugin.py MODEL SITE...
+"""Real servers with and without the plugin, on random weights: gpu_plugin.py MODEL SITE SITE
 
-MODEL is a block-FP8 Qwen3's folder, of which a checkpoint with four layers is made. Each SITE is
-the --out of `tune --plugin`. It prints how far the servers' logits are from each other, and what
-the plugin logged, also with a damaged table and with one from another environment.
+MODEL is a block-FP8 Qwen3's folder, of which a checkpoint with four layers is made. The sites are
+the --out of `tune --plugin`, as it is and under VLLM_USE_DEEP_GEMM=0. It prints how far the servers' logits are from each other, and what
+the plugin logged: also under LoRA, with a damaged table, with one from another environment, and
+on the compile cache of another server.
 """
 
 import hashlib
@@ -29,6 +30,7 @@ FLAGS = f"""--max-model-len 1024 --max-num-seqs 32 --max-num-batched-tokens 4096
     --gpu-memory-utilization 0.06 --max-logprobs {VOCABULARY} --logprobs-mode raw_logits
     --return-tokens-as-token-ids --served-model-name model --host 127.0.0.1""".split()  # noqa: SIM905
 CUTLASS = {"VLLM_USE_DEEP_GEMM": "0"}
+RANK = 16
 
 
 def quantised(name, n, k):
@@ -36,6 +38,20 @@ def quantised(name, n, k):
     scales = blocks.abs().amax((1, 3), keepdim=True) / 448
     codes = (blocks / scales).to(torch.float8_e4m3fn).view(n, k)
     return {f"{name}.weight": codes, f"{name}.weight_scale_inv": scales[:, 0, :, 0].contiguous()}
+
+
+def make_adapter(folder, shapes):
+    tensors = {}
+    for layer in range(LAYERS):
+        for name, (n, k) in shapes.items():
+            prefix = f"base_model.model.model.layers.{layer}.{name}_proj"
+            tensors[f"{prefix}.lora_A.weight"] = (torch.randn(RANK, k) * k**-0.5).bfloat16()
+            tensors[f"{prefix}.lora_B.weight"] = (torch.randn(n, RANK) * 0.1).bfloat16()
+    targets = [f"{name.partition('.')[2]}_proj" for name in shapes]
+    folder.mkdir()
+    save_file(tensors, folder / "adapter_model.safetensors")
+    config = {"r": RANK, "lora_alpha": RANK, "target_modules": targets}
+    (folder / "adapter_config.json").write_text(json.dumps(config))
 
 
 def make_checkpoint(source, folder):
@@ -63,6 +79,7 @@ def make_checkpoint(source, folder):
     folder.mkdir()
     save_file({name: each.cpu() for name, each in tensors.items()}, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config))
+    make_adapter(folder.with_name("adapter"), shapes)
     words = Tokenizer(models.WordLevel({f"w{i}": i for i in range(VOCABULARY)}, "w0"))
     PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(folder)
 
@@ -83,10 +100,12 @@ def from_another_torch(text):
 
 
 class Server:
-    def __init__(self, name, port, work, variables, site=None, flags=()):
+    def __init__(self, name, port, work, variables, site=None, flags=(), cache=None):
+        self.model = "adapter" if "--enable-lora" in flags else "model"
         self.name, self.url, self.log = name, f"http://127.0.0.1:{port}", work / f"{port}.log"
         path = os.pathsep.join(map(str, filter(None, [site, os.environ.get("PYTHONPATH")])))
-        env = os.environ | variables | {"PYTHONPATH": path, "VLLM_CACHE_ROOT": f"{work}/{port}"}
+        cache = work / "caches" / (cache or name).replace(" ", "-")
+        env = os.environ | variables | {"PYTHONPATH": path, "VLLM_CACHE_ROOT": str(cache)}
         command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", work / "model"]
         self.process = subprocess.Popen(
             [*command, *FLAGS, *flags, "--port", str(port)],
@@ -105,7 +124,7 @@ class Server:
         for users, length in LOADS:
             seeded = torch.Generator().manual_seed(users * length)
             prompts = torch.randint(1, VOCABULARY, (users, length), generator=seeded).tolist()
-            body = {"model": "model", "prompt": prompts, "max_tokens": STEPS, "temperature": 0}
+            body = {"model": self.model, "prompt": prompts, "max_tokens": STEPS, "temperature": 0}
             body |= {"logprobs": VOCABULARY, "allowed_token_ids": [5]}
             request = urllib.request.Request(
                 f"{self.url}/v1/completions",
@@ -118,36 +137,57 @@ class Server:
         return torch.tensor(rows)
 
 
-def main(source, *sites):
-    work = Path(tempfile.mkdtemp(prefix="tunefleet-"))
-    make_checkpoint(source, work / "model")
-    arms = {"DeepGEMM": ({},), "CUTLASS": (CUTLASS,)}
-    arms["Triton"] = (CUTLASS, None, ["--linear-backend", "triton"])
-    pairs = [("DeepGEMM", "CUTLASS"), ("Triton", "CUTLASS")]
-    for site in sites:
-        table = json.loads(next(site.glob("tunefleet_plugin/choices=*.json")).read_text())
-        stock = "DeepGEMM" if "DeepGemm" in table["stock"] else "CUTLASS"
-        arms[f"plugin on {stock}"] = (arms[stock][0], site)
-        pairs.append((f"plugin on {stock}", stock))
-    for name, edit in {"damaged": lambda text: text[:-99], "elsewhere": from_another_torch}.items():
-        arms[name] = (arms[stock][0], spoilt(site, work / name, edit))
-        pairs.append((name, stock))
-    servers = [Server(name, 21000 + i, work, *arms[name]) for i, name in enumerate(arms)]
-    logits = {}
+def run_together(arms, work, logits):
+    first_port = 21000 + len(logits)
+    servers = [Server(name, first_port + i, work, *arms[name]) for i, name in enumerate(arms)]
     try:
         for server in servers:
             logits[server.name] = server.logits()
+            marks = ("tunefleet plugin", "during infer", "Directly load")
             lines = server.log.read_text().splitlines()
-            said = [line for line in lines if "tunefleet plugin" in line or "during infer" in line]
+            said = [line for line in lines if any(mark in line for mark in marks)]
             print(server.name, "served", *said, sep="\n    ", flush=True)
     finally:
         for server in servers:
             if server.process.poll() is None:
                 os.killpg(server.process.pid, signal.SIGKILL)
-        for one, other in pairs:
-            if {one, other} <= logits.keys():
-                errors = (logits[one] - logits[other]).norm(dim=1) / logits[other].norm(dim=1)
-                print(f"{one} against {other}: mean {errors.mean():.4f}, worst {errors.max():.4f}")
+                server.process.wait()
+
+
+def compare(logits, *pairs):
+    for one, other in pairs:
+        errors = (logits[one] - logits[other]).norm(dim=1) / logits[other].norm(dim=1)
+        print(f"{one} against {other}: mean {errors.mean():.4f}, worst {errors.max():.4f}")
+
+
+def main(source, on_deep_gemm, on_cutlass):
+    work, logits = Path(tempfile.mkdtemp(prefix="tunefleet-")), {}
+    make_checkpoint(source, work / "model")
+    damaged = spoilt(on_cutlass, work / "damaged", lambda text: text[:-99])
+    elsewhere = spoilt(on_cutlass, work / "elsewhere", from_another_torch)
+    lora = ["--enable-lora", "--lora-modules", f"adapter={work}/adapter"]
+    arms = {
+        "DeepGEMM": ({},),
+        "CUTLASS": (CUTLASS,),
+        "Triton": (CUTLASS, None, ["--linear-backend", "triton"]),
+        "plugin on DeepGEMM": ({}, on_deep_gemm),
+        "plugin on CUTLASS": (CUTLASS, on_cutlass),
+        "elsewhere": (CUTLASS, elsewhere),
+        "LoRA": (CUTLASS, None, lora),
+        "plugin under LoRA": (CUTLASS, on_cutlass, lora),
+    }
+    run_together(arms, work, logits)
+    compare(logits, *((name, "CUTLASS") for name in ("DeepGEMM", "Triton", "elsewhere", "LoRA")))
+    compare(logits, ("plugin on DeepGEMM", "DeepGEMM"), ("plugin on CUTLASS", "CUTLASS"))
+    compare(logits, ("plugin under LoRA", "LoRA"))
+    restarts = {
+        "restarted": ({}, on_deep_gemm, [], "plugin on DeepGEMM"),
+        "newly installed": ({}, on_deep_gemm, [], "DeepGEMM"),
+        "damaged": (CUTLASS, damaged, [], "plugin on CUTLASS"),
+    }
+    run_together(restarts, work, logits)
+    compare(logits, *((name, "plugin on DeepGEMM") for name in ("restarted", "newly installed")))
+    compare(logits, ("damaged", "CUTLASS"))
 
 
 if __name__ == "__main__":

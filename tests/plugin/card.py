@@ -4,11 +4,13 @@ Beside the runner's operations it has `serve`: load a small model as a worker do
 plugin its Python path has, and run its linear layers under Dynamo at several batch sizes.
 """
 
+import functools
 import json
 import logging
 import os
 import sys
 import tempfile
+import types
 from pathlib import Path
 from unittest import mock
 
@@ -29,6 +31,7 @@ MODEL = {
     "max_position_embeddings": 128,
     "vocab_size": 256,
 }
+STOCK_LOAD = {}
 
 
 class Lines(logging.Handler):
@@ -52,11 +55,14 @@ def fill(model, _):
             parameter.data.copy_(values.normal_(0, 30 if parameter.element_size() == 1 else 1))
 
 
-def load(request, config):
+def load(config):
     import vllm.plugins
     from tunefleet_vllm import server
+    from vllm.model_executor.model_loader.base_loader import BaseModelLoader
     from vllm.model_executor.model_loader.dummy_loader import DummyModelLoader
 
+    # As in a new process, no plugin has registered yet.
+    BaseModelLoader.load_model = STOCK_LOAD.setdefault("method", BaseModelLoader.load_model)
     vllm.plugins.plugins_loaded = False
     vllm.plugins.load_general_plugins()
     config.load_config.device = "cpu"
@@ -66,7 +72,19 @@ def load(request, config):
         return loader.load_model(vllm_config=config, model_config=config.model_config)
 
 
-def run_layer(module, sizes):
+def with_lora(module, config):
+    """vLLM's own wrapper, with an adapter that adds to the output in place."""
+    from vllm.lora.utils import from_layer
+
+    def add_lora_linear(output, tokens, *_, **__):
+        output += tokens[:, : output.shape[1]]
+
+    layer = from_layer(module, 1, config.lora_config, [], config.model_config.hf_config)
+    layer.set_mapping(types.SimpleNamespace(add_lora_linear=add_lora_linear))
+    return layer.apply
+
+
+def run_layer(apply, module, sizes):
     """Traced once, at the last size, and with no guards: as vLLM does."""
     import libraries
     import torch
@@ -78,7 +96,7 @@ def run_layer(module, sizes):
         return graph
 
     def forward(tokens):
-        return module.quant_method.apply(module, tokens, module.bias)
+        return apply(tokens, module.bias)
 
     torch._dynamo.reset()
     options = {"guard_filter_fn": torch.compiler.skip_all_guards_unsafe}
@@ -97,7 +115,7 @@ def run_layer(module, sizes):
     return calls, graphs, torch.cat(outputs)
 
 
-def serve(request, remembered={}):  # noqa: B006
+def serve(request):
     import libraries
     import torch
     from tunefleet_vllm import server, stock
@@ -109,6 +127,7 @@ def serve(request, remembered={}):  # noqa: B006
         "int8": stock.Layers.channel_format("int"),
     }
     model_config = MODEL | {"quantization_config": formats[request.get("quant", "fp8")]}
+    model_config |= request.get("model", {})
     lines = Lines()
     logging.getLogger("vllm.tunefleet").handlers = [lines]
     envs.environment_variables.pop("TUNEFLEET_PLUGIN_STATE", None)
@@ -118,17 +137,21 @@ def serve(request, remembered={}):  # noqa: B006
         Path(folder, "config.json").write_text(json.dumps(model_config))
         config = server.configure(folder, request.get("flags", []), enforce_eager=True)
         libraries.CALLS.clear()
-        model = load(request, config)
+        model = load(config)
         answer = {"warm_up": list(libraries.CALLS), "log": lines.said}
         answer["compile_factor"] = envs.compile_factors().get("TUNEFLEET_PLUGIN_STATE")
+    if not request["sizes"]:
+        return answer
     module = model.get_submodule(f"model.layers.1.{request['layer']}")
     with server.first_rank(config), torch.no_grad():
-        calls, graphs, output = run_layer(module, request["sizes"])
+        apply = functools.partial(module.quant_method.apply, module)
+        apply = with_lora(module, config) if config.lora_config else apply
+        calls, graphs, output = run_layer(apply, module, request["sizes"])
         # The same layer without the plugin's hooks gives the reference.
         from tunefleet_plugin.serving import layer_of
 
         layer_of(module).detach()
-        right = run_layer(module, request["sizes"])[2]
+        right = run_layer(apply, module, request["sizes"])[2]
     error = float(((output - right).norm(dim=1) / right.norm(dim=1)).max())
     return answer | {"calls": calls, "graphs": graphs, "error": error}
 

@@ -147,7 +147,7 @@ def test_the_same_command_reuses_its_choices(tune):
 
 def test_an_int8_model_is_tuned_only_for_the_plugin(tune, scratch, database):
     small = built_in("qwen3-0.6b", hidden_size=128, intermediate_size=128, head_dim=16)
-    targets = ["--model", save(small, "small/config.json"), "--quant", "int8-w8a8"]
+    targets = ["--model", save(small, scratch / "small/config.json"), "--quant", "int8-w8a8"]
     targets += ["--batch-sizes", 1]
     assert "--plugin" in run("tune", *targets, "--db", database, env=card({}), status=2).stderr
     tune({"vllm-int8-gemm": {"time": 0.5}}, targets=targets)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from vllm import envs
 from vllm.model_executor.kernels import linear
 from vllm.platforms import current_platform
 
@@ -55,6 +56,8 @@ def allowed_classes(
     for kind in classes:
         usable, reason = linear.is_supported_and_can_implement_kernel(kind, config, None)
         reason = reason.strip().removeprefix(kind.__name__).strip(" .")
+        if "DeepGemm" in kind.__name__ and not envs.VLLM_USE_DEEP_GEMM:
+            reason = "VLLM_USE_DEEP_GEMM=0 bars it"  # vLLM would blame the card
         yield kind, reason if not usable else None if kind in asked else "--linear-backend bars it"
 
 
