@@ -1,9 +1,9 @@
 """Real servers with and without the plugin, on random weights: gpu_plugin.py MODEL SITE SITE
 
 MODEL is a block-FP8 Qwen3's folder, of which a checkpoint with four layers is made. The sites are
-the --out of `tune --plugin`, as it is and under VLLM_USE_DEEP_GEMM=0. It prints how far the servers' logits are from each other, and what
-the plugin logged: also under LoRA, with a damaged table, with one from another environment, and
-on the compile cache of another server.
+the --out of `tune --plugin`, as it is and under VLLM_USE_DEEP_GEMM=0. It prints how far the
+servers' logits are from each other, and what the plugin logged: also under LoRA, with a damaged
+table, with one from another environment, and on the compile cache of another server.
 """
 
 import hashlib

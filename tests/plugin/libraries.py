@@ -80,7 +80,7 @@ def install(name):
     platform = importlib.import_module("vllm.platforms").current_platform
     type(platform).dispatch_key = "CPU"
     torch.accelerator.empty_cache = torch.accelerator.max_memory_allocated = lambda *_: 0
-    importlib.import_module("vllm.config.model").is_cumem_allocator_available = lambda: True
+    type(platform).is_cumem_allocator_available = lambda *_: True
     for api in (torch.cuda, torch.xpu):
         api.is_current_stream_capturing = lambda: STATE["capturing"]
 
