@@ -155,11 +155,13 @@ static void print_figures(const struct summary *summary) {
     for (size_t i = 0; i < selection->shape_count; i++)
         add_row(table, selection->shapes[i]->kernel, selection->shapes[i]->label,
                 &summary->figures[i], vendor, stock);
-    if (selection->shape_count > 1)
+    /* With the plugin, several rows compete for one layer, so their mean says nothing. */
+    bool together = !summary->plugin_site;
+    if (together && selection->shape_count > 1)
         add_row(table, "all", "", &summary->overall, vendor, stock);
     table_finish(table, stdout);
     g_auto(GStrv) remarks = figures_remarks(&summary->overall);
-    for (size_t i = 0; remarks[i]; i++)
+    for (size_t i = 0; together && remarks[i]; i++)
         say("%s%s", i ? "" : "\n", remarks[i]);
     putchar('\n');
 }

@@ -21,6 +21,8 @@ static const char *const names[] = {
     "E=384,N=256,device_name=Intel(R)_Arc(TM)_Pro_B70_Graphics,dtype=int4_w4a16.json",
     "kernel=rmsnorm,hidden=4096,device_name=cpu.json",
     "headdim=64,dstate=128,device_name=NVIDIA_H200,cache_dtype=float16.json",
+    "choices=fp8,N=512,K=256,block_shape=[128,128],dtype=bfloat16,device_name=NVIDIA_H200.json",
+    "choices=int8,N=512,K=256,dtype=float16,device_name=NVIDIA_H200.json",
     "NVIDIA_H200_SHRINK.json",
     "NVIDIA_H200_FUSED_MOE_LORA_W2_EXPAND.json",
 };
@@ -102,6 +104,13 @@ bool fuzz_config(struct rng *rng) {
     int levels = text_starts_with(file.data, "NVIDIA") ? 4 + !!strstr(file.data, "MOE") : 0;
     while (levels--)
         seed = json_pack("{so}", "2", seed);
+    if (text_starts_with(file.data, "choices=")) {
+        seed = json_pack("{s[{sis{ss}}{so}]}", "entries", "to", 1, "choice", "implementation",
+                         "stock", "choice", seed);
+        char checksum[HASH_TEXT_SIZE];
+        hash_json(seed, checksum);
+        json_object_set_new(seed, "checksum", json_string(checksum));
+    }
     mutate_json(rng, seed, words, &content);
     if (!rng_below(rng, 4))
         mutate_bytes(rng, &file, name_words);
@@ -124,6 +133,10 @@ static void add_log_line(struct rng *rng, struct text *log) {
     text_printf(&line, "\x1b[0;36m(Worker_TP1 pid=71)\x1b[0;0m %s /a/%s, /b/%s",
                 rng_below(rng, 3) ? "Config file not found at" : "Using configuration from",
                 PICK(rng, names), names[2]);
+    if (!rng_below(rng, 4))
+        text_printf(&line, " tunefleet plugin %s",
+                    rng_below(rng, 2) ? "took over 2 layers: 2 of 512x256 (table 0123abcd)"
+                                      : "stands aside: it has no table");
     while (!rng_below(rng, 3)) {
         json_t *record = json_pack("{so}", "log", json_string(line.data));
         char *wrapped = json_compact(record);

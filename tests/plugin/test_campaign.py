@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import pytest
+from dashboard.server import serve
 from harness import MOCK, run, run_json
 from models.samples import built_in, save
+from prove.serving import StandIn
 
 OWN, TRITON = "triton-fp8-gemm", "vllm-fp8-gemm"
 TARGETS = ["--shape", "256x256", "--batch-sizes", "1,16,128"]
@@ -195,3 +197,25 @@ def test_a_table_is_never_imported(tune, scratch, database):
     tune({OWN: {"time": 0.7}})
     done = run("import", table_path(scratch / "out"), "--db", database, status=None)
     assert done.returncode and "only where they were timed" in done.stdout + done.stderr
+
+
+def test_the_dashboard_shows_each_choice(tune, database):
+    tune({OWN: {"time": 0.7}})
+    with serve("--db", database) as dashboard:
+        entries = dashboard.items("releases/1/entries", kernel="vllm-fp8-choice")
+    found = {entry["batch"]: entry["config"]["implementation"] for entry in entries}
+    assert found == {1: OWN, 15: OWN, 16: OWN, 127: "stock", 128: "stock"}
+
+
+def test_prove_gives_the_plugin_to_the_release_alone_and_checks_that_it_ran(
+    tune, scratch, database
+):
+    vllm = StandIn(scratch, database)
+    tune({OWN: {"time": 0.7}}, targets=["--model", vllm.model, "--batch-sizes", 1])
+    command = vllm.command("--plugin", "--batch-sizes", 1, "--json")
+    # An installed plugin is no part of stock.
+    env = {"PYTHONPATH": scratch / "out"}
+    proof = json.loads(run(*command, env=vllm.variables(release={"step_ms": 4}) | env).stdout)
+    assert [arm["files_loaded"] for arm in proof["arms"]] == [0, 4]
+    done = run(*command, env=vllm.variables(release={"fault": "aside"}), status=1)
+    assert "in release, the plugin stood aside: torch differs" in done.stderr

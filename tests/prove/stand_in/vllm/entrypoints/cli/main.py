@@ -4,6 +4,7 @@ $STAND_IN maps an arm to {"step_ms", "fault", "compiles", "answer"}. What it was
 asked for is appended to $STAND_IN_EVENTS.
 """
 
+import importlib.util
 import json
 import os
 import re
@@ -58,6 +59,16 @@ def load_files():
             replay(LORA_LOADED, path)
 
 
+def load_plugin():
+    found = importlib.util.find_spec("tunefleet_plugin")
+    if not found or os.environ.get("TUNEFLEET_PLUGIN") == "off":
+        return
+    tables = importlib.import_module("tunefleet_plugin.table").read_all(Path(found.origin).parent)
+    marks = ", ".join(f"2 of a shape (table {table.checksum[:8]})" for table in tables)
+    said = "stands aside: torch differs" if FAULT == "aside" else f"took over 8 layers: {marks}"
+    print(f"(EngineCore pid=811) INFO 12-25 17:17:10 [serving.py:106] tunefleet plugin {said}")
+
+
 class Handler(BaseHTTPRequestHandler):
     requests = 0
 
@@ -108,6 +119,7 @@ def serve():
         variables={k: v for k, v in os.environ.items() if k.startswith(("VLLM_", "TRITON_"))},
     )
     load_files()
+    load_plugin()
     if FAULT == "fails":
         fail("ValueError: Unsupported attention backend")
     if FAULT == "cannot share" and any("--kv-cache-memory" in word for word in sys.argv):
