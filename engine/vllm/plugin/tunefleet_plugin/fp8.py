@@ -1,5 +1,6 @@
 """Dense layers in block FP8."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -140,7 +141,9 @@ class Fp8Layer(Layer):
 
     def _own(self, config: Json) -> Callable[..., Tensor]:
         counters = small_gemm.counters_on(self.operands()[0].device)
-        return lambda *operands: small_gemm.multiply(*operands, self.dtype, config, counters.take)
+        return functools.partial(
+            small_gemm.multiply, dtype=self.dtype, config=config, counters=counters.take
+        )
 
     def _w8a16(self) -> Implementation | str:
         if type(self.kernel) is not linear.XPUFp8BlockScaledMMKernel:
