@@ -12,6 +12,7 @@
 #include "db/embedded.h"
 #include "proto/transport.h"
 
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -180,6 +181,8 @@ json_t *session_call(struct session *session, const char *operation, json_t *arg
     arguments = arguments ? arguments : json_object();
     add_flag(session, "channel", arguments);
     add_flag(session, "device", arguments);
+    g_autofree char *actor = g_strdup_printf("%s@%s", g_get_user_name(), g_get_host_name());
+    json_object_set_new(arguments, "by", json_text(actor));
     json_t *answer = session->link ? call_coordinator(session, operation, arguments, error)
                                    : service_call(session->db, operation, arguments, error);
     json_decref(arguments);

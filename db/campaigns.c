@@ -105,25 +105,6 @@ json_t *db_campaign_submit(struct db *db, const char *hash, const json_t *reques
                      resumed != 0);
 }
 
-json_t *db_campaign_jobs_of_release(struct db *db, int64_t release, struct error *error) {
-    return db_rows(
-        db,
-        SQL("WITH measured AS (SELECT p.id, p.kernel, p.problem, max(d.job_id) AS job,"
-            "    jsonb_agg(c.batch ORDER BY c.batch) AS batches,"
-            "    (array_agg(u.uses ORDER BY d.id DESC))[1] AS uses"
-            "  FROM release_entries e JOIN decisions d ON d.id = e.decision_id"
-            "    JOIN job_cells u ON u.job_id = d.job_id AND u.cell_id = d.cell_id"
-            "    JOIN cells c ON c.id = e.cell_id JOIN problems p ON p.id = c.problem_id"
-            "  WHERE e.release = $1 GROUP BY p.id) "
-            "SELECT m.kernel, k.built_in, k.files, j.space, m.problems "
-            "FROM (SELECT kernel, max(job) AS job, json_agg(json_build_object('problem', problem,"
-            "    'batches', batches, 'uses', uses) ORDER BY id) AS problems"
-            "  FROM measured GROUP BY kernel) m"
-            "  JOIN jobs j ON j.id = m.job JOIN kernels k ON k.hash = j.kernel_hash ORDER BY 1",
-            sql_int(release)),
-        error);
-}
-
 json_t *db_campaign_status(struct db *db, int64_t campaign, struct error *error) {
     return db_rows(db,
                    SQL("SELECT id AS campaign, name, request->>'mode' AS mode,"
@@ -137,21 +118,6 @@ json_t *db_campaign_status(struct db *db, int64_t campaign, struct error *error)
                        "ORDER BY id",
                        sql_int(campaign)),
                    error);
-}
-
-json_t *db_campaign_rechecks(struct db *db, int64_t campaign, struct error *error) {
-    return db_rows(
-        db,
-        SQL("SELECT p.kernel, p.problem, c.batch, u.recheck->>'verdict' AS verdict,"
-            "  u.recheck->'before_us' AS before_us, u.recheck->'after_us' AS after_us,"
-            "  CASE WHEN u.recheck->>'verdict' <> 'same' THEN d.time_us END AS retuned_us "
-            "FROM jobs j JOIN job_cells u ON u.job_id = j.id"
-            "  JOIN cells c ON c.id = u.cell_id JOIN problems p ON p.id = c.problem_id"
-            "  LEFT JOIN decisions d ON d.job_id = j.id AND d.cell_id = c.id "
-            "WHERE j.campaign_id = $1 AND u.recheck IS NOT NULL "
-            "ORDER BY p.kernel, p.id, c.batch",
-            sql_int(campaign)),
-        error);
 }
 
 bool db_campaign_follow(struct db *db, int64_t campaign, struct error *error) {

@@ -12,13 +12,9 @@
  *   "problems": [{"problem", "batches", "uses"}]}]. Gives {"campaign", "resumed"}. */
 json_t *db_campaign_submit(struct db *db, const char *hash, const json_t *request,
                            const json_t *jobs, struct error *error);
-/* The measured entries of a release, as such jobs without their hashes. */
-json_t *db_campaign_jobs_of_release(struct db *db, int64_t release, struct error *error);
 
 /* One campaign or, for 0, the unfinished and the latest, oldest first; see docs/cluster.md. */
 json_t *db_campaign_status(struct db *db, int64_t campaign, struct error *error);
-/* [{"kernel", "problem", "batch", "verdict", "before_us", "after_us", "retuned_us"}] */
-json_t *db_campaign_rechecks(struct db *db, int64_t campaign, struct error *error);
 /* Keeps an embedded campaign running for a while longer. */
 MUST_CHECK bool db_campaign_follow(struct db *db, int64_t campaign, struct error *error);
 /* `state` is "paused" or "cancelled". A campaign that has ended stays as it is. */

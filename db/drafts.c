@@ -72,11 +72,12 @@ bool db_draft_open(struct db *db, struct draft *draft, struct error *error) {
     if (!db_int(db, SQL("SELECT coalesce(max(id), 0) + 1 FROM releases"), &draft->release, error) ||
         !db_int(db,
                 SQL("INSERT INTO releases (id, line, parent, device_model, channel, campaign_id,"
-                    "  note, simulated) VALUES ($1,"
+                    "  note, simulated, promoted_from) VALUES ($1,"
                     "  coalesce((SELECT line FROM releases WHERE id = $2), $1), $2, $3, $4, $5, $6,"
-                    "  false) RETURNING line",
+                    "  false, $7) RETURNING line",
                     sql_int(draft->release), parent, sql_text(draft->device_model),
-                    sql_text(draft->channel), sql_id(draft->campaign), sql_text(draft->note)),
+                    sql_text(draft->channel), sql_id(draft->campaign), sql_text(draft->note),
+                    sql_id(draft->promoted_from)),
                 &draft->line, error))
         return false;
     return return_to_parent(db, draft, error);
@@ -85,11 +86,12 @@ bool db_draft_open(struct db *db, struct draft *draft, struct error *error) {
 bool db_draft_put_entries(struct db *db, const struct draft *draft,
                           const struct draft_entry *entries, size_t count, struct error *error) {
     json_t *rows = rows_json(&ENTRY, entries, count);
-    bool ok = change(db, draft,
-                     "WITH given AS (SELECT cell AS cell_id, config AS config_id,"
-                     "  decision AS decision_id, true AS in_file FROM jsonb_to_recordset($3)"
-                     "  AS e (cell integer, config integer, decision integer))" PUT_ENTRIES,
-                     sql_json(rows), error);
+    bool ok =
+        change(db, draft,
+               "WITH given AS (SELECT cell AS cell_id, config AS config_id,"
+               "  nullif(decision, 0) AS decision_id, true AS in_file FROM jsonb_to_recordset($3)"
+               "  AS e (cell integer, config integer, decision integer))" PUT_ENTRIES,
+               sql_json(rows), error);
     json_decref(rows);
     return ok;
 }
@@ -118,6 +120,17 @@ bool db_draft_put_imports(struct db *db, const struct draft *draft,
     return ok;
 }
 
+bool db_draft_put_times(struct db *db, const struct draft *draft, const json_t *times,
+                        struct error *error) {
+    return change(db, draft,
+                  "INSERT INTO imported_times SELECT s.cell_id, s.config_id, r.device_model, $1,"
+                  "  i.times FROM jsonb_to_recordset($3)"
+                  "    AS i (problem_id integer, batch integer, times jsonb)"
+                  "  JOIN entry_spans s ON s.cell_id = " CELL_ID " AND s.line = $2 AND s.since = $1"
+                  "  JOIN releases r ON r.id = $1 ON CONFLICT DO NOTHING",
+                  sql_json(times), error);
+}
+
 /* The entries of problems that were only imported, each with the one of $3 that takes it over. */
 #define ADOPTED                                                                                    \
     "WITH heirs AS MATERIALIZED (SELECT part.id, min(whole.id) AS heir FROM problems whole"        \
@@ -137,7 +150,11 @@ bool db_draft_adopt_imports(struct db *db, const struct draft *draft, const json
                   ADOPTED ", old_files AS (UPDATE file_spans SET until = $1 WHERE line = $2"
                           "  AND until = no_end() AND problem_id IN (SELECT part FROM adopted)),"
                           "old_entries AS (UPDATE entry_spans SET until = $1 WHERE line = $2"
-                          "  AND until = no_end() AND cell_id IN (SELECT cell_id FROM adopted)) "
+                          "  AND until = no_end() AND cell_id IN (SELECT cell_id FROM adopted)),"
+                          "times AS (INSERT INTO imported_times SELECT " CELL_ID ", i.config_id,"
+                          "    r.device_model, $1, times FROM adopted i, releases r,"
+                          "    imported_time($1, i.cell_id, i.config_id) times"
+                          "  WHERE r.id = $1 AND times IS NOT NULL ON CONFLICT DO NOTHING) "
                           "INSERT INTO entry_spans (cell_id, line, since, config_id) "
                           "SELECT id, $2, $1, config_id"
                           "  FROM (SELECT " CELL_ID ", config_id FROM adopted i) moved "
@@ -186,17 +203,22 @@ bool db_draft_close(struct db *db, const struct draft *draft, struct error *erro
                       "    WHERE line = $2 AND until = no_end()) WHERE id = $1",
                       sql_int(draft->release), sql_int(draft->line)),
                   error) &&
-           db_make_current(db, draft->release, draft->campaign ? "publish" : "import", error);
+           db_make_current(db, draft->release,
+                           draft->promoted_from ? "promote"
+                           : draft->campaign    ? "publish"
+                                                : "import",
+                           draft->actor, error);
 }
 
-bool db_make_current(struct db *db, int64_t release, const char *action, struct error *error) {
+bool db_make_current(struct db *db, int64_t release, const char *action, const char *actor,
+                     struct error *error) {
     return db_run(db,
                   SQL("WITH moved AS (INSERT INTO channels (device_model, channel, release)"
                       "  SELECT device_model, channel, id FROM releases WHERE id = $1"
                       "  ON CONFLICT (device_model, channel) DO UPDATE SET release = $1"
                       "  WHERE channels.release <> $1 RETURNING device_model, channel) "
-                      "INSERT INTO channel_changes (device_model, channel, release, action) "
-                      "SELECT device_model, channel, $1, $2 FROM moved",
-                      sql_int(release), sql_text(action)),
+                      "INSERT INTO channel_changes (device_model, channel, release, action, actor) "
+                      "SELECT device_model, channel, $1, $2, $3 FROM moved",
+                      sql_int(release), sql_text(action), sql_text(actor)),
                   error);
 }

@@ -13,6 +13,8 @@ struct draft {
     int64_t parent;   /* the channel's current release, or 0 */
     int64_t release;  /* 0 until `db_draft_open` */
     int64_t line;
+    int64_t promoted_from; /* a release of another channel, or 0 */
+    const char *actor;     /* who asked for it; may be NULL */
 };
 
 /* All are ids. An imported entry has no decision. */
@@ -39,6 +41,9 @@ MUST_CHECK bool db_draft_put_entries(struct db *db, const struct draft *draft,
 MUST_CHECK bool db_draft_put_imports(struct db *db, const struct draft *draft,
                                      const struct draft_import *imports, size_t count,
                                      struct error *error);
+/* `times` is [{"problem_id", "batch", "times"}], for entries that the draft has imported. */
+MUST_CHECK bool db_draft_put_times(struct db *db, const struct draft *draft, const json_t *times,
+                                   struct error *error);
 /* Moves imported entries, whose problem has only the fields that a file records, to the first of
  * the measured `problems` (an array of ids) that has those fields. Its own entries stay. */
 MUST_CHECK bool db_draft_adopt_imports(struct db *db, const struct draft *draft,
@@ -54,4 +59,4 @@ MUST_CHECK bool db_draft_put_file(struct db *db, const struct draft *draft,
 MUST_CHECK bool db_draft_close(struct db *db, const struct draft *draft, struct error *error);
 /* Points the release's channel at it and records `action`, unless it is current already. */
 MUST_CHECK bool db_make_current(struct db *db, int64_t release, const char *action,
-                                struct error *error);
+                                const char *actor, struct error *error);

@@ -3,10 +3,10 @@
 #include "db/rows.h"
 
 #define ROW struct card_record
-static const struct row_type CARD =
-    ROW_TYPE(COLUMN(uuid), COLUMN(backend), COLUMN(device_model), COLUMN(device_name),
-             COLUMN(driver), COLUMN(simulated), COLUMN(state), COLUMN(reason), COLUMN(throttle),
-             COLUMN(clock_mhz), COLUMN(temperature_c), COLUMN(power_w), COLUMN(trials_per_second));
+static const struct row_type CARD = ROW_TYPE(
+    COLUMN(uuid), COLUMN(backend), COLUMN(device_model), COLUMN(device_name), COLUMN(driver),
+    COLUMN(simulated), COLUMN(state), COLUMN(reason), COLUMN(throttle), COLUMN(clock_mhz),
+    COLUMN(temperature_c), COLUMN(power_w), COLUMN(trials_per_second), COLUMN(toolchain));
 #undef ROW
 #define ROW struct task_record
 static const struct row_type TASK = ROW_TYPE(COLUMN(id), COLUMN(job), COLUMN(host), COLUMN(uuid),
@@ -15,7 +15,7 @@ static const struct row_type TASK = ROW_TYPE(COLUMN(id), COLUMN(job), COLUMN(hos
 
 #define CARD_STATE                                                                                 \
     "worker_id, backend, device_model, device_name, driver, simulated, state, reason, clock_mhz,"  \
-    "temperature_c, power_w, throttle, trials_per_second"
+    "temperature_c, power_w, throttle, trials_per_second, toolchain"
 
 bool db_fleet_store(struct db *db, const struct worker_record *worker, struct error *error) {
     json_t *cards = rows_json(&CARD, worker->cards, worker->card_count);
@@ -27,7 +27,7 @@ bool db_fleet_store(struct db *db, const struct worker_record *worker, struct er
             "  RETURNING id),"
             "given AS (SELECT uuid, w.id AS worker_id, backend, device_model, device_name, driver,"
             "    simulated, state, reason, clock_mhz, temperature_c, power_w, throttle,"
-            "    coalesce(trials_per_second, 0) AS trials_per_second"
+            "    coalesce(trials_per_second, 0) AS trials_per_second, toolchain"
             "  FROM w, jsonb_populate_recordset(NULL::cards, $8)),"
             /* Not an upsert, which would use up an id each time. */
             "added AS (INSERT INTO cards (host, uuid, " CARD_STATE ")"
@@ -72,7 +72,9 @@ bool db_tasks_grant(struct db *db, const struct task_record *tasks, size_t count
 bool db_tasks_end(struct db *db, const struct task_record *tasks, size_t count,
                   struct error *error) {
     return change_each(db,
-                       "UPDATE tasks t SET state = r.state, finished_at = now() "
+                       "UPDATE tasks t SET state = r.state, finished_at = now(),"
+                       "  (trials, failures, clock_mhz, temperature_c, pace_us) ="
+                       "    (SELECT * FROM task_sums(t.id, t.calibration)) "
                        "FROM jsonb_to_recordset($1) AS r (id bigint, state text) "
                        "WHERE t.id = r.id AND t.state = 'leased'",
                        tasks, count, error);
@@ -93,7 +95,8 @@ json_t *db_fleet_workers(struct db *db, struct error *error) {
             "  CASE WHEN w.drain_requested THEN 'draining' ELSE w.state END AS state,"
             "  w.joined_at, w.seen_at,"
             "  (SELECT coalesce(json_agg(c ORDER BY uuid), '[]') FROM (SELECT uuid, backend,"
-            "      device_model, device_name, driver, simulated, state, reason, clock_mhz,"
+            "      device_model, device_name, driver, toolchain, simulated,"
+            "      card_state(cards) AS state, reason, clock_mhz,"
             "      temperature_c, power_w, throttle, trials_per_second,"
             "      (SELECT count(*) FROM tasks WHERE card_id = cards.id AND state = 'leased')"
             "      AS tasks FROM cards WHERE worker_id = w.id) c) AS cards "
@@ -106,5 +109,16 @@ json_t *db_fleet_drain(struct db *db, const char *id_or_host, struct error *erro
                    SQL("UPDATE workers SET drain_requested = true "
                        "WHERE state <> 'gone' AND $1 IN (id, host) RETURNING id AS worker, host",
                        sql_text(id_or_host)),
+                   error);
+}
+
+json_t *db_fleet_drain_card(struct db *db, const char *name, bool drained, struct error *error) {
+    return db_rows(db,
+                   SQL("WITH named AS (SELECT id, worker_id, host, uuid FROM cards"
+                       "  WHERE $1 IN (uuid, host || '/' || uuid)),"
+                       "changed AS (UPDATE cards SET drained = $2"
+                       "  WHERE id IN (SELECT id FROM named) AND (SELECT count(*) FROM named) = 1) "
+                       "SELECT worker_id AS worker, host, uuid AS card FROM named ORDER BY host",
+                       sql_text(name), sql_bool(drained)),
                    error);
 }

@@ -102,24 +102,39 @@ bool db_job_bind(struct db *db, const struct job_binding *binding, struct error 
 
 #define JOB                                                                                        \
     "WITH job AS (SELECT j.id, j.kernel, j.environment_id, c.device_model, c.channel,"             \
+    "  c.request->>'mode' = 'recheck' AS recheck, (c.request->>'since')::integer AS since,"        \
     "  coalesce((c.request->>'release')::integer, (SELECT release FROM channels"                   \
     "    WHERE device_model = c.device_model AND channel = c.channel)) AS release"                 \
     "  FROM jobs j JOIN campaigns c ON c.id = j.campaign_id WHERE j.id = $1) "
 
 /* An imported problem has only the fields of its file's name, so it matches every problem of the
- * job that has those values. The job's own problem comes first. */
+ * job that has those values. The job's own problem comes first. A recheck compares with the
+ * best that the channel has released, or a regression would pass as soon as it was published. */
 static const char ENTRIES[] =
     JOB ", ours AS (SELECT DISTINCT c.problem_id FROM job_cells u"
         "  JOIN cells c ON c.id = u.cell_id WHERE u.job_id = $1) "
         "SELECT DISTINCT ON (whole.id, c.batch) whole.id AS problem_id, own.id AS cell_id, c.batch,"
-        "  g.config, d.time_us, d.high_us "
+        "  g.config, coalesce(best.time_us, d.time_us) AS time_us,"
+        "  coalesce(best.high_us, d.high_us) AS high_us "
         "FROM job JOIN release_files f ON f.release = job.release"
         "  JOIN problems part ON part.id = f.problem_id AND part.kernel = job.kernel"
         "  JOIN problems whole ON whole.id IN (TABLE ours) AND whole.problem @> part.problem"
         "  JOIN cells c ON c.problem_id = part.id"
         "  JOIN release_entries e ON e.release = job.release AND e.cell_id = c.id"
         "  JOIN configs g ON g.id = e.config_id LEFT JOIN decisions d ON d.id = e.decision_id"
-        "  LEFT JOIN cells own ON own.problem_id = whole.id AND own.batch = c.batch "
+        "  LEFT JOIN cells own ON own.problem_id = whole.id AND own.batch = c.batch"
+        "  LEFT JOIN LATERAL (SELECT b.time_us, b.high_us FROM releases r"
+        "      JOIN entry_spans s ON s.cell_id = c.id AND s.line = r.line AND s.since <= r.id"
+        "      JOIN decisions b ON b.id = s.decision_id"
+        "      JOIN environments old ON old.id = b.environment_id"
+        "      JOIN environments now ON now.id = job.environment_id"
+        "    WHERE job.recheck AND r.id = job.release AND s.until > coalesce(job.since, 0)"
+        "      AND old.simulated = now.simulated"
+        "      AND old.details->'timing' IS NOT DISTINCT FROM now.details->'timing'"
+        "      AND NOT EXISTS (SELECT FROM wrong_configs w"
+        "        JOIN environments v ON v.id = w.environment_id AND v.device_model = r.device_model"
+        "        WHERE w.cell_id = c.id AND w.config_id = b.config_id AND w.confirmed)"
+        "    ORDER BY b.time_us LIMIT 1) best ON true "
         "ORDER BY whole.id, c.batch, part.id <> whole.id";
 
 static const char OUTCOMES[] =

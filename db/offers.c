@@ -4,7 +4,7 @@
 
 #define ROW struct draft
 static const struct row_type DRAFT =
-    ROW_TYPE(COLUMN(device_model), COLUMN(channel), COLUMN(note), COLUMN(campaign));
+    ROW_TYPE(COLUMN(device_model), COLUMN(channel), COLUMN(note), COLUMN(campaign), COLUMN(actor));
 #undef ROW
 
 #define ROW struct cell_offer
@@ -31,7 +31,8 @@ bool db_draft_of_campaign(struct db *db, struct draft *draft, struct arena *aren
     size_t count;
     const struct draft *found =
         db_structs(db,
-                   SQL("SELECT id AS campaign, name AS note, channel, coalesce(("
+                   SQL("SELECT id AS campaign, name AS note, request->>'by' AS actor,"
+                       "  channel, coalesce(("
                        "  SELECT min(v.device_model) FROM jobs j"
                        "  JOIN environments v ON v.id = j.environment_id WHERE j.campaign_id = $1),"
                        "  device_model) AS device_model FROM campaigns WHERE id = $1",

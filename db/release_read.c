@@ -30,18 +30,12 @@
 
 /* What an entry gains from its decision is one column, so that imported entries stay small. */
 static const char ENTRIES[] =
-    "WITH wrong AS MATERIALIZED (SELECT w.cell_id, w.config_id, max(j.campaign_id) AS campaign"
-    "  FROM wrong_configs w JOIN jobs j ON j.id = w.job_id"
-    "    JOIN campaigns c ON c.id = j.campaign_id JOIN environments v ON v.id = w.environment_id"
-    "    JOIN releases r ON r.id = $1"
-    "  WHERE w.final AND w.confirmed AND c.channel = r.channel"
-    "    AND v.device_model = r.device_model AND (r.simulated OR NOT v.simulated)"
-    "    AND NOT EXISTS (SELECT FROM decisions WHERE cell_id = w.cell_id"
-    "      AND config_id = w.config_id AND task_id > w.task_id AND environment_id IN ("
-    "        SELECT id FROM environments WHERE device_model = v.device_model))"
-    "  GROUP BY 1, 2) "
+    "WITH wrong AS MATERIALIZED ("
+    "  SELECT * FROM found_wrong($1, (SELECT channel FROM releases WHERE id = $1))) "
     "SELECT c.problem_id, c.id AS cell, c.batch, e.in_file, w.campaign AS wrong_in,"
     "  (SELECT config FROM configs WHERE id = e.config_id),"
+    "  CASE WHEN e.decision_id IS NULL AND EXISTS (TABLE imported_times)"
+    "    THEN imported_time($1, e.cell_id, e.config_id) END AS imported,"
     "  (SELECT to_json(decided) FROM (SELECT d.*, true AS measured, d.id AS decision,"
     "       j.campaign_id AS campaign, d.task_id AS task, d.environment_id AS environment,"
     "       j.kernel_hash,"

@@ -9,7 +9,8 @@ static const struct row_type DEVICE =
 
 #define ROW struct changed_cell
 static const struct row_type CHANGE =
-    ROW_TYPE(COLUMN(old_problem), COLUMN(new_problem), COLUMN(batch));
+    ROW_TYPE(COLUMN(old_problem), COLUMN(new_problem), COLUMN(batch), COLUMN(verdict),
+             COLUMN(environment_change), COLUMN(models));
 #undef ROW
 
 struct release_heading *db_releases(struct db *db, const struct release_heading *like,
@@ -19,7 +20,8 @@ struct release_heading *db_releases(struct db *db, const struct release_heading 
         SQL("SELECT r.id AS release, EXISTS (SELECT FROM channels WHERE release = r.id) AS current,"
             "  r.device_model, r.channel, r.parent, r.campaign_id AS campaign, r.note, r.simulated,"
             "  r.created_at, r.files, r.entries, r.measured,"
-            "  (SELECT coalesce(json_agg(json_build_object('action', action, 'at',"
+            "  (SELECT coalesce(json_agg(json_build_object('change', id, 'action', action,"
+            "     'by', actor, 'at',"
             "     to_char(changed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"')) ORDER BY id), '[]')"
             "   FROM channel_changes WHERE release = r.id) AS made_current,"
             "  (SELECT CASE action WHEN 'rollback' THEN changed_at END FROM channel_changes"
@@ -67,24 +69,42 @@ const char *db_origin(struct db *db, struct arena *arena, struct error *error) {
         arena_json(arena, db_value(db, SQL("SELECT coalesce(min(id), '') FROM origin"), error)));
 }
 
+/* The last campaign for each model among those of `condition`. A recheck may be of any part. */
+#define LATEST_MODELS(condition, preference)                                                       \
+    "SELECT DISTINCT ON (m->'name', m->'tp', m->'ep') m AS model, c.id"                            \
+    "  FROM campaigns c, jsonb_path_query(c.request, '$.models[*] ? (exists(@.name))') m"          \
+    "  WHERE c.request->>'mode' IS DISTINCT FROM 'recheck' AND " condition                         \
+    "  ORDER BY m->'name', m->'tp', m->'ep', " preference "c.id DESC"
+#define WITH_LAYERS                                                                                \
+    "model || jsonb_build_object('layers', (SELECT coalesce(jsonb_agg(DISTINCT"                    \
+    "    jsonb_build_object('kernel', p.kernel, 'problem', p.problem, 'layer', u->'layer',"        \
+    "      'count', u->'count')), '[]')"                                                           \
+    "  FROM (SELECT DISTINCT c.problem_id, w.uses FROM jobs j JOIN job_cells w ON w.job_id = j.id" \
+    "      JOIN cells c ON c.id = w.cell_id WHERE j.campaign_id = latest.id) w"                    \
+    "    JOIN problems p ON p.id = w.problem_id, jsonb_path_query(w.uses, '$[*]') u"               \
+    "  WHERE u->'model' = model->'name' AND u->'tp' = model->'tp'))"
+#define IN_RELEASE "c.release IN (SELECT release_sources($1))"
+
 json_t *db_release_models(struct db *db, int64_t release, struct error *error) {
-    return db_column(
-        db,
-        SQL("WITH RECURSIVE line AS (SELECT id, parent FROM releases WHERE id = $1"
-            "  UNION ALL SELECT r.id, r.parent FROM releases r JOIN line ON r.id = line.parent),"
-            "latest AS (SELECT DISTINCT ON (m->'name', m->'tp', m->'ep') m AS model, c.id"
-            "  FROM campaigns c, jsonb_path_query(c.request, '$.models[*] ? (exists(@.name))') m"
-            "  WHERE c.release IN (SELECT id FROM line)"
-            "  ORDER BY m->'name', m->'tp', m->'ep', c.id DESC) "
-            "SELECT model || jsonb_build_object('layers', (SELECT coalesce(jsonb_agg(DISTINCT"
-            "    jsonb_build_object('kernel', p.kernel, 'problem', p.problem, 'layer', u->'layer',"
-            "      'count', u->'count')), '[]')"
-            "  FROM jobs j JOIN job_cells w ON w.job_id = j.id JOIN cells c ON c.id = w.cell_id"
-            "    JOIN problems p ON p.id = c.problem_id, jsonb_path_query(w.uses, '$[*]') u"
-            "  WHERE j.campaign_id = latest.id AND u->'model' = model->'name'"
-            "    AND u->'tp' = model->'tp')) FROM latest",
-            sql_int(release)),
-        error);
+    static const char statement[] =
+        "WITH latest AS (" LATEST_MODELS(IN_RELEASE, "") ") SELECT " WITH_LAYERS " FROM latest";
+    return db_column(db, SQL(statement, sql_int(release)), error);
+}
+
+json_t *db_known_models(struct db *db, int64_t release, const struct model_page *page,
+                        struct error *error) {
+    static const char statement[] = "WITH known AS (" LATEST_MODELS(
+        "($2 IS NULL OR m->>'name' = $2)"
+        " AND ($3 IS NULL OR m->'tp' = to_jsonb($3))",
+        "coalesce(" IN_RELEASE
+        ", false) DESC, ") ") "
+                           "SELECT (SELECT count(*) FROM known) AS total,"
+                           "  (SELECT coalesce(jsonb_agg(" WITH_LAYERS "), '[]')"
+                           "    FROM (TABLE known LIMIT $4 OFFSET $5) latest) AS items";
+    return db_row(db,
+                  SQL(statement, sql_int(release), sql_text(page->name), sql_id(page->tp),
+                      sql_id(page->limit), sql_int(page->offset)),
+                  error);
 }
 
 json_t *db_release_find(struct db *db, int64_t release, const json_t *wanted, const char *layouts,
@@ -120,9 +140,13 @@ struct changed_cell *db_release_changes(struct db *db, int64_t from, int64_t to,
                                         struct arena *arena, size_t *count, struct error *error) {
     return db_structs(db,
                       SQL("SELECT a.problem_id AS old_problem, b.problem_id AS new_problem,"
-                          "  coalesce(b.batch, a.batch) AS batch "
+                          "  coalesce(b.batch, a.batch) AS batch, time_verdict(x, y) AS verdict,"
+                          "  environment_change(x, y), CASE time_verdict(x, y) WHEN 'slower'"
+                          "    THEN cell_models(b.id) END AS models "
                           "FROM release_changes($1, $2) LEFT JOIN cells a ON a.id = old_cell"
                           "  LEFT JOIN cells b ON b.id = new_cell"
+                          "  LEFT JOIN decisions x ON x.id = old_decision"
+                          "  LEFT JOIN decisions y ON y.id = new_decision"
                           "  JOIN problems p ON p.id = coalesce(b.problem_id, a.problem_id) "
                           "ORDER BY b.id IS NULL, p.kernel, p.id, 3",
                           sql_int(from), sql_int(to)),

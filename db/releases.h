@@ -42,8 +42,21 @@ struct release_shape *db_release_measured(struct db *db, int64_t release, struct
                                           size_t *count, struct error *error);
 
 /* A side that lacks the cell has no problem. They differ where an imported entry has moved. */
+/* A name or tp that is not given stands for all. */
+struct model_page {
+    const char *name;
+    int64_t tp, limit, offset;
+};
+
+/* {"total", "items"}: like `db_release_models`, with the models that any campaign has asked for. */
+json_t *db_known_models(struct db *db, int64_t release, const struct model_page *page,
+                        struct error *error);
+
 struct changed_cell {
     int64_t old_problem, new_problem, batch;
+    const char *verdict;            /* "slower", "faster", "same" or "unmeasured" */
+    const char *environment_change; /* what differs between the two, or NULL */
+    json_t *models;                 /* the names of those that use it, if it is slower */
 };
 
 /* The cells in which two releases differ, in the order of `to`, then those that it lacks. */

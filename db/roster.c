@@ -9,10 +9,15 @@ static const struct row_type LIMITS = ROW_TYPE(COLUMN(id), COLUMN(resumes), COLU
 #define ROW struct roster_worker
 static const struct row_type WORKER = ROW_TYPE(COLUMN(id));
 #undef ROW
+#define ROW struct roster_card
+static const struct row_type CARD = ROW_TYPE(COLUMN(host), COLUMN(uuid));
+#undef ROW
+
 #define ROW struct campaign_request
 static const struct row_type REQUEST =
     ROW_TYPE(COLUMN(pool), COLUMN(device), COLUMN(strategy), COLUMN(recheck), COLUMN(followed),
-             COLUMN(seed), COLUMN(budget), COLUMN(serve_flags), COLUMN(traffic));
+             COLUMN(seed), COLUMN(budget), COLUMN(serve_flags), COLUMN(traffic), COLUMN(threshold),
+             COLUMN(environment), COLUMN(checked));
 #undef ROW
 #define ROW struct stored_job
 static const struct row_type JOB =
@@ -39,7 +44,9 @@ bool db_roster_read(struct db *db, struct arena *arena, struct roster *roster,
                 &LIMITS, arena, &roster->campaign_count, error)) &&
            (roster->drain = db_structs(
                 db, SQL("SELECT id FROM workers WHERE drain_requested AND state <> 'gone'"),
-                &WORKER, arena, &roster->drain_count, error));
+                &WORKER, arena, &roster->drain_count, error)) &&
+           (roster->drained = db_structs(db, SQL("SELECT host, uuid FROM cards WHERE drained"),
+                                         &CARD, arena, &roster->drained_count, error));
 }
 
 static bool load_jobs(struct db *db, struct arena *arena, struct stored_campaign *campaign,
@@ -82,7 +89,13 @@ bool db_roster_load(struct db *db, int64_t id, struct arena *arena,
         db,
         SQL("SELECT r->>'pool' AS pool, r->>'device' AS device, r->>'strategy' AS strategy,"
             "  r->>'mode' = 'recheck' AS recheck, r->'followed' AS followed, r->'seed' AS seed,"
-            "  r->'budget' AS budget, r->'serve_flags' AS serve_flags, r->'traffic' AS traffic"
+            "  r->'budget' AS budget, r->'serve_flags' AS serve_flags, r->'traffic' AS traffic,"
+            "  r->'threshold' AS threshold, r->>'environment' AS environment,"
+            "  CASE WHEN r ? 'after' THEN (SELECT coalesce(jsonb_object_agg(fingerprint, true), "
+            "'{}')"
+            "    FROM jobs j JOIN environments v ON v.id = j.environment_id"
+            "    WHERE j.campaign_id IN (SELECT jsonb_array_elements(r->'after')::integer))"
+            "  END AS checked"
             "  FROM (SELECT request AS r FROM campaigns WHERE id = $1) c",
             sql_int(id)),
         &REQUEST, arena, &count, error);

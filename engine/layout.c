@@ -59,6 +59,14 @@ const struct layout *layout_earned_by(const char *kernel) {
     return *layout;
 }
 
+bool layout_serves_plugin(const char *kernel) {
+    for (const struct layout *const *layout = layouts; *layout; layout++)
+        if ((*layout)->in_plugin &&
+            (text_equal((*layout)->kernel, kernel) || text_equal((*layout)->plugin_kernel, kernel)))
+            return true;
+    return false;
+}
+
 bool layout_is_served(const struct layout *layout) {
     return layout->in_config_folder || layout->package_folder;
 }

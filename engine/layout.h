@@ -93,6 +93,8 @@ const struct layout *layout_of_kernel(const json_t *manifest, bool simulated);
 const struct layout *layout_of_name(const char *text);
 /* The layout that this built-in kernel earns, or NULL. */
 const struct layout *layout_earned_by(const char *kernel);
+/* Whether only `--plugin` tunes this kernel. */
+bool layout_serves_plugin(const char *kernel);
 /* Whether the engine itself looks for its files anywhere. */
 bool layout_is_served(const struct layout *layout);
 /* Whether its kernel is among the built-in ones. */

@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 
 #include <ctype.h>
+#include <glib.h>
 
 static const double LOCAL_POLL_SECONDS = 0.1, CLUSTER_POLL_SECONDS = 0.5;
 /* Nobody restarts an embedded database, so waiting for one has an end. */
@@ -170,7 +171,7 @@ static bool may_go_on(struct campaign_run *run, struct error *error) {
         return error_set(error, ERROR_FAILED, "campaign %lld is paused; its command resumes it",
                          (long long)run->id);
     /* In a cluster, a worker that can serve it may yet join. */
-    if (run->fleet && json_get_bool(figures, "refused"))
+    if ((run->fleet || run->impatient) && json_get_bool(figures, "refused"))
         return error_set(error, ERROR_INPUT, "%s",
                          json_get_string(figures, "blocked", "no card can run this"));
     return !run->fleet || local_fleet_supervise(run->fleet, error);
@@ -242,21 +243,32 @@ bool campaign_execute(struct campaign_run *run, json_t *request, struct error *e
         return run_here(run, request, error);
     if (!(run->session = session_open(run->options, error)) || !submit(run, request, error))
         return false;
-    if (!options_given(run->options, "detach"))
-        return campaign_follow(run, error);
-    detach_announce(run->options, run->id, NULL);
-    return true;
+    if (options_given(run->options, "detach")) {
+        detach_announce(run->options, run->id, NULL);
+        return true;
+    }
+    bool ok = campaign_follow(run, error);
+    if (!ok && run->impatient && error->kind == ERROR_INPUT)
+        end_campaign(run, "cancel");
+    return ok;
 }
 
-bool campaign_check_complete(const struct campaign_run *run, struct error *error) {
-    const char *state = json_get_string(run->status, "state", "");
-    const char *message = json_get_string(run->status, "message", "");
-    return text_equal(state, "done") ||
-           error_set(error, ERROR_FAILED, "campaign %lld %s%s%s", (long long)run->id,
-                     text_equal(state, "partial")     ? "is incomplete"
-                     : text_equal(state, "cancelled") ? "was cancelled"
-                                                      : "failed",
-                     *message ? ": " : "", message);
+void campaign_forget(struct campaign_run *run) {
+    g_clear_pointer(&run->session, session_close);
+    g_clear_pointer(&run->status, json_decref);
+    run->id = 0;
+    run->started_at = clock_now();
+}
+
+bool campaign_check_complete(const json_t *status, struct error *error) {
+    const char *state = json_get_string(status, "state", "");
+    const char *message = json_get_string(status, "message", "");
+    return text_equal(state, "done") || error_set(error, ERROR_FAILED, "campaign %lld %s%s%s",
+                                                  (long long)json_get_int(status, "campaign", 0),
+                                                  text_equal(state, "partial")     ? "is incomplete"
+                                                  : text_equal(state, "cancelled") ? "was cancelled"
+                                                                                   : "failed",
+                                                  *message ? ": " : "", message);
 }
 
 void campaign_end(struct campaign_run *run) {

@@ -14,6 +14,7 @@ struct campaign_run {
     int64_t id;
     double started_at;
     bool resumed;
+    bool impatient; /* it gives up if every card refuses, instead of waiting for another */
     struct detached *detached; /* NULL unless the command runs in the background */
     json_t *status;            /* the last one seen; NULL if the campaign was left running */
 };
@@ -26,8 +27,10 @@ MUST_CHECK bool campaign_begin(struct campaign_run *run, const struct options *o
 /* Completes `request` (see the `submit` operation) from the flags, starts what is needed to run
  * it, and follows it. True when the campaign ended, however it did, or was detached from. */
 MUST_CHECK bool campaign_execute(struct campaign_run *run, json_t *request, struct error *error);
+/* Lets `campaign_execute` run another campaign. */
+void campaign_forget(struct campaign_run *run);
 /* Follows `run->id` in `run->session`. */
 MUST_CHECK bool campaign_follow(struct campaign_run *run, struct error *error);
 /* Fails, with the reason, unless every cell got its winner. */
-MUST_CHECK bool campaign_check_complete(const struct campaign_run *run, struct error *error);
+MUST_CHECK bool campaign_check_complete(const json_t *status, struct error *error);
 void campaign_end(struct campaign_run *run);

@@ -97,11 +97,25 @@ static void print_regressions(const json_t *cells) {
            worse ? " and were tuned again" : "");
 }
 
+static void print_environment(const json_t *environment) {
+    const json_t *hosts = json_object_get(environment, "hosts");
+    g_autofree char *stack = json_describe(json_object_get(environment, "stack"));
+    struct text line = {0};
+    text_printf(&line, "Checked with %s", *stack ? stack : "an unknown toolchain");
+    for (size_t i = 0; i < json_array_size(hosts); i++)
+        text_printf(&line, "%s%s", i ? ", " : " on ", json_string_value(json_array_get(hosts, i)));
+    text_scrub(line.data, false);
+    printf("%s.\n", line.data);
+    text_free(&line);
+}
+
 void outcome_print(const json_t *status, const struct options *options, double seconds) {
     print_counts(status, seconds);
     const json_t *rechecked = json_object_get(json_object_get(status, "progress"), "recheck");
-    if (json_array_size(rechecked))
+    if (json_array_size(rechecked)) {
+        print_environment(json_object_get(json_object_get(status, "progress"), "environment"));
         print_regressions(rechecked);
+    }
     /* A command with --out exports by itself. */
     if (!json_get_bool(status, "changed") || options_declared(options, "out"))
         return;

@@ -4,6 +4,7 @@
 #include "common/base/json.h"
 #include "common/base/table.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 static void add_value(struct text *text, const json_t *value) {
@@ -41,8 +42,43 @@ static void add_settings(struct table *table, const json_t *before, const json_t
 static void add_time(struct table *table, const json_t *side) {
     char buffer[FIGURE_SIZE];
     bool imported = json_is_object(side) && !json_get_bool(side, "measured");
-    table_cell(table, "%s",
-               imported ? "imported" : figure_time(json_get_real(side, "time_us", 0), buffer));
+    const json_t *timed = imported ? json_object_get(side, "imported") : side;
+    if (imported && !timed)
+        table_cell(table, "imported");
+    else
+        table_cell(table, "%s%s", figure_time(json_get_real(timed, "time_us", 0), buffer),
+                   imported ? " imported" : "");
+}
+
+/* The cells that were timed in two environments, by what differs between those. */
+static void note_crossing(json_t *crossings, const char *difference, const json_t *change) {
+    if (!json_object_get(crossings, difference))
+        json_object_set_new(crossings, difference, json_pack("{s[] s[]}", "all", "slower"));
+    json_t *crossing = json_object_get(crossings, difference);
+    json_array_append(json_object_get(crossing, "all"), (json_t *)change);
+    if (text_equal(json_get_string(change, "verdict", NULL), "slower"))
+        json_array_append(json_object_get(crossing, "slower"), (json_t *)change);
+}
+
+static void print_crossing(const char *difference, const json_t *crossing) {
+    const json_t *slower = json_object_get(crossing, "slower");
+    size_t count = json_array_size(json_object_get(crossing, "all"));
+    struct text text = {0};
+    text_printf(&text, "* The environment changed for %zu cell%s (%s), and %zu got slower", count,
+                text_plural(count), difference, json_array_size(slower));
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < json_array_size(slower); i++) {
+        const json_t *models = json_object_get(json_array_get(slower, i), "models");
+        for (size_t k = 0; k < json_array_size(models); k++) {
+            const char *model = json_string_value(json_array_get(models, k));
+            if (model && g_hash_table_add(named, (char *)model))
+                text_printf(&text, "%s%s", g_hash_table_size(named) > 1 ? ", " : ". That hits ",
+                            model);
+        }
+    }
+    text_scrub(text.data, false);
+    printf("%s.\n", text.data);
+    text_free(&text);
 }
 
 static void print_diff(const json_t *diff) {
@@ -51,8 +87,8 @@ static void print_diff(const json_t *diff) {
         json_array_size(changes)
             ? table_new("kernel|shape|>M|change|>before us|>after us|>speed-up|config")
             : NULL;
-    size_t i, unlike = 0;
-    json_t *change;
+    size_t i;
+    json_t *change, *crossings = json_object(), *crossing;
     json_array_foreach (changes, i, change) {
         const json_t *before = json_object_get(change, "before");
         const json_t *after = json_object_get(change, "after");
@@ -62,11 +98,17 @@ static void print_diff(const json_t *diff) {
         table_cell(table, "%s", json_get_string(change, "change", ""));
         add_time(table, before);
         add_time(table, after);
-        bool comparable = json_get_bool(change, "comparable");
-        table_cell(table, comparable ? "%.2fx" : "-",
-                   json_get_real(before, "time_us", 0) / json_get_real(after, "time_us", 1));
-        unlike +=
-            !comparable && json_get_bool(before, "measured") && json_get_bool(after, "measured");
+        bool timed = json_get_bool(before, "measured") && json_get_bool(after, "measured");
+        bool crosses = timed && !json_get_bool(change, "comparable");
+        if (timed)
+            table_cell(table, "%.2fx%s",
+                       json_get_real(before, "time_us", 0) / json_get_real(after, "time_us", 1),
+                       crosses ? "*" : "");
+        else
+            table_cell(table, "-");
+        if (crosses)
+            note_crossing(crossings, json_get_string(change, "environment_change", "another card"),
+                          change);
         add_settings(table, json_object_get(before, "config"), json_object_get(after, "config"));
     }
     if (table)
@@ -75,9 +117,10 @@ static void print_diff(const json_t *diff) {
     printf("From release %lld to %lld: %zu cell%s changed, %lld unchanged.\n",
            (long long)json_get_int(diff, "from", 0), (long long)json_get_int(diff, "to", 0), count,
            text_plural(count), (long long)json_get_int(diff, "unchanged", 0));
-    if (unlike)
-        printf("No speed-up is given for %zu, whose times come from different environments.\n",
-               unlike);
+    const char *difference;
+    json_object_foreach (crossings, difference, crossing)
+        print_crossing(difference, crossing);
+    json_decref(crossings);
 }
 
 static bool run(const struct options *options, struct error *error) {

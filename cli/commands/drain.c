@@ -5,6 +5,11 @@
 #include "common/base/table.h"
 #include "common/base/text.h"
 
+static const struct option_spec drain_options[] = {
+    {"undo", OPTION_FLAG, NULL, "bring a drained card back"},
+    {0},
+};
+
 /* A worker drains as a whole, so each that is named must hold a card of --device. */
 static bool check_device(const struct options *options, struct error *error) {
     if (!options_given(options, "device"))
@@ -28,15 +33,26 @@ static bool check_device(const struct options *options, struct error *error) {
     return ok;
 }
 
+static void print_card(const json_t *card, bool back) {
+    struct table *table = table_new("host|card|state");
+    table_cell(table, "%s", json_get_string(card, "host", ""));
+    table_cell(table, "%s", json_get_string(card, "card", ""));
+    table_cell(table, back ? "back in service" : "drained, until --undo");
+    table_finish(table, stdout);
+}
+
 static bool run(const struct options *options, struct error *error) {
     if (!check_device(options, error))
         return false;
-    json_t *arguments = json_pack("{so}", "worker", json_text(options_at(options, NULL, 0)));
+    json_t *arguments = json_pack("{so sb}", "worker", json_text(options_at(options, NULL, 0)),
+                                  "undo", options_given(options, "undo"));
     json_t *workers = session_ask(options, "drain", arguments, error), *worker;
     if (!workers)
         return false;
     if (options_given(options, "json")) {
         json_print(workers);
+    } else if (json_object_get(json_array_get(workers, 0), "card")) {
+        print_card(json_array_get(workers, 0), options_given(options, "undo"));
     } else {
         struct table *table = table_new("worker|host|state");
         size_t index;
@@ -55,10 +71,11 @@ const struct command command_drain = {
     .name = "drain",
     .section = SECTION_CLUSTER,
     .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
-    .summary = "make a worker finish its running tasks, return the others and exit",
-    .arguments = "WORKER_OR_HOST",
+    .summary = "make a worker finish its running tasks and exit, or give one card no more",
+    .arguments = "WORKER_HOST_OR_CARD",
     .min_arguments = 1,
     .max_arguments = 1,
     .example = "drain gpu07",
+    .tables = {drain_options},
     .run = run,
 };

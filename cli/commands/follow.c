@@ -21,7 +21,7 @@ static bool run(const struct options *options, struct error *error) {
     else if (ok)
         outcome_print(campaign.status, options,
                       json_get_real(json_object_get(campaign.status, "progress"), "elapsed", 0));
-    ok = ok && campaign_check_complete(&campaign, error);
+    ok = ok && campaign_check_complete(campaign.status, error);
     campaign_end(&campaign);
     return ok;
 }

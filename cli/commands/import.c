@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/export/exported_times.h"
 #include "cli/session.h"
 #include "common/base/card.h"
 #include "common/base/files.h"
@@ -28,7 +29,10 @@ struct remark {
 
 struct batch {
     const struct options *options;
-    json_t *files; /* for the request: [{"name", "content"}] */
+    json_t *files; /* for the request: [{"name", "content", "times"?}] */
+    char *folder;  /* of the last file, whose manifest is kept for the next */
+    struct manifest manifest;
+    json_int_t timed_files;
     struct remark *skipped, *foreign;
     size_t skipped_count, foreign_count;
     json_int_t rejected_entries;
@@ -90,6 +94,24 @@ static bool for_another_device(const struct batch *batch, const char *text) {
            !layout_same_device(name.layout, name.device, wanted);
 }
 
+static json_t *times_of(struct batch *batch, const char *path, const struct text *content) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (!text_equal(folder, batch->folder)) {
+        manifest_free(&batch->manifest);
+        free(batch->folder);
+        batch->folder = g_steal_pointer(&folder);
+        struct error error;
+        if (!manifest_read(batch->folder, &batch->manifest, &error))
+            log_warning("the files of %s are imported without times: %s", batch->folder,
+                        error.message);
+    }
+    json_t *times = options_given(batch->options, "as-device")
+                        ? NULL
+                        : exported_times(&batch->manifest, basename(path), content);
+    batch->timed_files += times != NULL;
+    return times;
+}
+
 static bool add_file(struct batch *batch, const char *path, struct error *error) {
     const char *name = basename(path);
     if (for_another_device(batch, name))
@@ -108,7 +130,8 @@ static bool add_file(struct batch *batch, const char *path, struct error *error)
             *ARRAY_APPEND(batch->foreign, batch->foreign_count) =
                 (struct remark){xstrdup(path), foreign};
         json_array_append_new(batch->files,
-                              json_pack("{ss ss}", "name", name, "content", content.data));
+                              json_pack("{ss ss so*}", "name", name, "content", content.data,
+                                        "times", times_of(batch, path, &content)));
     }
     config_file_free(&file);
     text_free(&content);
@@ -221,11 +244,18 @@ static bool run(const struct options *options, struct error *error) {
         json_decref(output);
     } else if (results) {
         print_results(results, &batch);
+        if (batch.timed_files)
+            printf(
+                "The new entries of %lld file%s keep the times in their export's manifest, which "
+                "`report` shows with their source.\n",
+                (long long)batch.timed_files, text_plural((uint64_t)batch.timed_files));
     }
     json_decref(results);
     remarks_free(batch.skipped, batch.skipped_count);
     remarks_free(batch.foreign, batch.foreign_count);
     json_decref(batch.files);
+    manifest_free(&batch.manifest);
+    free(batch.folder);
     return results;
 }
 

@@ -4,6 +4,41 @@
 #include "common/base/table.h"
 #include "common/base/text.h"
 
+#include <glib.h>
+
+static const struct option_spec releases_options[] = {
+    {"log", OPTION_FLAG, NULL, "list who published, imported, promoted or rolled back, and when"},
+    {0},
+};
+
+static int by_change(const void *left, const void *right) {
+    int64_t a = json_get_int(*(json_t *const *)left, "change", 0);
+    int64_t b = json_get_int(*(json_t *const *)right, "change", 0);
+    return (a > b) - (a < b);
+}
+
+static void print_log(const json_t *releases) {
+    static const char *const of_release[] = {"release", "device_model", "channel", "note", NULL};
+    g_autoptr(GPtrArray) changes = g_ptr_array_new();
+    size_t i, k;
+    json_t *release, *change;
+    json_array_foreach (releases, i, release) {
+        json_array_foreach (json_object_get(release, "made_current"), k, change) {
+            json_object_update_new(change, json_pick(release, of_release));
+            g_ptr_array_add(changes, change);
+        }
+    }
+    g_ptr_array_sort(changes, by_change);
+    struct table *table = table_new(">release|when|who|did|device|channel|from");
+    static const char *const columns[] = {"at", "by", "action", "device_model", "channel", "note"};
+    for (i = 0; i < changes->len; i++) {
+        table_cell(table, "%lld", (long long)json_get_int(changes->pdata[i], "release", 0));
+        for (k = 0; k < G_N_ELEMENTS(columns); k++)
+            table_cell(table, "%s", json_get_string(changes->pdata[i], columns[k], "-"));
+    }
+    table_finish(table, stdout);
+}
+
 static void add_origin(struct table *table, const json_t *release) {
     const json_t *changes = json_object_get(release, "made_current");
     const json_t *last = json_array_get(changes, json_array_size(changes) - 1);
@@ -47,6 +82,8 @@ static bool run(const struct options *options, struct error *error) {
         return false;
     if (options_given(options, "json"))
         json_print(releases);
+    else if (json_array_size(releases) && options_given(options, "log"))
+        print_log(releases);
     else if (json_array_size(releases))
         print_releases(releases);
     else if (options_given(options, "channel"))
@@ -63,5 +100,6 @@ const struct command command_releases = {
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "list the releases, and which are current",
     .example = "releases --device b70",
+    .tables = {releases_options},
     .run = run,
 };

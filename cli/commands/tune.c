@@ -141,7 +141,7 @@ static bool report(const struct campaign_run *campaign, const json_t *targets,
     bool exported = !release || export_release(campaign->session, campaign->options, targets,
                                                release, &summary, error);
     bool proved = !options_given(campaign->options, "prove") ||
-                  (exported && campaign_check_complete(campaign, error) &&
+                  (exported && campaign_check_complete(campaign->status, error) &&
                    prove(campaign, targets, release, error));
     if (as_json) {
         json_object_set(campaign->status, "export", summary ? summary : json_null());
@@ -154,7 +154,7 @@ static bool report(const struct campaign_run *campaign, const json_t *targets,
     if (!exported && !text_equal(json_get_string(campaign->status, "state", ""), "done") &&
         error->message[0])
         log_warning("%s", error->message);
-    return campaign_check_complete(campaign, error) && exported && proved;
+    return campaign_check_complete(campaign->status, error) && exported && proved;
 }
 
 static bool run(const struct options *options, struct error *error) {

@@ -5,6 +5,8 @@
 #include "common/base/table.h"
 #include "common/base/text.h"
 
+#include <glib.h>
+
 /* `card` is NULL for a worker that holds none. */
 static void add_row(struct table *table, const json_t *worker, const json_t *card) {
     const char *pool = json_get_string(worker, "pool", "");
@@ -15,6 +17,10 @@ static void add_row(struct table *table, const json_t *worker, const json_t *car
     table_cell(table, "%s", json_get_string(card, "uuid", "-"));
     table_cell(table, "%s%s", json_get_string(card, "device_model", "-"),
                json_get_bool(card, "simulated") ? " (simulated)" : "");
+    const char *driver = json_get_string(card, "driver", "");
+    g_autofree char *toolchain = json_describe(json_object_get(card, "toolchain"));
+    table_cell(table, "%s", *driver ? driver : "-");
+    table_cell(table, "%s", *toolchain ? toolchain : "-");
     table_cell(table, "%s",
                text_equal(state, "active") ? json_get_string(card, "state", "waiting") : state);
     table_cell(table, "%lld", (long long)json_get_int(card, "tasks", 0));
@@ -23,7 +29,8 @@ static void add_row(struct table *table, const json_t *worker, const json_t *car
 }
 
 static void print_workers(const json_t *workers) {
-    struct table *table = table_new("worker|host|pool|card|device|state|>tasks|>trials/s|note");
+    struct table *table =
+        table_new("worker|host|pool|card|device|driver|toolchain|state|>tasks|>trials/s|note");
     size_t index;
     const json_t *worker;
     json_array_foreach (workers, index, worker) {

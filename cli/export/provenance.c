@@ -9,7 +9,7 @@ static json_t *describe_entry(const struct release *release, const struct releas
     static const char *const keys[] = {
         "batch",    "measured", "origin",           "campaign",     "task",       "time_us",
         "low_us",   "high_us",  "default_us",       "vendor_us",    "shipped_us", "error",
-        "eager_us", "complete", "default_eager_us", "ragged_batch", NULL};
+        "eager_us", "complete", "default_eager_us", "ragged_batch", "imported",   NULL};
     json_t *whole = release_entry_json(entry), *described = json_pick(whole, keys);
     json_decref(whole);
     const struct release_environment *environment = release_environment(release, entry);

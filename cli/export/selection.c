@@ -47,15 +47,15 @@ static void free_gaps(struct gaps *gaps) {
 /* Returns whether the file holds the cell. `entry` may be NULL. */
 static bool judge_cell(struct selection *selection, const struct release_shape *subject,
                        const struct release_entry *entry, int64_t batch) {
-    bool held = entry && entry->in_file;
-    if (!held)
+    enum standing standing = entry_standing(entry);
+    if (standing == STANDING_MISSING)
         add_gap(&selection->missing, subject, batch,
                 entry && entry->stale ? entry->stale : "not tuned");
-    else if (!entry->measured)
+    else if (standing == STANDING_IMPORTED)
         add_gap(&selection->unmeasured, subject, batch, "imported");
-    else if (entry->stale)
+    else if (standing == STANDING_STALE)
         add_gap(&selection->stale, subject, batch, entry->stale);
-    return held;
+    return standing != STANDING_MISSING;
 }
 
 static bool is_race(const char *kernel) {
@@ -157,27 +157,12 @@ static json_t *layers_of(const json_t *model, const json_t *targets) {
     return layers;
 }
 
-/* For `fetch_release`. */
-static json_t *problems_of(const json_t *targets) {
-    json_t *wanted = targets ? json_array() : NULL, *job, *target;
-    size_t i, j;
-    json_array_foreach (json_object_get(targets, "jobs"), i, job) {
-        json_t *kernel = json_object_get(job, "kernel");
-        json_t *problems = json_object_get(job, "problems");
-        if (!problems)
-            json_array_append_new(wanted, json_pack("{sO}", "kernel", kernel));
-        json_array_foreach (problems, j, target)
-            json_array_append_new(wanted, json_pack("{sO sO}", "kernel", kernel, "problem",
-                                                    json_object_get(target, "problem")));
-    }
-    return wanted;
-}
-
 /* Reads what `selection->targets` need, in place of what was read before, and takes it. */
 static bool read_targets(struct selection *selection, struct session *session,
                          struct release_place place, struct error *error) {
     const json_t *targets = selection->targets;
-    struct release *release = fetch_release(session, place, problems_of(targets), error);
+    struct release *release =
+        fetch_release(session, place, targets_problems(targets, false), error);
     release_free(selection->release);
     if (!(selection->release = release))
         return false;

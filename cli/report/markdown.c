@@ -158,9 +158,22 @@ static void add_model(struct text *page, const struct report_model *model) {
     }
 }
 
+/* NULL for an entry whose export gave no time. The caller frees. */
+static char *describe_source(const json_t *imported) {
+    if (!imported)
+        return NULL;
+    struct text text = {0};
+    char buffer[FIGURE_SIZE];
+    text_printf(&text, "%s us in ", figure_time(json_get_real(imported, "time_us", 0), buffer));
+    add_text(&text, json_get_string(imported, "source", "its export"));
+    return text_take(&text);
+}
+
 static void add_notes(struct text *page, const struct release_entry *entry) {
+    g_autofree char *source = describe_source(entry->imported);
     const char *notes[] = {
         entry->measured ? NULL : "imported, not measured",
+        source,
         text_equal(entry->origin, "default") ? "the default" : NULL,
         text_equal(entry->origin, "shipped") ? "as vLLM ships it" : NULL,
         entry->vendor_wins ? "vendor wins" : NULL,

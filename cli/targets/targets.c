@@ -113,3 +113,20 @@ json_t *targets_with_choices(const struct options *options, const char *backend,
 json_t *targets_survey(const struct options *options, struct error *error) {
     return resolve((struct plan){options}, NULL, error);
 }
+
+json_t *targets_problems(const json_t *targets, bool with_batches) {
+    json_t *wanted = targets ? json_array() : NULL, *job, *target;
+    size_t i, j;
+    json_array_foreach (json_object_get(targets, "jobs"), i, job) {
+        json_t *kernel = json_object_get(job, "kernel");
+        json_t *problems = json_object_get(job, "problems");
+        if (!problems)
+            json_array_append_new(wanted, json_pack("{sO}", "kernel", kernel));
+        json_array_foreach (problems, j, target)
+            json_array_append_new(
+                wanted, json_pack("{sO sO sO*}", "kernel", kernel, "problem",
+                                  json_object_get(target, "problem"), "batches",
+                                  with_batches ? json_object_get(target, "batches") : NULL));
+    }
+    return wanted;
+}

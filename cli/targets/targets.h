@@ -38,3 +38,6 @@ json_t *targets_with_choices(const struct options *options, const char *backend,
 /* The same for `shapes`, which warns where `tune` would refuse. Adds "warnings", and "layers":
  * every weight shape, tuned or not (docs/bring-up.md). */
 json_t *targets_survey(const struct options *options, struct error *error);
+
+/* A new [{"kernel", "problem"?, "batches"?}] of resolved targets; NULL if they are. */
+json_t *targets_problems(const json_t *targets, bool with_batches);

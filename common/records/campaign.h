@@ -15,7 +15,7 @@ struct campaign_limits {
     double seconds_allowed; /* from now, if it is `limited` */
 };
 
-/* The campaigns that should run, and the workers that should drain. */
+/* The campaigns that should run, and the workers and cards that should drain. */
 struct roster {
     struct campaign_limits *campaigns;
     size_t campaign_count;
@@ -23,6 +23,10 @@ struct roster {
         const char *id;
     } * drain;
     size_t drain_count;
+    struct roster_card {
+        const char *host, *uuid;
+    } * drained;
+    size_t drained_count;
 };
 
 struct stored_cell {
@@ -49,6 +53,11 @@ struct campaign_request {
     int64_t seed, budget;
     json_t *serve_flags; /* the user's that bear on what stock runs; may be NULL */
     json_t *traffic;     /* [{"M", "steps"}]; may be NULL */
+
+    /* Of a recheck. */
+    double threshold;        /* the share by which an entry may be slower; 0: the usual */
+    const char *environment; /* a host, driver or toolchain version that its cards must have */
+    json_t *checked; /* the fingerprints that its command has checked; NULL: it checks only one */
 };
 
 struct stored_campaign {

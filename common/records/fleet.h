@@ -1,6 +1,7 @@
 /* Workers, their cards and their tasks, as the core hands them to the database. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,6 +11,7 @@ struct card_record {
     const char *uuid, *backend, *device_model, *device_name, *driver;
     bool simulated;
     const char *state, *reason, *throttle;
+    json_t *toolchain; /* NULL until a survey has shown it */
     double clock_mhz, temperature_c, power_w, trials_per_second;
 };
 

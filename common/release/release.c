@@ -20,15 +20,16 @@ const struct row_type RELEASE_ENVIRONMENT = ROW_TYPE(
 #undef ROW
 
 #define ROW struct release_entry
-const struct row_type RELEASE_ENTRY = ROW_TYPE(
-    COLUMN(problem_id), COLUMN(cell), COLUMN(batch), COLUMN(config), COLUMN(in_file),
-    COLUMN(measured), COLUMN(wrong_in), COLUMN(stale), COLUMN(decision), COLUMN(campaign),
-    COLUMN(task), COLUMN(environment), COLUMN(kernel_hash), COLUMN(origin), COLUMN(time_us),
-    COLUMN(low_us), COLUMN(high_us), COLUMN(eager_us), COLUMN(error), COLUMN(checks),
-    COLUMN(reference), COLUMN(default_config), COLUMN(default_us), COLUMN(default_eager_us),
-    COLUMN(shipped_us), COLUMN(current_us), COLUMN(vendor_us), COLUMN(vendor_note),
-    COLUMN(ragged_batch), COLUMN(specialisation), COLUMN(binaries), COLUMN(notes), COLUMN(complete),
-    COLUMN(flops), COLUMN(bytes), COLUMN(vendor_wins), COLUMN(launch_hides_gain), STOCK_COLUMNS);
+const struct row_type RELEASE_ENTRY =
+    ROW_TYPE(COLUMN(problem_id), COLUMN(cell), COLUMN(batch), COLUMN(config), COLUMN(in_file),
+             COLUMN(measured), COLUMN(wrong_in), COLUMN(imported), COLUMN(stale), COLUMN(decision),
+             COLUMN(campaign), COLUMN(task), COLUMN(environment), COLUMN(kernel_hash),
+             COLUMN(origin), COLUMN(time_us), COLUMN(low_us), COLUMN(high_us), COLUMN(eager_us),
+             COLUMN(error), COLUMN(checks), COLUMN(reference), COLUMN(default_config),
+             COLUMN(default_us), COLUMN(default_eager_us), COLUMN(shipped_us), COLUMN(current_us),
+             COLUMN(vendor_us), COLUMN(vendor_note), COLUMN(ragged_batch), COLUMN(specialisation),
+             COLUMN(binaries), COLUMN(notes), COLUMN(complete), COLUMN(flops), COLUMN(bytes),
+             COLUMN(vendor_wins), COLUMN(launch_hides_gain), STOCK_COLUMNS);
 #undef ROW
 
 #define ROW struct release_shape
@@ -155,4 +156,10 @@ char *problem_label(const json_t *problem, const json_t *manifest) {
     char *label = json_describe(json_object_size(shown) ? shown : problem);
     json_decref(shown);
     return label;
+}
+
+enum standing entry_standing(const struct release_entry *entry) {
+    if (!entry || !entry->in_file)
+        return STANDING_MISSING;
+    return !entry->measured ? STANDING_IMPORTED : entry->stale ? STANDING_STALE : STANDING_TUNED;
 }

@@ -45,6 +45,7 @@ struct release_entry {
     bool in_file;      /* false: its file follows another kernel source, or problem in its place */
     bool measured;     /* false: it was imported, and has none of the members after `stale` */
     int64_t wrong_in;  /* the campaign of the channel whose final has since found it wrong */
+    json_t *imported;  /* {"time_us", "default_us", "source"} from the export that it came from */
     const char *stale; /* why its times no longer hold */
 
     int64_t decision, campaign, task;
@@ -136,3 +137,14 @@ bool problem_contains(const json_t *whole, const json_t *part);
 /* The problem's sizes, then the fields that differ from the defaults of the manifest, which may be
  * NULL. The caller frees. */
 char *problem_label(const json_t *problem, const json_t *manifest);
+
+enum standing {
+    STANDING_TUNED,
+    STANDING_MISSING,
+    STANDING_IMPORTED,
+    STANDING_STALE,
+    STANDING_COUNT,
+};
+
+/* What a server would get for a cell. `entry` is NULL if the release has none. */
+enum standing entry_standing(const struct release_entry *entry);

@@ -48,6 +48,10 @@ static bool explain_card(struct text *why, const struct card *card, const struct
         text_printf(why, " so submit the campaign again to start over there");
         return true;
     }
+    if (card->drained) {
+        text_printf(why, "its card is drained; `tunefleet drain --undo` brings it back");
+        return true;
+    }
     if (!card->ready) {
         text_printf(why, "its card is %s%s%s", card->state, card->reason ? ": " : "",
                     card->reason ? card->reason : "");

@@ -77,6 +77,8 @@ void campaign_add(struct core *core, const struct stored_campaign *stored) {
     request->pool = arena_text(&campaign->memory, request->pool ? request->pool : "");
     request->device = arena_text(&campaign->memory, request->device);
     request->strategy = arena_text(&campaign->memory, request->strategy);
+    request->environment = arena_text(&campaign->memory, request->environment);
+    request->checked = arena_json(&campaign->memory, json_incref(request->checked));
     request->traffic = arena_json(&campaign->memory, json_incref(request->traffic));
     json_t *words = g_steal_pointer(&request->serve_flags);
     campaign->serve_flags = arena_array(&campaign->memory, json_array_size(words), sizeof(char *));

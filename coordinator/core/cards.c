@@ -25,7 +25,8 @@ bool worker_idle(const struct worker *worker) {
 }
 
 bool card_available(const struct card *card) {
-    return card->ready && !card->worker->draining && !card->worker->drain_requested;
+    return card->ready && !card->drained && !card->worker->draining &&
+           !card->worker->drain_requested;
 }
 
 bool card_may_take(const struct core *core, const struct card *card) {

@@ -34,6 +34,7 @@ void core_free(struct core *core) {
     actions_clear(&discarded);
     free(core->campaigns);
     free(core->workers);
+    json_decref(core->drained);
     free(core);
 }
 

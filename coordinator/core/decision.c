@@ -85,7 +85,7 @@ bool decision_unclear(const struct contender *contenders, size_t count) {
 }
 
 const char *decision_recheck(const struct contender *contenders, size_t count, double before_us,
-                             double before_high_us) {
+                             double before_high_us, double threshold) {
     size_t current = 0;
     while (current < count && !contenders[current].is_current)
         current++;
@@ -93,10 +93,13 @@ const char *decision_recheck(const struct contender *contenders, size_t count, d
         return "invalid";
     struct interval time = contenders[current].time;
     struct interval before = {.median = before_us, .high = before_high_us};
-    bool slower = (!decision_eligible(contenders, count, current) &&
-                   decision_winner(contenders, count) != &contenders[current]) ||
-                  (before_us > 0 && clearly_slower(time, before, REGRESSION)) ||
-                  clearly_slower(time, fastest(contenders, count)->time, MAX_DOUBT);
+    bool displaced = !decision_eligible(contenders, count, current) &&
+                     decision_winner(contenders, count) != &contenders[current];
+    bool usual = threshold == 0;
+    bool slower =
+        (usual && displaced) ||
+        (before_us > 0 && clearly_slower(time, before, usual ? REGRESSION : 1 + threshold)) ||
+        clearly_slower(time, fastest(contenders, count)->time, usual ? MAX_DOUBT : 1 + threshold);
     return slower ? "slower" : "same";
 }
 

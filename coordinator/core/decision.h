@@ -31,9 +31,10 @@ const struct contender *decision_winner(const struct contender *contenders, size
 bool decision_unclear(const struct contender *contenders, size_t count);
 
 /* "same", "slower" or "invalid", for the contender that is the current entry. It is slower when it
- * has clearly lost to its published time (0: none) or to a rival. */
+ * has clearly lost to its published time (0: none) or to a rival. A `threshold` above 0 is the
+ * share that it may lose to either. */
 const char *decision_recheck(const struct contender *contenders, size_t count, double before_us,
-                             double before_high_us);
+                             double before_high_us, double threshold);
 
 /* A batch size, odd where possible, that vLLM serves with the entry at `key`: it takes the nearest
  * of `keys`, and of two the lower. 0 if there is none. */

@@ -268,10 +268,11 @@ static void conclude_recheck(struct core *core, const struct final_run *run) {
     for (size_t i = 0; i < run->count; i++)
         if (run->contenders[i].is_current)
             current = &run->contenders[i];
-    note_recheck(
-        cell,
-        decision_recheck(run->contenders, run->count, cell->current_us, cell->current_high_us),
-        current && current->valid ? current->time.median : 0);
+    note_recheck(cell,
+                 decision_recheck(run->contenders, run->count, cell->current_us,
+                                  cell->current_high_us,
+                                  run->lease->job->campaign->request.threshold),
+                 current && current->valid ? current->time.median : 0);
     if (current && cell_recheck_passed(cell))
         outcome_decide(core, run, current);
     else

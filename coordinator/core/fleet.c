@@ -79,6 +79,10 @@ static void card_init(struct card *card, struct worker *worker, const Wire__Card
                           .state = xstrdup("waiting")};
 }
 
+static void note_drained(const struct core *core, struct card *card) {
+    card->drained = json_object_get(json_object_get(core->drained, card->worker->host), card->uuid);
+}
+
 static struct worker *worker_add(struct core *core, const struct message *message) {
     const Wire__Hello *hello = message->envelope->hello;
     struct worker *worker = xcalloc(1, sizeof *worker);
@@ -91,8 +95,10 @@ static struct worker *worker_add(struct core *core, const struct message *messag
     worker->software = arena_text(&worker->memory, hello->software ? hello->software : "");
     worker->card_count = hello->n_cards;
     worker->cards = xcalloc(hello->n_cards + 1, sizeof *worker->cards);
-    for (size_t i = 0; i < hello->n_cards; i++)
+    for (size_t i = 0; i < hello->n_cards; i++) {
         card_init(&worker->cards[i], worker, hello->cards[i]);
+        note_drained(core, &worker->cards[i]);
+    }
     worker->changed = true;
     worker->stored_at = core->now;
     *ARRAY_APPEND(core->workers, core->worker_count) = worker;
@@ -207,6 +213,17 @@ void fleet_heartbeat(struct core *core, struct worker *worker, const Wire__Heart
 }
 
 void fleet_drain(struct core *core, const struct roster *roster) {
+    json_decref(core->drained);
+    core->drained = json_object();
+    for (size_t k = 0; k < roster->drained_count; k++) {
+        const struct roster_card *card = &roster->drained[k];
+        json_t *one = json_pack("{s{sb}}", card->host, card->uuid, true);
+        json_object_update_recursive(core->drained, one);
+        json_decref(one);
+    }
+    FOR_EACH_CARD(core, card) {
+        note_drained(core, card);
+    }
     for (size_t k = 0; k < roster->drain_count; k++) {
         for (size_t i = 0; i < core->worker_count; i++) {
             struct worker *worker = core->workers[i];
@@ -251,6 +268,7 @@ void fleet_remove(struct core *core, struct worker *worker, bool lost) {
         free(card->state);
         free(card->reason);
         free(card->throttle);
+        json_decref(card->toolchain);
     }
     for (size_t i = 0; i < core->campaign_count; i++)
         for (size_t k = 0; k < core->campaigns[i]->job_count; k++)

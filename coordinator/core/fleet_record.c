@@ -20,6 +20,7 @@ static struct card_record card_record(struct core *core, struct card *card, bool
                                  .temperature_c = card->temperature_c,
                                  .power_w = card->power_w,
                                  .trials_per_second = gone ? 0 : card->recent_trials / seconds};
+    record.toolchain = card->toolchain ? act_json(core, card->toolchain) : NULL;
     if (!gone && card->ready && card->slowdown > 0) {
         record.state = "slow";
         record.reason = arena_keep(&core->actions->memory,

@@ -8,6 +8,7 @@
 #include "coordinator/core/probe.h"
 #include "coordinator/core/restore.h"
 #include "coordinator/core/results.h"
+#include "coordinator/core/stacks.h"
 #include "coordinator/core/stock.h"
 #include "coordinator/core/usage.h"
 
@@ -37,6 +38,7 @@ void phase_bind(struct core *core, const struct assignment *surveyor) {
     enter(core, job, JOB_LOADING);
     if (!campaign->device_model)
         campaign->device_model = xstrdup(surveyor->device_model);
+    job->unchecked = campaign->request.checked ? stacks_unchecked(core, job) : 0;
     act(core, (struct action){ACTION_BIND,
                               .bind = {campaign->id, job->id, act_text(core, job->fingerprint),
                                        act_json(core, job->environment),

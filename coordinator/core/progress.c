@@ -162,6 +162,9 @@ void progress_report(struct core *core, struct campaign *campaign, bool finished
     json_object_set_new(progress, "blocked", json_text(finished ? NULL : tally.blocked));
     json_object_set_new(progress, "refused", json_boolean(!finished && tally.refused));
     add_times(progress, core, campaign, &tally, finished);
+    for (size_t i = 0; i < campaign->job_count; i++)
+        if (campaign->jobs[i]->unchecked)
+            json_object_set_new(progress, "more_environments", json_true());
 
     /* The chart's points thin out as the campaign grows old. */
     double spacing = fmax(0.5, (core->now - campaign->began) / 50);

@@ -53,7 +53,9 @@ struct card {
     bool simulated;
     char *state, *reason, *throttle; /* these and the figures are from its last heartbeat */
     double clock_mhz, temperature_c, power_w;
+    json_t *toolchain; /* from its offers; NULL before the first */
     bool ready;
+    bool drained;    /* by an operator, until they bring it back */
     double slowdown; /* against its peers; 0 unless flagged */
     struct assignment *assignments;
     size_t assignment_count;
@@ -199,6 +201,7 @@ struct job {
     struct arena memory;  /* the texts, JSON and configs that last as long as the job */
     struct kernel *kernel;
     bool built_in;
+    size_t unchecked; /* of a recheck: the other environments that its command has yet to check */
     struct kernel *released;      /* the same in 0.1.0; NULL unless it has changed since */
     const char *released_refusal; /* why that one cannot run these problems */
     json_t *space;
@@ -312,6 +315,7 @@ struct core {
     struct actions *actions; /* of the step under way */
     struct worker **workers;
     size_t worker_count;
+    json_t *drained; /* {host: {uuid: true}}, also of cards that are not connected; may be NULL */
     struct campaign **campaigns;
     size_t campaign_count;
     size_t lease_count;

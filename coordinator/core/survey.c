@@ -8,14 +8,17 @@
 #include "coordinator/core/job.h"
 #include "coordinator/core/phase.h"
 #include "coordinator/core/results.h"
+#include "coordinator/core/stacks.h"
 #include "coordinator/core/usage.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 
 static const double UNANSWERED_SECONDS = 10;
 static const double REFUSED_SECONDS = 30;
-/* How long a resumed job waits for silent cards that may have its earlier environment. */
+/* How long a job waits for silent cards that may have its earlier environment, or another one for
+ * a recheck. */
 static const double PATIENCE_SECONDS = 60;
 
 static void note_refusal(struct core *core, struct card *card, struct assignment *assignment,
@@ -94,7 +97,12 @@ static size_t appeal(struct core *core, const struct card *card, const struct jo
     return score;
 }
 
+static bool is_unchecked(const struct assignment *assignment) {
+    return assignment->environment && !stacks_checked(assignment);
+}
+
 static struct card *choose_surveyor(struct core *core, const struct job *job) {
+    bool each = job->campaign->request.checked, any_unchecked = false;
     struct card *best = NULL;
     size_t best_appeal = 0, possible = 0;
     bool unanswered = false;
@@ -106,13 +114,15 @@ static struct card *choose_surveyor(struct core *core, const struct job *job) {
             return card;
         possible++;
         unanswered |= !assignment->environment;
+        any_unchecked |= each && is_unchecked(assignment);
     }
     /* Stored trials are of use only in their own environment, so look for that one first. */
-    if (job->environment && unanswered && possible > 1 &&
+    if ((job->environment || each) && unanswered && possible > 1 &&
         (job->pinned || core->now - job->phase_began < PATIENCE_SECONDS))
         return NULL;
     FOR_EACH_CARD(core, card) {
         if (!could_bind(card, card_assignment(card, job)) ||
+            (any_unchecked && !is_unchecked(card_assignment(card, job))) ||
             (best && best->worker->current == card->worker->current &&
              text_equal(best->model, card->model) && text_equal(best->driver, card->driver)))
             continue;
@@ -155,6 +165,12 @@ void survey_take_offer(struct core *core, struct worker *worker, const Wire__Off
     if (offer->refusal ||
         !assignment_set_environment(assignment, offer->environment_json, &error)) {
         note_refusal(core, card, assignment, offer->refusal ? offer->refusal : error.message);
+        return;
+    }
+    stacks_note(card, assignment);
+    g_autofree char *elsewhere = stacks_refusal(card, assignment);
+    if (elsewhere) {
+        note_refusal(core, card, assignment, elsewhere);
         return;
     }
     free(assignment->refusal);

@@ -6,12 +6,18 @@
 #include "coordinator/dashboard/archive.h"
 #include "coordinator/dashboard/csv.h"
 #include "coordinator/dashboard/parameters.h"
+#include "coordinator/release/coverage.h"
+#include "coordinator/release/devices.h"
 #include "coordinator/release/verdicts.h"
 #include "coordinator/release/view.h"
 #include "db/dashboard/queries.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MODELS_PER_PAGE = 12
+};
 
 void api_describe(struct reply *reply) {
     json_t *list = json_array();
@@ -81,7 +87,7 @@ static bool answer_rows(const struct request *request, const json_t *rows, struc
     const json_t *first = json_array_get(rows, 0);
     if (!first) {
         reply_error(reply, STATUS_NOT_FOUND, NULL, "the release has no such file");
-    } else if (request->route->kind == ROUTE_OBJECT) {
+    } else if (request->route->kind == ROUTE_OBJECT || request->route->kind == ROUTE_RELEASE) {
         reply_json(reply, first);
     } else if (request->route->kind == ROUTE_FILE) {
         text_printf(&reply->body, "%s", json_get_string(first, "content", ""));
@@ -105,8 +111,64 @@ static bool answer_verdicts(struct db *db, const json_t *arguments, struct reply
     return true;
 }
 
+static json_t *coverage_of(struct db *db, const json_t *arguments, int64_t limit,
+                           struct error *error) {
+    struct model_page page = {json_get_string(arguments, "model", NULL),
+                              json_get_int(arguments, "tp", 0), limit,
+                              json_get_int(arguments, "offset", 0)};
+    json_t *answer = release_coverage(db, json_get_int(arguments, "release", 0), &page,
+                                      json_get_string(arguments, "kernel", NULL), error);
+    json_object_update_new(answer, json_pack("{sI sI}", "limit", (json_int_t)limit, "offset",
+                                             (json_int_t)page.offset));
+    return answer;
+}
+
+static bool answer_coverage(struct db *db, const json_t *arguments, struct reply *reply,
+                            struct error *error) {
+    json_t *coverage = coverage_of(db, arguments, MODELS_PER_PAGE, error);
+    if (coverage)
+        reply_json(reply, coverage);
+    json_decref(coverage);
+    return coverage;
+}
+
+/* A model also misses the batch sizes that no campaign has asked for. */
+static bool add_gaps(struct db *db, const json_t *arguments, json_t *release, struct error *error) {
+    json_t *coverage = coverage_of(db, arguments, MODELS_PER_PAGE, error), *model;
+    json_int_t missing = 0;
+    size_t i;
+    json_array_foreach (json_object_get(coverage, "items"), i, model)
+        missing += json_get_int(model, "missing", 0);
+    if (missing > json_get_int(release, "missing", 0))
+        json_object_set_new(release, "missing", json_integer(missing));
+    json_decref(coverage);
+    return coverage;
+}
+
+/* Leaves a refusal in `reply`, and the release 0, if there is none or it is unclear which. */
+static bool find_current(struct db *db, const struct request *request, int64_t *release,
+                         struct reply *reply, struct error *error) {
+    const char *channel = json_get_string(request->arguments, "channel", "main");
+    if (!devices_release(db, json_get_string(request->arguments, "device", NULL), channel, release,
+                         error)) {
+        *release = 0;
+        return error->kind == ERROR_INPUT &&
+               !reply_error(reply, STATUS_BAD_REQUEST, "device", "%s", error->message);
+    }
+    if (!*release)
+        reply_error(reply, STATUS_NOT_FOUND, NULL, "channel \"%s\" has no release", channel);
+    json_object_set_new(request->subjects, "release", json_integer(*release));
+    json_object_set_new(request->arguments, "release", json_integer(*release));
+    return true;
+}
+
 bool api_answer(struct db *db, const struct request *request, struct reply *reply,
                 struct error *error) {
+    int64_t current = 0;
+    if (request->of_current && !find_current(db, request, &current, reply, error))
+        return false;
+    if (request->of_current && !current)
+        return true;
     json_t *unknown = db_dashboard_rows(db, "unknown", request->subjects, error);
     if (!unknown)
         return false;
@@ -124,8 +186,13 @@ bool api_answer(struct db *db, const struct request *request, struct reply *repl
         return answer_list(db, request, reply, error);
     if (route->kind == ROUTE_VERDICTS)
         return answer_verdicts(db, request->arguments, reply, error);
+    if (route->kind == ROUTE_COVERAGE)
+        return answer_coverage(db, request->arguments, reply, error);
     json_t *rows = db_dashboard_rows(db, route->query, request->arguments, error);
-    bool ok = rows && answer_rows(request, rows, reply, error);
+    bool of_model = route->kind == ROUTE_RELEASE && json_object_get(request->arguments, "model");
+    bool ok = rows &&
+              (!of_model || add_gaps(db, request->arguments, json_array_get(rows, 0), error)) &&
+              answer_rows(request, rows, reply, error);
     json_decref(rows);
     return ok;
 }

@@ -24,6 +24,7 @@ static const struct metric {
     {"card_power_watts", "The power that a connected card draws."},
     {"card_trials_per_second", "The recent throughput of a connected card."},
     {"current_release", "The number of the current release of a device model and channel."},
+    {"regressions", "Entries that their last recheck found slower or invalid."},
 };
 
 static void add_label_value(struct text *body, const char *value) {

@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/kernel/trial.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,20 @@ static json_t *read_config(const char *value) {
     return config;
 }
 
+/* A time without a zone is UTC. */
+static json_t *read_time(const char *value) {
+    g_autofree char *whole = g_strconcat(value, strpbrk(value, "T ") ? "" : "T00:00:00", NULL);
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GDateTime) given = g_date_time_new_from_iso8601(whole, utc);
+    g_autoptr(GDateTime) time = given ? g_date_time_to_utc(given) : NULL;
+    return time && g_date_time_get_year(time) >= 1970 ? parameter_time(time) : NULL;
+}
+
+json_t *parameter_time(GDateTime *utc) {
+    g_autofree char *text = g_date_time_format(utc, "%Y-%m-%dT%H:%M:%S.%fZ");
+    return json_string(text);
+}
+
 /* An integer where `most` is set, else one of `choices`, else what `read` takes, else any text. */
 static const struct parameter {
     const char *names;
@@ -50,7 +65,7 @@ static const struct parameter {
     json_t *(*read)(const char *value);
     const char *form;
 } parameters[] = {
-    {"campaign|release|from|to|shape|cell|environment|tp", 1, INT32_MAX},
+    {"campaign|release|from|to|shape|cell|environment|tp|card", 1, INT32_MAX},
     {"limit", 1, CSV_MAX_ROWS},
     {"offset", 0, INT32_MAX},
     {"format", .choices = "json|csv"},
@@ -62,6 +77,7 @@ static const struct parameter {
     {"kind", .choices = "model|device|kernel|shape|campaign"},
     {"status", .read = read_status, "ok or a class of failure, such as compile_error"},
     {"sort", .fallback = "time_us", read_sort, "config.NAME or one of " SORT_COLUMNS},
+    {"since|until", .read = read_time, "a date or a time, such as 2026-01-31T22:00:00Z"},
     {"config", .read = read_config, "NAME=VALUE,NAME=VALUE with each name once"},
     {0},
 };

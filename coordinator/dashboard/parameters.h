@@ -3,6 +3,8 @@
 
 #include "coordinator/dashboard/reply.h"
 
+#include <glib.h>
+
 enum {
     PAGE_DEFAULT_ROWS = 100,
     PAGE_MAX_ROWS = 1000,
@@ -15,3 +17,5 @@ MUST_CHECK bool parameter_read(const char *name, const char *value, size_t lengt
                                json_t *arguments, struct reply *reply);
 /* Gives each of `names` ("a|b|c") that is absent its default, where it has one. */
 void parameters_complete(const char *names, json_t *arguments);
+/* A time as `arguments` holds it, in which texts compare as their times do. */
+json_t *parameter_time(GDateTime *utc);

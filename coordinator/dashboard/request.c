@@ -66,24 +66,55 @@ static bool settle_page(struct request *request, struct reply *reply) {
                        CSV_MAX_ROWS);
 }
 
+static bool settle_period(const struct request *request, struct reply *reply) {
+    json_t *arguments = request->arguments;
+    if (request->route->of_last_day) {
+        const char *given = json_get_string(arguments, "until", NULL);
+        g_autoptr(GDateTime) until =
+            given ? g_date_time_new_from_iso8601(given, NULL) : g_date_time_new_now_utc();
+        g_autoptr(GDateTime) since = g_date_time_add_days(until, -1);
+        json_t *defaults =
+            json_pack("{so so}", "since", parameter_time(since), "until", parameter_time(until));
+        json_object_update_missing(arguments, defaults);
+        json_decref(defaults);
+    }
+    const char *since = json_get_string(arguments, "since", NULL);
+    const char *until = json_get_string(arguments, "until", NULL);
+    return !since || !until || strcmp(since, until) < 0 ||
+           reply_error(reply, STATUS_BAD_REQUEST, "since", "since must be before until");
+}
+
+/* Any number stands in for "current" while the path is read. NULL for another path. */
+static char *with_number(const char *path) {
+    static const char current[] = "releases/current";
+    if (!text_starts_with(path, current))
+        return NULL;
+    const char *rest = path + strlen(current);
+    return !*rest || *rest == '/' ? xasprintf("releases/1%s", rest) : NULL;
+}
+
 bool request_read(struct request *request, const char *path, struct MHD_Connection *connection,
                   struct reply *reply) {
+    g_autofree char *numbered = with_number(path);
+    const char *plain = numbered ? numbered : path;
     const struct route *route = routes;
-    while (route->path && !match_path(route->path, path, NULL, NULL))
+    while (route->path && !match_path(route->path, plain, NULL, NULL))
         route++;
-    *request = (struct request){path, route, json_object()};
+    *request = (struct request){path, route, json_object(), .of_current = numbered};
     if (!route->path)
         return reply_error(reply, STATUS_NOT_FOUND, NULL, "no such route; /api/v1 lists them");
-    if (!match_path(route->path, path, request->subjects, reply))
+    if (!match_path(route->path, plain, request->subjects, reply))
         return false;
 
     request->arguments = json_copy(request->subjects);
-    char *names = route_parameters(route);
+    g_autofree char *own = route_parameters(route);
+    char *names =
+        xasprintf("%s%s%s", own, *own && numbered ? "|" : "", numbered ? "device|channel" : "");
     struct query_reader reader = {names, request->arguments, reply, true};
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, read_argument, &reader);
     parameters_complete(names, request->arguments);
     free(names);
-    if (!reader.ok)
+    if (!reader.ok || !settle_period(request, reply))
         return false;
     if (route->required && !json_object_get(request->arguments, route->required))
         return reply_error(reply, STATUS_BAD_REQUEST, route->required, "%s is missing",

@@ -11,6 +11,7 @@ struct request {
     const struct route *route;
     json_t *subjects;  /* the path's parameters */
     json_t *arguments; /* those, the query's, and defaults */
+    bool of_current;   /* its release is "current", which `api_answer` must look up */
     bool as_csv;
     bool wants_all; /* a CSV without a limit */
 };

@@ -10,6 +10,8 @@ enum route_kind {
     ROUTE_FILE,
     ROUTE_ARCHIVE,
     ROUTE_VERDICTS, /* computed, as for `export`, so it has no query */
+    ROUTE_COVERAGE, /* the same */
+    ROUTE_RELEASE,  /* an object, which takes a model's gaps from the coverage */
 };
 
 /* The table ends with a NULL path. */
@@ -20,6 +22,7 @@ struct route {
     const char *parameters; /* "a|b|c", apart from those of every list; may be NULL */
     const char *required;   /* one of them */
     bool marks_stale;       /* the query takes the release's stale environments */
+    bool of_last_day;       /* unless "since" or "until" says otherwise */
     void (*finish_item)(json_t *item);
 };
 

@@ -12,9 +12,9 @@ struct side {
 static json_t *describe_entry(const struct release_entry *entry) {
     if (!entry)
         return json_null();
-    return json_pack("{sO sb sb so}", "config", entry->config->values, "measured", entry->measured,
-                     "in_file", entry->in_file, "time_us",
-                     entry->measured ? json_real(entry->time_us) : json_null());
+    return json_pack("{sO* sO sb sb so}", "imported", entry->imported, "config",
+                     entry->config->values, "measured", entry->measured, "in_file", entry->in_file,
+                     "time_us", entry->measured ? json_real(entry->time_us) : json_null());
 }
 
 static const char *kind_of(const struct release_entry *before, const struct release_entry *after) {
@@ -36,10 +36,13 @@ static json_t *describe_change(const struct changed_cell *cell, const struct sid
     const struct release_entry *after = shape_entry(new, cell->batch);
     bool comparable =
         before && after && before->measured && before->environment == after->environment;
-    return json_pack(
-        "{ss sO so sI ss so so sb}", "kernel", shape->kernel, "problem", shape->problem, "shape",
-        json_text(shape->label), "batch", (json_int_t)cell->batch, "change", kind_of(before, after),
-        "before", describe_entry(before), "after", describe_entry(after), "comparable", comparable);
+    return json_pack("{ss sO so sI ss so so sb ss so so}", "kernel", shape->kernel, "problem",
+                     shape->problem, "shape", json_text(shape->label), "batch",
+                     (json_int_t)cell->batch, "change", kind_of(before, after), "before",
+                     describe_entry(before), "after", describe_entry(after), "comparable",
+                     comparable, "verdict", cell->verdict, "environment_change",
+                     json_text(cell->environment_change), "models",
+                     cell->models ? json_incref(cell->models) : json_array());
 }
 
 static bool read_side(struct db *db, int64_t number, const json_t *problems, struct arena *arena,

@@ -18,6 +18,7 @@ struct given_shape {
     struct changed_problem change;
     json_t *problem;
     GHashTable *configs; /* by batch size */
+    GHashTable *times;   /* the same, for those that were timed where they came from */
 };
 
 /* What the files say about one device model. */
@@ -75,6 +76,7 @@ static struct given_shape *shape_of(struct import *import, struct given_device *
         return shape;
     shape = arena_array(&import->arena, 1, sizeof *shape);
     *shape = (struct given_shape){*file, arena_json(&import->arena, json_incref(problem)),
+                                  kept_table(import, g_hash_table_new(NULL, NULL)),
                                   kept_table(import, g_hash_table_new(NULL, NULL))};
     g_hash_table_insert(device->shapes_by_key, g_steal_pointer(&key), shape);
     g_ptr_array_add(device->shapes, shape);
@@ -93,8 +95,26 @@ static struct config *shared_config(struct import *import, json_t *values) {
     return shared;
 }
 
-static bool add_file(struct import *import, const char *name, const char *content,
-                     const char *as_device, struct error *error) {
+/* NULL if the file's export has no time for the entry. */
+static json_t *times_of(struct import *import, const json_t *given,
+                        const struct file_entry *entry) {
+    static const char *const kept[] = {"time_us", "default_us", "source", NULL};
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const json_t *each = json_array_get(given, i), *problem = json_object_get(each, "problem");
+        if (json_get_int(each, "batch", 0) == entry->batch &&
+            json_get_real(each, "time_us", 0) > 0 &&
+            (!problem || problem_contains(problem, entry->problem)))
+            return arena_json(&import->arena, json_pick(each, kept));
+    }
+    return NULL;
+}
+
+static bool add_file(struct import *import, const json_t *given, const char *as_device,
+                     struct error *error) {
+    const char *name = json_get_string(given, "name", "");
+    const char *content = json_get_string(given, "content", "");
+    /* Times hold for the card that they were measured on. */
+    const json_t *times = as_device ? NULL : json_object_get(given, "times");
     struct file_name parts;
     json_t *named = layout_parse_name(name, &parts, error)
                         ? arena_json(&import->arena, layout_name_problem(&parts, error))
@@ -112,10 +132,12 @@ static bool add_file(struct import *import, const char *name, const char *conten
     config_file_parse(name, content, strlen(content), &file);
     for (size_t i = 0; i < file.entry_count; i++) {
         const struct file_entry *entry = &file.entries[i];
-        if (entry->batch > 0 && !entry->filler)
-            g_hash_table_insert(shape_of(import, device, &origin, entry->problem)->configs,
-                                GINT_TO_POINTER(entry->batch),
-                                shared_config(import, entry->config));
+        if (entry->batch <= 0 || entry->filler)
+            continue;
+        struct given_shape *shape = shape_of(import, device, &origin, entry->problem);
+        void *batch = GINT_TO_POINTER(entry->batch);
+        g_hash_table_insert(shape->configs, batch, shared_config(import, entry->config));
+        g_hash_table_insert(shape->times, batch, times_of(import, times, entry));
     }
     config_file_free(&file);
     return true;
@@ -145,10 +167,19 @@ static bool find_problems(struct db *db, const struct draft *draft, const GPtrAr
 /* What one device model's import adds up to. */
 struct tally {
     struct draft_import *entries;
+    json_t *times; /* as `db_draft_put_times` takes them */
     struct changed_problem *changes;
     size_t entry_count, change_count;
     json_int_t unchanged, measured;
 };
+
+static void add_entry(struct tally *tally, const struct draft_import *entry, json_t *times) {
+    *ARRAY_APPEND(tally->entries, tally->entry_count) = *entry;
+    if (times)
+        json_array_append_new(tally->times,
+                              json_pack("{sI sI sO}", "problem_id", (json_int_t)entry->problem_id,
+                                        "batch", (json_int_t)entry->batch, "times", times));
+}
 
 static void compare_shape(const struct given_shape *shape, const struct release_shape *present,
                           struct tally *tally) {
@@ -163,7 +194,7 @@ static void compare_shape(const struct given_shape *shape, const struct release_
         else if (old && text_equal(old->config->text, entry.config->text))
             tally->unchanged++;
         else
-            *ARRAY_APPEND(tally->entries, tally->entry_count) = entry;
+            add_entry(tally, &entry, g_hash_table_lookup(shape->times, batch));
     }
     if (tally->entry_count > before)
         *ARRAY_APPEND(tally->changes, tally->change_count) = shape->change;
@@ -187,14 +218,15 @@ static bool compare_with_parent(struct db *db, const struct draft *draft, const 
 }
 
 static json_t *import_device(struct db *db, const struct given_device *device, const char *channel,
-                             struct arena *arena, struct error *error) {
-    struct draft draft = {device->model, channel, "import"};
-    struct tally tally = {0};
+                             const char *actor, struct arena *arena, struct error *error) {
+    struct draft draft = {device->model, channel, "import", .actor = actor};
+    struct tally tally = {.times = arena_json(arena, json_array())};
     bool ok = db_draft_lock(db, &draft, error) &&
               compare_with_parent(db, &draft, device->shapes, arena, &tally, error);
     if (ok && tally.entry_count)
         ok = db_draft_open(db, &draft, error) &&
              db_draft_put_imports(db, &draft, tally.entries, tally.entry_count, error) &&
+             db_draft_put_times(db, &draft, tally.times, error) &&
              compose_files(db, &draft, tally.changes, tally.change_count, error) &&
              db_draft_close(db, &draft, error);
     free(tally.entries);
@@ -209,7 +241,7 @@ static json_t *import_device(struct db *db, const struct given_device *device, c
 }
 
 json_t *release_import(struct db *db, const json_t *files, const char *channel,
-                       const char *as_device, struct error *error) {
+                       const char *as_device, const char *actor, struct error *error) {
     struct import import = {0};
     import.configs = text_table(&import);
     import.values = arena_json(&import.arena, json_array());
@@ -218,14 +250,13 @@ json_t *release_import(struct db *db, const json_t *files, const char *channel,
     for (size_t i = 0; i < stored.count; i++)
         *ARRAY_APPEND(import.known.items, import.known.count) = stored.items[i];
     for (size_t i = 0; ok && i < json_array_size(files); i++)
-        ok = add_file(&import, json_get_string(json_array_get(files, i), "name", ""),
-                      json_get_string(json_array_get(files, i), "content", ""), as_device, error);
+        ok = add_file(&import, json_array_get(files, i), as_device, error);
     json_t *results = json_array();
     /* A coordinator that meets one of the configs would wait for the transaction that adds it. */
     if ((ok = ok && db_store_configs(db, import.values, error) && db_begin(db, error))) {
         for (size_t i = 0; ok && i < import.device_count; i++)
             ok = json_array_append_new(results, import_device(db, &import.devices[i], channel,
-                                                              &import.arena, error)) == 0;
+                                                              actor, &import.arena, error)) == 0;
         ok = db_end(db, ok, error);
     }
     free(import.known.items);

@@ -2,6 +2,7 @@
 
 #include "coordinator/release/compose.h"
 #include "db/offers.h"
+#include "db/rechecks.h"
 
 static bool take_offers(struct db *db, struct draft *draft, struct arena *arena,
                         struct error *error) {
@@ -38,4 +39,12 @@ bool release_publish(struct db *db, int64_t campaign, int64_t *release, struct e
     *release = draft.release ? draft.release : draft.parent;
     arena_clear(&arena);
     return db_end(db, ok && db_campaign_set_release(db, campaign, *release, error), error);
+}
+
+bool release_conclude(struct db *db, int64_t campaign, struct error *error) {
+    bool held;
+    int64_t release;
+    return db_recheck_record(db, campaign, error) &&
+           db_recheck_holds_back(db, campaign, &held, error) &&
+           (held || release_publish(db, campaign, &release, error));
 }

@@ -11,3 +11,6 @@
  */
 MUST_CHECK bool release_publish(struct db *db, int64_t campaign, int64_t *release,
                                 struct error *error);
+/* What follows a campaign's end: its regressions are recorded, and it is published unless it is a
+ * dry run or one of several rechecks. */
+MUST_CHECK bool release_conclude(struct db *db, int64_t campaign, struct error *error);

@@ -9,6 +9,7 @@
 #include "coordinator/service/service.h"
 #include "db/queue.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,14 +31,19 @@ struct server {
     struct error trouble;        /* why there is no scheduler */
 };
 
-static json_t *run_request(struct server *server, const Wire__Request *request,
+static json_t *run_request(struct server *server, const struct message *message,
                            struct error *error) {
+    const Wire__Request *request = message->envelope->request;
     if (!server->scheduler) {
         error_set(error, ERROR_UNAVAILABLE, "the coordinator is waiting: %s",
                   server->trouble.message);
         return NULL;
     }
     json_t *arguments = json_parse(request->arguments_json, strlen(request->arguments_json), error);
+    /* The command says who runs it, but only the key is known to be true. */
+    g_autofree char *actor = g_strdup_printf(
+        "%.255s (key %s)", json_get_string(arguments, "by", "unknown"), message->key_name);
+    json_object_set_new(arguments, "by", json_text(actor));
     json_t *answer =
         arguments ? service_call(server->db, request->operation, arguments, error) : NULL;
     json_decref(arguments);
@@ -47,8 +53,9 @@ static json_t *run_request(struct server *server, const Wire__Request *request,
 static void answer_request(struct server *server, const struct message *message) {
     const Wire__Request *request = message->envelope->request;
     struct error error = {0};
-    json_t *answer = run_request(server, request, &error);
-    if (answer && text_is_choice(request->operation, "submit|cancel|pause|drain|rollback|import"))
+    json_t *answer = run_request(server, message, &error);
+    if (answer &&
+        text_is_choice(request->operation, "submit|cancel|pause|drain|rollback|import|promote"))
         log_info("%s by %s", request->operation, message->key_name);
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.id = request->id;

@@ -150,8 +150,8 @@ static bool write_batch(struct store *store, const struct actions *actions, stru
     for (size_t i = 0; ok && i < actions->count; i++)
         ok = take(store, &batch, &actions->items[i], error);
     ok = ok && db_tasks_grant(store->db, batch.grants, batch.grant_count, error) &&
-         db_tasks_end(store->db, batch.ends, batch.end_count, error) &&
          db_trials_write(store->db, &batch.trials, error) &&
+         db_tasks_end(store->db, batch.ends, batch.end_count, error) &&
          db_wrong_add(store->db, batch.wrongs, batch.wrong_count, error) &&
          db_job_outcomes(store->db, batch.outcomes, batch.outcome_count, error) &&
          confirm_wrongs(store, actions, error);
@@ -203,9 +203,8 @@ bool store_finish(struct store *store, const struct campaign_end *end, struct er
     if (!begin(store, error))
         return false;
     bool ended, failed = text_equal(end->state, "failed");
-    int64_t release;
     bool ok = db_roster_finish(store->db, end, &ended, error) &&
-              (!ended || failed || release_publish(store->db, end->campaign, &release, error));
+              (!ended || failed || release_conclude(store->db, end->campaign, error));
     return db_end(store->db, ok, error) || fail_campaign(store, end->campaign, error);
 }
 

@@ -5,6 +5,7 @@
 #include "common/release/release_json.h"
 #include "coordinator/release/devices.h"
 #include "coordinator/release/import.h"
+#include "coordinator/release/promote.h"
 #include "coordinator/release/view.h"
 #include "coordinator/service/service.h"
 #include "db/drafts.h"
@@ -20,6 +21,15 @@ static const char FIRST_LAYOUTS[] = "vllm-dense|vllm-moe|tunefleet";
 
 static const char *channel_of(const json_t *arguments) {
     return json_get_string(arguments, "channel", "main");
+}
+
+static const char *actor_of(const json_t *arguments) {
+    return json_get_string(arguments, "by", NULL);
+}
+
+static bool check_channel(const char *channel, struct error *error) {
+    return (channel[0] && strlen(channel) <= MAX_CHANNEL_BYTES) ||
+           error_set(error, ERROR_INPUT, "a channel's name has 1 to %d bytes", MAX_CHANNEL_BYTES);
 }
 
 /* Leaves `*model` NULL unless a "device" is asked for. */
@@ -81,8 +91,8 @@ static json_t *diff_releases(struct db *db, const json_t *arguments, struct erro
                         error);
 }
 
-static bool check_rollback(const struct release_heading *heading, const json_t *arguments,
-                           struct error *error) {
+static bool check_place(const struct release_heading *heading, const json_t *arguments,
+                        struct error *error) {
     const char *device = json_get_string(arguments, "device", NULL);
     if ((!device || devices_match(heading->device_model, device)) &&
         (json_get_bool(arguments, "every_channel") ||
@@ -100,9 +110,10 @@ static json_t *roll_back(struct db *db, const json_t *arguments, struct error *e
     bool found = db_release_heading(db, release, &arena, &heading, error);
     struct draft place = {heading.device_model, heading.channel};
     json_t *answer = NULL;
-    if (found && check_rollback(&heading, arguments, error) && db_begin(db, error) &&
+    if (found && check_place(&heading, arguments, error) && db_begin(db, error) &&
         db_end(db,
-               db_draft_lock(db, &place, error) && db_make_current(db, release, "rollback", error),
+               db_draft_lock(db, &place, error) &&
+                   db_make_current(db, release, "rollback", actor_of(arguments), error),
                error))
         answer = json_pack("{sI sI ss ss}", "release", (json_int_t)release, "previous",
                            (json_int_t)place.parent, "device_model", place.device_model, "channel",
@@ -111,15 +122,27 @@ static json_t *roll_back(struct db *db, const json_t *arguments, struct error *e
     return answer;
 }
 
-/* {"files": [{"name", "content"}], "as_device"?} */
+/* {"release", "to", "every_channel"?} */
+static json_t *promote(struct db *db, const json_t *arguments, struct error *error) {
+    int64_t release = json_get_int(arguments, "release", 0);
+    const char *to = json_get_string(arguments, "to", "");
+    struct arena arena = {0};
+    struct release_heading heading;
+    bool ok = check_channel(to, error) &&
+              db_release_heading(db, release, &arena, &heading, error) &&
+              check_place(&heading, arguments, error);
+    arena_clear(&arena);
+    return ok ? release_promote(db, release, to, actor_of(arguments), error) : NULL;
+}
+
+/* {"files": as `release_import` takes, "as_device"?} */
 static json_t *import_files(struct db *db, const json_t *arguments, struct error *error) {
     const char *channel = channel_of(arguments);
-    if (!channel[0] || strlen(channel) > MAX_CHANNEL_BYTES) {
-        error_set(error, ERROR_INPUT, "a channel's name has 1 to %d bytes", MAX_CHANNEL_BYTES);
+    if (!check_channel(channel, error))
         return NULL;
-    }
     return release_import(db, json_object_get(arguments, "files"), channel,
-                          json_get_string(arguments, "as_device", NULL), error);
+                          json_get_string(arguments, "as_device", NULL), actor_of(arguments),
+                          error);
 }
 
 /* {"problems": [{"kernel", "problem", "batches"?}], "limit"?} */
@@ -139,11 +162,8 @@ static json_t *show_history(struct db *db, const json_t *arguments, struct error
 }
 
 const struct operation release_operations[] = {
-    {"releases", list_releases},
-    {"release", show_release},
-    {"diff", diff_releases},
-    {"rollback", roll_back},
-    {"import", import_files},
-    {"history", show_history},
-    {0},
+    {"releases", list_releases}, {"release", show_release},
+    {"diff", diff_releases},     {"rollback", roll_back},
+    {"promote", promote},        {"import", import_files},
+    {"history", show_history},   {0},
 };

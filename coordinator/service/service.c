@@ -5,7 +5,7 @@
 
 static const struct operation *find_operation(const char *name) {
     const struct operation *const tables[] = {campaign_operations, release_operations,
-                                              proof_operations};
+                                              proof_operations, prune_operations};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         for (const struct operation *entry = tables[i]; entry->name; entry++)
             if (text_equal(entry->name, name))

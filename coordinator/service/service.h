@@ -15,6 +15,7 @@ struct operation {
 extern const struct operation campaign_operations[];
 extern const struct operation release_operations[];
 extern const struct operation proof_operations[];
+extern const struct operation prune_operations[];
 
 /* Returns a new reference. */
 json_t *service_call(struct db *db, const char *operation, const json_t *arguments,

@@ -6,14 +6,18 @@
 #include "common/kernel/kernel.h"
 #include "coordinator/release/devices.h"
 #include "db/campaigns.h"
+#include "db/rechecks.h"
 #include "db/releases.h"
 #include "engine/vllm/backends.h"
 
+#include <glib.h>
 #include <string.h>
 
 enum {
     MAX_JOBS = 64,
     MAX_SERVE_WORDS = 64,
+    MAX_ENVIRONMENTS = 64,
+    MAX_THRESHOLD = 100,
 };
 
 static const struct {
@@ -26,6 +30,8 @@ static const struct {
     {"channel", "main", NULL, 64},
     {"pool", "", NULL, 255},
     {"device", NULL, NULL, 255},
+    {"environment", NULL, NULL, 255},
+    {"by", NULL, NULL, 1024},
 };
 
 static const struct {
@@ -181,6 +187,34 @@ static bool add_job(json_t *jobs, json_t *job, struct error *error) {
     return true;
 }
 
+static bool read_gate(const json_t *arguments, int64_t release, json_t *request,
+                      struct error *error) {
+    const json_t *after = json_object_get(arguments, "after");
+    bool sound = json_array_size(after) < MAX_ENVIRONMENTS && (!after || json_is_array(after));
+    for (size_t i = 0; i < json_array_size(after); i++) {
+        json_int_t campaign = json_integer_value(json_array_get(after, i));
+        sound &= campaign > 0 && campaign <= INT32_MAX;
+    }
+    if (!sound)
+        return error_set(error, ERROR_INPUT, "a recheck follows fewer than %d campaigns, by number",
+                         MAX_ENVIRONMENTS);
+    double threshold = json_get_real(arguments, "threshold", 0);
+    if (threshold < 0 || threshold > MAX_THRESHOLD)
+        return error_set(error, ERROR_INPUT, "a recheck's threshold must be from 0 to %d",
+                         MAX_THRESHOLD);
+    int64_t since = json_get_int(arguments, "since", 0);
+    if (since < 0 || since > release)
+        return error_set(error, ERROR_INPUT,
+                         "--since must be at most %lld, the release that is checked",
+                         (long long)release);
+    json_object_update_new(request,
+                           json_pack("{sO* so* so* so*}", "after", after, "threshold",
+                                     threshold > 0 ? json_real(threshold) : NULL, "since",
+                                     since ? json_integer(since) : NULL, "dry_run",
+                                     json_get_bool(arguments, "dry_run") ? json_true() : NULL));
+    return true;
+}
+
 /* Settles the request's release, device and channel, and gives the release's jobs. */
 static json_t *jobs_to_recheck(struct db *db, const json_t *arguments, json_t *request,
                                struct error *error) {
@@ -201,12 +235,20 @@ static json_t *jobs_to_recheck(struct db *db, const json_t *arguments, json_t *r
         error_set(error, ERROR_INPUT,
                   "release %lld has only imported entries; `tune` measures them as it searches",
                   (long long)release);
-    } else if (found) {
+    } else if (found && read_gate(arguments, release, request, error)) {
         json_object_set_new(request, "release", json_integer(release));
         json_object_set_new(request, "device", json_string(heading.device_model));
         json_object_set_new(request, "channel", json_string(heading.channel));
-        json_object_set_new(request, "models", db_release_models(db, release, error));
-        jobs = db_campaign_jobs_of_release(db, release, error);
+        if (!json_object_get(arguments, "problems"))
+            json_object_set_new(request, "models", db_release_models(db, release, error));
+        jobs = db_recheck_jobs(db, release, json_object_get(arguments, "problems"), error);
+    }
+    if (jobs && json_array_size(jobs) == 0) {
+        error_set(error, ERROR_INPUT,
+                  "release %lld has measured none of these shapes; give the --tp and other flags "
+                  "that they were tuned with",
+                  (long long)release);
+        g_clear_pointer(&jobs, json_decref);
     }
     arena_clear(&arena);
     return jobs;
@@ -214,8 +256,9 @@ static json_t *jobs_to_recheck(struct db *db, const json_t *arguments, json_t *r
 
 /* The name, the priority and the time limit may change from one run of a command to the next. */
 static json_t *request_hash(const json_t *request, const json_t *jobs) {
-    static const char *const identity[] = {"channel", "pool",        "device", "retune",
-                                           "release", "serve_flags", NULL};
+    static const char *const identity[] = {"channel", "pool",        "device",  "retune",
+                                           "release", "serve_flags", "dry_run", "threshold",
+                                           "since",   "environment", "after",   NULL};
     return hash_of(json_pack("[o O]", json_pick(request, identity), jobs));
 }
 

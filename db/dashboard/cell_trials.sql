@@ -19,7 +19,8 @@ ORDER BY :sort = 'time_us' AND (status <> 'ok' OR disqualified OR phase = 'ragge
     CASE WHEN :order = 'asc' THEN key END NULLS LAST,
     CASE WHEN :order = 'desc' THEN key END DESC NULLS LAST, task, ordinal;
 
-SELECT finished_at, campaign, environment, device_model, simulated, host, batch, phase, config,
+SELECT finished_at, campaign, environment, device_model, simulated, host, card, uuid,
+    batch, phase, config,
     status, time_us, eager_us, error, compile_seconds, registers, spill_bytes, clock_mhz,
     temperature_c, disturbed, message, to_jsonb(samples_us) AS samples_us
 FROM report_trials WHERE task = page.task AND ordinal = page.ordinal

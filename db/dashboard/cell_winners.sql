@@ -19,7 +19,10 @@ SELECT w.created_at, to_jsonb(w.releases) AS releases,
     d.environment_id AS environment, v.details->>'driver' AS driver,
     v.details->'toolchain' AS toolchain, coalesce(d.origin, 'import') AS origin, g.config,
     d.default_us / nullif(d.time_us, 0) AS speedup, d.time_us, d.low_us, d.high_us, d.eager_us,
-    d.default_us, d.shipped_us, d.vendor_us, d.error
+    d.default_us, d.shipped_us, d.vendor_us, d.error, d.stock_us, d.served_us,
+    CASE WHEN d.id IS NULL THEN imported_time(w.releases[1], :cell::bigint::integer, w.config_id) END
+        AS imported
 FROM winners w JOIN configs g ON g.id = w.config_id LEFT JOIN decisions d ON d.id = w.decision
     LEFT JOIN jobs j ON j.id = d.job_id LEFT JOIN environments v ON v.id = d.environment_id
+WHERE :device IS NULL OR w.device_model = :device
 ORDER BY w.created_at DESC, w.decision DESC

@@ -2,12 +2,10 @@
 SELECT coalesce(new_cell, old_cell) AS cell, old_config, new_config,
     CASE WHEN new_config IS NULL OR was_in_file AND NOT in_file THEN 'removed'
          WHEN old_config IS NULL OR in_file AND NOT was_in_file THEN 'added'
-         WHEN a.id IS NULL OR b.id IS NULL THEN 'unmeasured'
-         WHEN b.low_us > a.high_us AND b.time_us > a.time_us * 1.02 THEN 'slower'
-         WHEN a.low_us > b.high_us AND a.time_us > b.time_us * 1.02 THEN 'faster'
-         ELSE 'same' END AS verdict,
+         ELSE time_verdict(a, b) END AS verdict,
     b.time_us / nullif(a.time_us, 0) AS ratio, a.time_us AS before_us, b.time_us AS after_us,
     a.environment_id = b.environment_id AS comparable,
-    a.environment_id AS before_environment, b.environment_id AS after_environment
+    a.environment_id AS before_environment, b.environment_id AS after_environment,
+    old_decision, new_decision
 FROM release_changes(:from::bigint, :to::bigint) LEFT JOIN decisions a ON a.id = old_decision
     LEFT JOIN decisions b ON b.id = new_decision

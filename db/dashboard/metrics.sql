@@ -34,3 +34,9 @@ UNION ALL
 SELECT 'current_release', json_build_object('device', device_model, 'channel', channel,
     'simulated', simulated::text), release
 FROM report_releases WHERE current
+UNION ALL
+SELECT 'regressions', json_build_object('device', device_model, 'channel', channel,
+    'verdict', verdict), count(DISTINCT cell)
+FROM channels CROSS JOIN unnest(ARRAY['slower', 'invalid']) verdict
+    LEFT JOIN report_regressions USING (device_model, channel, verdict)
+GROUP BY device_model, channel, verdict

@@ -9,7 +9,7 @@ SELECT c.problem_id AS shape, c.id AS cell, c.batch,
          ELSE :stale::jsonb ->> d.environment_id::text END AS note,
     d.environment_id AS environment, v.simulated, g.config, d.origin,
     d.default_us / nullif(d.time_us, 0) AS speedup, d.time_us, d.low_us, d.high_us, d.default_us,
-    d.shipped_us, d.vendor_us, d.vendor_note, d.error
+    d.shipped_us, d.vendor_us, d.vendor_note, d.error, d.stock_us, d.served_us
 FROM cells c LEFT JOIN release_entries e ON e.cell_id = c.id AND e.release = :release
     LEFT JOIN decisions d ON d.id = e.decision_id LEFT JOIN configs g ON g.id = e.config_id
     LEFT JOIN environments v ON v.id = d.environment_id

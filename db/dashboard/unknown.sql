@@ -9,5 +9,8 @@ UNION ALL
 SELECT 'cell ' || :cell WHERE NOT EXISTS (SELECT FROM cells WHERE id = :cell::bigint)
     AND :cell IS NOT NULL
 UNION ALL
+SELECT 'card ' || :card WHERE NOT EXISTS (SELECT FROM cards WHERE id = :card::bigint)
+    AND :card IS NOT NULL
+UNION ALL
 SELECT 'release ' || number FROM unnest(ARRAY[:release::bigint, :from::bigint, :to::bigint]) number
 WHERE number IS NOT NULL AND NOT EXISTS (SELECT FROM releases WHERE id = number)

@@ -97,18 +97,32 @@ SELECT id, cell, environment, task, 1 + (cell + id) % 5400, 'search', us, 0.99 *
     0.002, 1, 20, 11, '', day
 FROM (SELECT *, 10 + 2 * random() AS us FROM finals ORDER BY task) f;
 
-INSERT INTO releases (id, device_model, channel, parent, campaign_id, simulated, created_at)
-SELECT id, device, 'main', lag(id) OVER (PARTITION BY device ORDER BY id), id, true, day FROM plan;
+INSERT INTO releases (id, line, device_model, channel, parent, campaign_id, simulated, created_at)
+SELECT id, min(id) OVER (PARTITION BY device), device, 'main',
+    lag(id) OVER (PARTITION BY device ORDER BY id), id, true, day FROM plan;
 INSERT INTO channels SELECT device, 'main', max(id) FROM plan GROUP BY 1;
-CREATE TEMPORARY TABLE latest AS
-SELECT later.id AS release, earlier.model, max(earlier.id) AS job
-FROM plan later JOIN plan earlier ON earlier.device = later.device AND earlier.id <= later.id
-GROUP BY 1, 2;
-INSERT INTO release_entries (release, cell_id, config_id, decision_id)
-SELECT release, cell_id, config_id, d.id FROM latest JOIN decisions d ON d.job_id = job
-ORDER BY 1, 2;
-INSERT INTO release_files (release, problem_id, name, content)
-SELECT release, 12 * model + n, 'file' || 12 * model + n || '.json',
+INSERT INTO channel_changes (device_model, channel, release, action, changed_at)
+SELECT device, 'main', id, 'publish', day FROM plan ORDER BY id;
+CREATE TEMPORARY TABLE spans AS
+SELECT id, model, line, lead(id, 1, no_end()) OVER (PARTITION BY device, model ORDER BY id) AS until
+FROM plan JOIN releases USING (id);
+INSERT INTO entry_spans (cell_id, line, since, until, config_id, decision_id)
+SELECT cell_id, line, s.id, until, config_id, d.id FROM spans s JOIN decisions d ON d.job_id = s.id;
+INSERT INTO files
+SELECT 12 * id + n, 'tunefleet', 'card', 'file' || 12 * model + n || '.json',
     (SELECT jsonb_pretty(jsonb_object_agg(id, config)) FROM configs WHERE id <= 18)
-FROM latest, generate_series(1, 12) n ORDER BY 1, 2;
+FROM spans, generate_series(1, 12) n;
+INSERT INTO file_spans
+SELECT 12 * model + n, line, id, until, 12 * id + n FROM spans, generate_series(1, 12) n;
+UPDATE releases r SET files = (SELECT count(*) FROM release_files WHERE release = r.id),
+    (entries, measured) = (SELECT count(*), count(*) FROM release_entries WHERE release = r.id);
+
+-- Every tenth task also stands for a calibration, and the last recheck found every cell slower.
+UPDATE tasks k SET (trials, failures, clock_mhz, temperature_c, pace_us) =
+    (SELECT * FROM task_sums(k.id, false));
+UPDATE tasks SET pace_us = 20 + random() WHERE id % 10 = 0;
+UPDATE job_cells SET recheck = '{"verdict": "slower", "before_us": 10, "after_us": 13}'
+WHERE job_id BETWEEN 81 AND 120;
+INSERT INTO regressions
+SELECT 'Card A', 'main', cell_id, 3, job_id, job_id FROM job_cells WHERE recheck IS NOT NULL;
 COMMIT;

@@ -49,6 +49,17 @@ REQUESTS = [
     "cells/{cell}/effects?environment={environment}&limit=1000",
     "fleet",
     "cards?limit=64",
+    "campaigns?since=2000-01-01&until=2100-01-01&limit=25",
+    "campaigns/{campaign}/trials?limit=100",
+    "releases/current?device=Card+A",
+    "releases/{release}/coverage",
+    "changes?limit=10",
+    "regressions?limit=50",
+    "cards/{card}?since=2000-01-01",
+    "cards/{card}/activity?since=2000-01-01",
+    "cards/{card}/events?since=2000-01-01&limit=10",
+    "cards/{card}/campaigns?since=2000-01-01&limit=10",
+    "cards/{card}/failures?since=2000-01-01&limit=10",
     "search?q={words}&limit=30",
 ]
 
@@ -68,6 +79,7 @@ def subjects(chance, largest):
         "environment": min(index // 40 + 1, 3),
         "offset": 40 * chance.randrange(model // 4 + 1 if index < 80 else 12),
         "sort": chance.choice(["time_us", "status", "config.num_stages"]),
+        "card": chance.randint(1, 64),
         "words": chance.choice(["m", "card+a", "4096x2048", f"model-{model}+layer3"]),
     }
 

@@ -125,7 +125,7 @@ def test_a_model_selects_its_own_shapes(dashboard):
     assert [use["layer"] for use in shapes[0]["uses"]] == ["o_proj"]
     assert dashboard.items("releases/2/shapes", model=MODEL, tp=2) == []
     elsewhere = dashboard.get("releases/3", model=MODEL)
-    assert (elsewhere["entries"], elsewhere["missing"]) == (0, 12)
+    assert (elsewhere["entries"], elsewhere["missing"]) == (0, 4 * 18)
 
 
 def test_a_comparison_puts_regressions_first_and_agrees_with_diff(dashboard, history):

@@ -120,7 +120,8 @@ def test_the_manual_lists_every_route_with_its_parameters(dashboard):
 
 
 @pytest.mark.parametrize(
-    "view", ["campaigns", "progress", "releases", "entries", "trials", "cards"]
+    "view",
+    ["campaigns", "progress", "releases", "entries", "trials", "cards", "changes", "regressions"],
 )
 def test_a_view_has_the_columns_that_the_manual_promises(history, view):
     (promised,) = re.findall(rf"^\| `report_{view}` \|.*\| (.*) \|$", MANUAL.read_text(), re.M)

@@ -98,7 +98,7 @@ def test_from_a_campaign_down_to_its_trials(visitor, dashboard):
 
     text = visitor.click("16")
     assert "Simulated." in text and "mock 1" in text and "mock 2" in text
-    assert len(visitor.charts()) == 2 + 3
+    assert len(visitor.charts()) == 3 + 3
     tiles = visitor.main.locator("section:last-child tbody td:nth-child(3)")
     visitor.click("BN")
     assert tiles.first.inner_text() == "32"
@@ -135,7 +135,7 @@ def test_releases_models_and_comparisons(visitor, dashboard):
     assert "imported, never measured" in visitor.click(re.compile("batch 16"))
 
     assert DEVICE in visitor.click("Models", within=".top")
-    assert "Simulated." in visitor.click(MODEL)
+    assert "Simulated." in visitor.click(MODEL, within="main section:last-child")
     with visitor.page.expect_download() as download:
         visitor.click("Download 4 JSON files")
     with zipfile.ZipFile(download.value.path()) as archive:

@@ -66,7 +66,9 @@ def test_no_setting_reaches_the_pool_s_other_clients(pooler, sql):
     ((name,),) = sql("SELECT current_database()")
     sql(f"ALTER DATABASE {name} SET timezone = 'Asia/Tokyo'")
     uri = pooler(pool_mode="transaction", default_pool_size=1) + "?application_name=shared"
-    session = "SELECT name, setting FROM pg_settings UNION SELECT 'role', current_user ORDER BY 1"
+    # A migration loads PL/pgSQL, which only makes its settings known.
+    session = "SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.%%'"
+    session += " UNION SELECT 'role', current_user ORDER BY 1"
     before = query(uri, session)
     assert run_json("releases", "--db", uri) == []
     with serve("--db", uri) as dashboard:

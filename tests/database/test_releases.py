@@ -113,12 +113,20 @@ def test_diff_gives_the_times_before_and_after(store):
     assert run_json("diff", 2, 1)["changes"][1]["change"] == "removed"
 
 
-def test_times_from_another_toolchain_are_never_compared(store):
-    """A config that gained 3% on one Triton lost 3% on the next."""
-    store.release(cell())
-    store.release(cell(time_us=5.0), triton="3.7")
+def test_a_change_across_environments_is_marked_with_its_cause_and_its_models(store):
+    uses = [{"model": "tiny", "tp": 1, "layer": "o_proj", "count": 2}]
+    store.release(cell(uses=uses, notes={"vllm_version": "0.34"}))
+    slower = {"time_us": 20.0, "low_us": 19.9, "high_us": 20.1, "notes": {"vllm_version": "0.35"}}
+    store.release(cell(**slower), triton="3.7")
     table = run("diff", 1, 2).stdout
-    assert "remeasured" in table and "different environments" in table and "2.00x" not in table
+    assert "remeasured" in table and "0.50x*" in table
+    assert "(triton 3.6 -> 3.7, vLLM 0.34 -> 0.35), and 1 got slower. That hits tiny." in table
+    (change,) = run_json("diff", 1, 2)["changes"]
+    assert (change["comparable"], change["verdict"], change["models"]) == (
+        False,
+        "slower",
+        ["tiny"],
+    )
 
 
 def test_a_file_never_mixes_kernel_sources(store, out):

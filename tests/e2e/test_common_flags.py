@@ -35,6 +35,8 @@ def words_for(command, scratch):
         "import": [scratch / dense_name()],
         "keygen": ["--keys", "keys"],
         "lint": [scratch / dense_name()],
+        "promote": ["1", "--to", "staging"],
+        "prune": ["--older-than", "30"],
         "recheck": ["--release", "1", "--detach"],
         "replay": [landscape, "--budget", "4"],
         "report": ["--release", "1"],

@@ -41,7 +41,7 @@ static void an_invalid_config_never_wins(void **state) {
     field[0].is_current = field[0].is_shipped = true;
     field[0].valid = false;
     assert_int_equal(WINNER(field), 1);
-    assert_string_equal(decision_recheck(field, 2, 1, 1), "invalid");
+    assert_string_equal(decision_recheck(field, 2, 1, 1, 0), "invalid");
     assert_null(decision_winner(field, 1));
 }
 
@@ -58,7 +58,7 @@ static void the_shipped_entry_is_the_last_resort(void **state) {
     field[0].is_shipped = field[2].is_default = true;
     assert_int_equal(WINNER(field), 0);
     field[0].is_current = true;
-    assert_string_equal(decision_recheck(field, 3, 3.02, 3.02), "same");
+    assert_string_equal(decision_recheck(field, 3, 3.02, 3.02, 0), "same");
     field[1] = timed(3.05, 4, 0);
     assert_int_equal(WINNER(field), 1);
 }
@@ -67,10 +67,12 @@ static void a_recheck_tells_a_regression_from_noise(void **state) {
     (void)state;
     struct contender field[] = {timed(102, 102, 0.001), timed(200, 200, 0.001)};
     field[0].is_current = field[1].is_default = true;
-    assert_string_equal(decision_recheck(field, 2, 100, 100), "same");
-    assert_string_equal(decision_recheck(field, 2, 90, 91), "slower");
+    assert_string_equal(decision_recheck(field, 2, 100, 100, 0), "same");
+    assert_string_equal(decision_recheck(field, 2, 90, 91, 0), "slower");
+    assert_string_equal(decision_recheck(field, 2, 90, 91, 0.2), "same");
+    assert_string_equal(decision_recheck(field, 2, 100, 100, 0.01), "slower");
     field[1].time = timed(90, 0, 0.001).time;
-    assert_string_equal(decision_recheck(field, 2, 100, 100), "slower");
+    assert_string_equal(decision_recheck(field, 2, 100, 100, 0), "slower");
 }
 
 /* vLLM takes the nearest key, and of two the first. */

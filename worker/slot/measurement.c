@@ -107,6 +107,10 @@ bool measurement_find_fault(const json_t *answer, int64_t *candidate, enum trial
     return culprit != NULL;
 }
 
+enum {
+    REPRODUCERS_SHOWN = 3
+};
+
 static void log_reproducer(const struct measurement *measurement, const struct order *order) {
     const struct task *task = measurement->task;
     if (!order->wire->has_config)
@@ -118,7 +122,15 @@ static void log_reproducer(const struct measurement *measurement, const struct o
         .batch = measurement->group->next->cell->batch,
         .seed = (int64_t)task->wire->seed,
     });
-    log_info("a trial ended as %s; to repeat it: %s", order->trial.status, command);
+    /* A local campaign shows only its worker's warnings, and a broken kernel fails on every cell.
+     */
+    static int shown;
+    if (shown < REPRODUCERS_SHOWN) {
+        shown++;
+        log_warning("a trial ended as %s; to repeat it: %s", order->trial.status, command);
+    } else {
+        log_info("a trial ended as %s; to repeat it: %s", order->trial.status, command);
+    }
     free(command);
 }
 

@@ -1,11 +1,13 @@
 // Shows the page that the address names. A page is a function from the address to {title, content}.
 import campaign from "./pages/campaign.js";
 import campaigns from "./pages/campaigns.js";
+import cardPage from "./pages/card.js";
 import cell from "./pages/cell.js";
 import compare from "./pages/compare.js";
 import fleet from "./pages/fleet.js";
 import model from "./pages/model.js";
 import models from "./pages/models.js";
+import regressions from "./pages/regressions.js";
 import release from "./pages/release.js";
 import releases from "./pages/releases.js";
 import search from "./pages/search.js";
@@ -27,6 +29,8 @@ const PAGES = [
   [/^shapes\/(\d+)$/, shape],
   [/^cells\/(\d+)$/, cell],
   [/^fleet$/, fleet, "fleet"],
+  [/^cards\/(\d+)$/, cardPage, "fleet"],
+  [/^regressions$/, regressions, "regressions"],
   [/^search$/, search],
 ];
 const TYPING_PAUSE_MS = 200;

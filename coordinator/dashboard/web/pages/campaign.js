@@ -83,11 +83,16 @@ function figures(campaign) {
     campaign.cells_reused && `${count(campaign.cells_reused)} reused`,
   ].filter(Boolean);
   return stats(
+    campaign.mode === "recheck" && [
+      "Got worse",
+      count(campaign.regressions),
+      campaign.dry_run ? "a dry run, which publishes nothing" : "slower or wrong",
+      campaign.regressions && "bad",
+    ],
     [
       "Mean speed-up",
       times(campaign.mean_speedup),
-      `best ${times(campaign.best_speedup)}`,
-      "accent",
+      `over the default; best ${times(campaign.best_speedup)}`,
     ],
     ["Time", duration(campaign.elapsed_seconds), campaign.finished_at ? "in all" : "so far"],
     [
@@ -124,7 +129,7 @@ function rechecks(page) {
     { name: "Cell", kind: "name", show: cell },
     { name: "Verdict", show: (row) => badge(row.verdict) },
     figure("Time", "ratio", change, { kind: "number.strong" }),
-    figure("Published", "before_us", latency),
+    figure("Best released", "before_us", latency),
     figure("Now", "after_us", latency),
     figure("Tuned again", "retuned_us", latency),
   ];

@@ -1,10 +1,11 @@
 import { go, to } from "../parts/address.js";
 import { MAX_ROWS } from "../parts/api.js";
+import { contourCard } from "../parts/contour.js";
 import { select } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { effectsCard, importanceCard, variedOnly } from "../parts/effects.js";
 import { count, exponent, latency, plural, times, toolchain } from "../parts/format.js";
-import { RIVALS } from "../parts/heatmap.js";
+import { RIVALS, speedupOver } from "../parts/heatmap.js";
 import { parallelCard } from "../parts/parallel.js";
 import { loadTrials, toTrialsWith, trialsCard } from "../parts/trials.js";
 import {
@@ -15,7 +16,7 @@ import {
   simulatedNotice,
   stats,
 } from "../parts/widgets.js";
-import { winnersCard } from "../parts/winners.js";
+import { timesCard, winnersCard } from "../parts/winners.js";
 
 const WINNERS_PER_PAGE = 10;
 
@@ -54,11 +55,11 @@ function head(cell, environment, winner) {
 }
 
 function figures(winner, environment, configs) {
-  const rival = ({ name, key }) =>
-    winner?.[key] && [
-      name,
-      latency(winner[key]),
-      `${times(winner[key] / winner.time_us)} the winner's time`,
+  const rival = (each) =>
+    winner?.[each.key] && [
+      each.name,
+      latency(winner[each.key]),
+      `${times(speedupOver(each, winner))} the winner's ${each.own ? "layer" : "time"}`,
     ];
   return stats(
     [
@@ -67,7 +68,7 @@ function figures(winner, environment, configs) {
       winner
         ? `± ${((50 * (winner.high_us - winner.low_us)) / winner.time_us).toFixed(1)}%`
         : "none so far",
-      "accent",
+      winner && speedupOver(RIVALS.stock, winner) > 1 && "accent",
     ],
     ...Object.values(RIVALS).map(rival),
     winner && ["Error", exponent(winner.error), "relative L2, against fp32"],
@@ -78,18 +79,26 @@ function figures(winner, environment, configs) {
 export default async function cellPage(page) {
   const { api, query } = page;
   const path = `cells/${page.ids[0]}`;
-  const [cell, winners] = await Promise.all([api(path), api.all(`${path}/winners`)]);
+  const [cell, everywhere] = await Promise.all([api(path), api.all(`${path}/winners`)]);
   const title = `${cell.label}, batch ${cell.batch}`;
-  const offset = Number(query.winners) || 0;
-  const items = winners.slice(offset, offset + WINNERS_PER_PAGE);
-  const history =
-    winners.length > 0 &&
-    winnersCard(cell.cell, { items, offset, limit: WINNERS_PER_PAGE, total: winners.length });
-
   // Times from different environments are never mixed.
   const environment =
     cell.environments.find((each) => `${each.environment}` === query.environment) ??
     cell.environments[0];
+  const winners = everywhere.filter(
+    (each) => !environment || each.device_model === environment.device_model,
+  );
+  const offset = Number(query.winners) || 0;
+  const items = winners.slice(offset, offset + WINNERS_PER_PAGE);
+  const history = winners.length > 0 && [
+    timesCard(winners),
+    winnersCard(cell.cell, environment?.device_model, {
+      items,
+      offset,
+      limit: WINNERS_PER_PAGE,
+      total: winners.length,
+    }),
+  ];
   if (!environment) {
     const untried = emptyState(
       "No trials",
@@ -113,6 +122,7 @@ export default async function cellPage(page) {
   const analysis = effects.length > 0 && [
     el("div.pair", parallelCard(configs, effects), importanceCard(effects)),
     effectsCard(effects, listTrials),
+    contourCard(configs, effects, query),
   ];
   return {
     title,

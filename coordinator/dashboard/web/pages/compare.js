@@ -48,7 +48,7 @@ function figures({ verdicts, unchanged }) {
   const { slower = 0, faster = 0, removed = 0, added = 0, same = 0 } = verdicts;
   return stats(
     ["Slower", count(slower), "by over 2% and the noise", slower && "bad"],
-    ["Faster", count(faster), "by over 2% and the noise", faster && "accent"],
+    ["Faster", count(faster), "by over 2% and the noise"],
     ["Removed", count(removed), "no longer in a file", removed && "warn"],
     ["Added", count(added), "new in a file"],
     [
@@ -87,13 +87,13 @@ export default async function compare({ api, query, ids: [from, until] }) {
       select("to", "To", choices, until, (other) => to(`compare/${from}/${other}`)),
     ],
   });
-  const apart =
-    comparison.across_environments > 0 &&
+  const apart = comparison.environment_changes.map(({ change: what, cells, slower, models }) =>
     notice(
-      "plain",
-      `† ${plural(comparison.across_environments, "cell")} had another device, driver, compiler or kernel source in each release, so the config is not all that differs.`,
-    );
-
+      slower ? "bad" : "plain",
+      `† The environment changed for ${plural(cells, "cell")} (${what ?? "another card"}), and ${count(slower)} got slower.`,
+      models.length > 0 && ` That hits ${models.join(", ")}.`,
+    ),
+  );
   const present = VERDICTS.filter((name) => comparison.verdicts[name]);
   const tab = (name) => [
     name,

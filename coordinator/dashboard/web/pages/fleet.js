@@ -1,7 +1,7 @@
 import { to } from "../parts/address.js";
 import { csvButton, pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
-import { count, plural, rate, withUnit } from "../parts/format.js";
+import { count, plural, rate, toolchain, withUnit } from "../parts/format.js";
 import { live } from "../parts/live.js";
 import { table, twoLines } from "../parts/table.js";
 import {
@@ -34,16 +34,17 @@ function state(each) {
 }
 
 const COLUMNS = [
-  { name: "Card", kind: "name", show: (each) => twoLines(each.host, el("code.whole", each.uuid)) },
+  {
+    name: "Card",
+    kind: "name",
+    show: (each) =>
+      twoLines(link(to(`cards/${each.card}`), each.host), el("code.whole", each.uuid)),
+  },
   { name: "State", kind: "prose", show: state },
   {
     name: "Device",
     kind: "prose",
-    show: (each) =>
-      twoLines(
-        withMarks(each.device_name, simulatedMark(each)),
-        each.driver && `driver ${each.driver}`,
-      ),
+    show: (each) => twoLines(withMarks(each.device_name, simulatedMark(each)), toolchain(each)),
   },
   reading("Clock", (each) =>
     twoLines(withUnit(each.clock_mhz, "MHz"), each.throttle && `throttled: ${each.throttle}`),

@@ -1,9 +1,10 @@
 import { to } from "../parts/address.js";
 import { csvButton, pager } from "../parts/controls.js";
-import { el } from "../parts/dom.js";
+import { coverageCard } from "../parts/coverage.js";
 import { count } from "../parts/format.js";
 import { figure, table, twoLines } from "../parts/table.js";
 import {
+  card,
   emptyState,
   firstCampaign,
   link,
@@ -23,18 +24,21 @@ const COLUMNS = [
   { name: "Model", kind: "name", show: name },
   figure("Tensor parallel", "tp", (sizes) => sizes.join(", ")),
   figure("Campaigns", "campaigns", count, { kind: "number.minor" }),
-  figure("Last tuned", "tuned_at", moment, { kind: "number.minor" }),
+  figure("Last tuned", "tuned_at", (at) => (at ? moment(at) : "never"), { kind: "number.minor" }),
 ];
 
-export default async function models({ api, query }) {
-  const list = await api("models", { offset: query.offset, limit: 50 });
+export default async function models(page) {
+  const [list, coverage] = await Promise.all([
+    page.api("models", { offset: page.query.offset, limit: 50 }),
+    coverageCard(page),
+  ]);
   const head = pageHead({
     title: "Models",
     facts: ["Each model that a campaign has tuned."],
     actions: list.total > 0 && csvButton("models"),
   });
   const body = list.total
-    ? el("section.card", table(COLUMNS, list.items), pager(list))
+    ? [coverage, card({ title: "On all devices" }, table(COLUMNS, list.items), pager(list))]
     : emptyState(
         "No models yet",
         "Tune one by its name, or by the path of its config.json.",

@@ -30,7 +30,7 @@ function tile(release) {
     el(
       "p.value",
       release.mean_speedup
-        ? [times(release.mean_speedup), " ", el("span", "mean speed-up")]
+        ? [times(release.mean_speedup), " ", el("span", "over the default")]
         : el("span", "Imported, never measured"),
     ),
     el(
@@ -69,9 +69,26 @@ const COLUMNS = [
   figure("Published", "created_at", moment, { kind: "number.minor" }),
 ];
 
+const numbered = (release) => link(to(`releases/${release}`), `release ${release}`);
+
+const CHANGES = [
+  {
+    name: "Made current",
+    kind: "name",
+    show: (row) => [numbered(row.release), el("div.sub", place(row))],
+  },
+  {
+    name: "By",
+    show: (row) => [row.action, row.promoted_from && [" of ", numbered(row.promoted_from)]],
+  },
+  { name: "Who", kind: "prose", show: (row) => row.actor ?? "not recorded" },
+  { name: "When", kind: "number", show: (row) => moment(row.changed_at) },
+];
+
 export default async function releases({ api, query }) {
   const { device, offset } = query;
-  const [list, current] = await Promise.all([
+  const [changes, list, current] = await Promise.all([
+    api("changes", { device, offset: query.changes, limit: 10 }),
     api("releases", { device, offset, limit: 25 }),
     api("releases", { device, current: true, limit: MAX_TILES }),
   ]);
@@ -91,6 +108,11 @@ export default async function releases({ api, query }) {
           { title: "History", actions: csvButton("releases", { device }) },
           table(COLUMNS, list.items),
           pager(list),
+        ),
+        card(
+          { title: "Who did what", actions: csvButton("changes", { device }) },
+          el("div.stacked", table(CHANGES, changes.items)),
+          pager(changes, "changes"),
         ),
       ]
     : emptyState(

@@ -10,6 +10,12 @@ import { card, link, simulatedMark } from "./widgets.js";
 export const SHAPES_PER_PAGE = 40;
 
 export const RIVALS = {
+  stock: {
+    key: "stock_us",
+    own: "served_us",
+    name: "Stock",
+    whole: "the layer as stock vLLM runs it",
+  },
   default: { key: "default_us", name: "Default", whole: "the default config" },
   shipped: { key: "shipped_us", name: "Shipped", whole: "the config that vLLM ships" },
   vendor: { key: "vendor_us", name: "Vendor", whole: "the vendor's library" },
@@ -27,8 +33,13 @@ const STATES = {
   imported: { mark: "imp.", meaning: "imported, never measured" },
 };
 
+// Green means better than stock, so a gain over any other rival is blue.
+const palette = (rival) => (rival === RIVALS.stock ? "" : "neutral");
 const level = (speedup) => `level${STEPS.filter((step) => speedup + ROUNDING >= step).length}`;
-const speedupOver = (rival, cell) => (cell[rival.key] ? cell[rival.key] / cell.time_us : null);
+export function speedupOver(rival, cell) {
+  const own = cell[rival.own ?? "time_us"];
+  return cell[rival.key] && own ? cell[rival.key] / own : null;
+}
 
 function details(shape, cell) {
   const row = (name, us, ratio) =>
@@ -85,16 +96,16 @@ function grid(shapes, rival, { source, aboutOneModel }) {
     );
   };
   const kernels = [...new Set(shapes.map((shape) => shape.kernel))];
-  return el("div.scroll", el("table.heatmap", kernels.map(group)));
+  return el("div.scroll", el(`table.heatmap.${palette(rival)}`, kernels.map(group)));
 }
 
-function legend(cells) {
+function legend(cells, rival) {
   const swatch = (_, index) => el(`span.level${index}`, el("span", STEPS[index] ?? ""));
   const key = ([state, { mark, meaning }]) =>
     cells.some((cell) => cell.state === state) &&
     el("span.key", el(`span.square.${state}`, mark), meaning);
   return el(
-    "div.legend",
+    `div.legend.${palette(rival)}`,
     el("span.key", "slower", el("span.ramp", [...STEPS, null].map(swatch)), "faster"),
     Object.entries(STATES).map(key),
   );
@@ -104,7 +115,7 @@ function legend(cells) {
 export function heatMap(page, query, { source, aboutOneModel, actions }) {
   const cells = page.items.flatMap((shape) => shape.cells);
   const offered = Object.entries(RIVALS).filter(
-    ([name, rival]) => name === "default" || cells.some((cell) => cell[rival.key]),
+    ([name, rival]) => name === "default" || cells.some((cell) => speedupOver(rival, cell)),
   );
   const [chosen, rival] = offered.find(([name]) => name === query.over) ?? offered[0];
   const choices = offered.map(([name, { name: text }]) => [name, text]);
@@ -115,6 +126,6 @@ export function heatMap(page, query, { source, aboutOneModel, actions }) {
       actions: [offered.length > 1 && tabs("over", choices, chosen, "none"), actions],
     },
     grid(page.items, rival, { source, aboutOneModel }),
-    el("footer", legend(cells), pager(page)),
+    el("footer", legend(cells, rival), pager(page)),
   );
 }

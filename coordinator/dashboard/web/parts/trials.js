@@ -65,7 +65,7 @@ function time(trial) {
   const samples = () => [
     el(
       "strong",
-      `${plural(trial.samples_us.length, "sample")} on ${trial.host}, campaign ${trial.campaign}`,
+      `${plural(trial.samples_us.length, "sample")} on ${trial.host} ${trial.uuid}, campaign ${trial.campaign}`,
     ),
     el("p", trial.samples_us.map(latency).join(", ")),
   ];

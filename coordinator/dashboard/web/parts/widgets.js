@@ -3,9 +3,9 @@ import { el, joined } from "./dom.js";
 import { age, words } from "./format.js";
 
 const TONES = {
-  good: ["done", "ok", "ready", "current", "faster"],
-  active: ["running", "added"],
-  warn: ["partial", "stale", "slow", "draining", "removed", "skipped", "disturbed"],
+  good: ["done", "ok", "ready", "current"],
+  active: ["running", "added", "faster"],
+  warn: ["partial", "stale", "slow", "draining", "drained", "removed", "skipped", "disturbed"],
   bad: ["failed", "quarantined", "slower", "invalid"],
 };
 const COPIED_MS = 1500;

@@ -1,0 +1,56 @@
+// Which models one release covers, and whether each is worth serving.
+
+import { to } from "./address.js";
+import { place } from "./campaign_table.js";
+import { pager, select } from "./controls.js";
+import { el } from "./dom.js";
+import { count } from "./format.js";
+import { table, twoLines } from "./table.js";
+import { card, link } from "./widgets.js";
+
+function covered(row) {
+  if (row.complete) return twoLines(el("span.badge.active", "fully tuned"), `${row.cells} cells`);
+  const gaps = ["missing", "stale", "imported", "wrong"].filter((name) => row[name]);
+  return twoLines(
+    el(`span.badge.${row.wrong ? "bad" : "warn"}`, `${count(row.tuned)} of ${count(row.cells)}`),
+    gaps.map((name) => `${count(row[name])} ${name}`).join(", "),
+  );
+}
+
+const advice = (row) =>
+  twoLines(
+    el(`span.badge.${row.advice === "serve" ? "good" : "plain"}`, row.advice ?? "not measured"),
+    row.prediction,
+  );
+
+export async function coverageCard({ api, query }) {
+  const current = await api.all("releases", { current: true });
+  const release =
+    current.find((each) => `${each.release}` === query.release) ??
+    current.find((each) => each.channel === "main") ??
+    current[0];
+  if (!release) return null;
+  const page = await api(`releases/${release.release}/coverage`, { offset: query.covered });
+  const name = ({ model, tp, ep }) =>
+    twoLines(
+      link(to("model", { name: model, tp, release: release.release }), model),
+      `tp ${tp}${ep ? ", expert parallel" : ""}`,
+    );
+  const columns = [
+    { name: "Model", kind: "name", show: name },
+    { name: "Cells", kind: "prose", show: covered },
+    { name: "Against stock", kind: "prose", show: advice },
+  ];
+  const places = current.map((each) => [each.release, place(each)]);
+  return card(
+    {
+      title: "Ready to serve?",
+      hint: `The cells that an export of each model needs, in release ${release.release}.`,
+      actions: select("release", "On", places, release.release, (other) =>
+        to("models", { release: other }),
+      ),
+    },
+    el("div.stacked", table(columns, page.items)),
+    pager(page, "covered"),
+  );
+}
