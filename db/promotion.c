@@ -17,7 +17,10 @@ struct promoted_entry *db_promoted_entries(struct db *db, const struct draft *dr
         db,
         SQL("WITH wrong AS MATERIALIZED (SELECT cell_id, config_id, max(campaign) AS campaign"
             "  FROM (SELECT * FROM found_wrong($1, (SELECT channel FROM releases WHERE id = $1))"
-            "    UNION ALL SELECT * FROM found_wrong($1, $3)) w GROUP BY 1, 2) "
+            "    UNION ALL SELECT * FROM found_wrong($1, $3)) w GROUP BY 1, 2),"
+            "tuned AS MATERIALIZED (SELECT * FROM problems WHERE id IN (SELECT problem_id"
+            "  FROM release_entries JOIN cells ON id = cell_id"
+            "  WHERE release = $2 AND decision_id IS NOT NULL)) "
             "SELECT e.cell_id AS cell, e.config_id AS config, e.decision_id AS decision,"
             "  c.problem_id, c.batch, p.label, f.layout, f.device_name, w.campaign AS wrong_in,"
             "  NOT v.simulated AS real,"
@@ -33,7 +36,9 @@ struct promoted_entry *db_promoted_entries(struct db *db, const struct draft *dr
             "WHERE e.release = $1 AND e.in_file"
             "  AND (e.config_id, e.decision_id, true)"
             "    IS DISTINCT FROM (h.config_id, h.decision_id, h.in_file)"
-            "  AND (e.decision_id IS NOT NULL OR h.decision_id IS NULL) "
+            /* An imported problem has only the fields of its file's name. */
+            "  AND (e.decision_id IS NOT NULL OR NOT EXISTS (SELECT FROM tuned"
+            "    WHERE tuned.kernel = p.kernel AND tuned.problem @> p.problem)) "
             "ORDER BY e.decision_id NULLS FIRST, e.cell_id",
             sql_int(draft->promoted_from), sql_int(draft->parent), sql_text(draft->channel)),
         &ENTRY, arena, count, error);

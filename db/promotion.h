@@ -14,6 +14,6 @@ struct promoted_entry {
     int64_t wrong_in; /* a campaign of either channel whose final has since found it wrong */
 };
 
-/* Oldest decision first. An imported entry is left out where the parent's is measured. */
+/* Oldest decision first. An imported entry is left out where the parent has tuned its shape. */
 struct promoted_entry *db_promoted_entries(struct db *db, const struct draft *draft,
                                            struct arena *arena, size_t *count, struct error *error);

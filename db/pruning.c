@@ -40,7 +40,10 @@ static const char STEP[] =
     "  WHERE task_id IN (TABLE old) AND status <> 'wrong'"
     "    AND (task_id, ordinal) NOT IN (TABLE best)),"
     "deleted AS (DELETE FROM trials t USING doomed"
-    "  WHERE NOT $3 AND t.task_id = doomed.task_id AND t.ordinal = doomed.ordinal) "
+    "  WHERE NOT $3 AND t.task_id = doomed.task_id AND t.ordinal = doomed.ordinal"
+    "  RETURNING t.task_id),"
+    "noted AS (UPDATE tasks SET pruned = pruned + gone"
+    "  FROM (SELECT task_id, count(*) AS gone FROM deleted GROUP BY 1) d WHERE id = task_id) "
     "SELECT count(*) AS trials, sum(bytes)::bigint AS bytes,"
     "  (SELECT max(id) FROM chosen) AS last_cell FROM doomed";
 

@@ -66,7 +66,9 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_prune = {
     .name = "prune",
     .section = SECTION_DATABASE,
-    .common = {.obeyed = SESSION_FLAGS "|json"},
+    .common = {.obeyed = SESSION_FLAGS "|json",
+               .refused = "device|channel",
+               .reason = "it prunes the whole database"},
     .summary = "delete old trials that nothing rests on, also while a cluster runs",
     .example = "prune --older-than 90 --dry-run",
     .tables = {prune_options},

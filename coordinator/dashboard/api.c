@@ -16,7 +16,8 @@
 #include <string.h>
 
 enum {
-    MODELS_PER_PAGE = 12
+    /* Each model's entries are read whole. */
+    MODELS_PER_PAGE = 5
 };
 
 void api_describe(struct reply *reply) {

@@ -20,7 +20,7 @@ const struct route routes[] = {
     {"campaigns/{campaign}/failures", ROUTE_LIST, "campaign_failures", "status",
      .finish_item = reproduce_failure},
     {"campaigns/{campaign}/rechecks", ROUTE_LIST, "campaign_rechecks"},
-    {"campaigns/{campaign}/trials", ROUTE_LIST, "campaign_trials", "status|card|kernel"},
+    {"campaigns/{campaign}/trials", ROUTE_LIST, "campaign_trials", "card|kernel"},
     {"campaigns/{campaign}/shapes", ROUTE_LIST, "campaign_shapes"},
     {"campaigns/{campaign}/shapes/{shape}", ROUTE_LIST, "campaign_shape"},
     {"releases", ROUTE_LIST, "releases", "device|channel|current"},

@@ -89,12 +89,18 @@ json_t *db_dashboard_rows(struct db *db, const char *name, const json_t *argumen
     return finish(db, &statement, error);
 }
 
+static bool pages_itself(const char *name) {
+    return strstr(file_text(name), ":limit");
+}
+
 static json_t *page_items(struct db *db, const char *name, const json_t *arguments,
                           struct error *error) {
     struct statement statement = {.arguments = arguments};
-    add_statement(&statement, "SELECT * FROM (SELECT *, count(*) OVER () AS total FROM (");
+    bool own = pages_itself(name);
+    add_statement(&statement, own ? "SELECT * FROM ("
+                                  : "SELECT * FROM (SELECT *, count(*) OVER () AS total FROM (");
     const char *details = add_statement(&statement, file_text(name));
-    add_statement(&statement, ") every_row LIMIT :limit OFFSET :offset) page");
+    add_statement(&statement, own ? ") page" : ") every_row LIMIT :limit OFFSET :offset) page");
     if (details) {
         /* OFFSET keeps the planner from merging the two, so the page's order stays. */
         add_statement(&statement, ", LATERAL (");
@@ -106,14 +112,13 @@ static json_t *page_items(struct db *db, const char *name, const json_t *argumen
 
 static bool count_rows(struct db *db, const char *name, const json_t *arguments, json_int_t *total,
                        struct error *error) {
-    struct statement statement = {.arguments = arguments};
-    add_statement(&statement, "SELECT count(*) FROM (");
-    add_statement(&statement, file_text(name));
-    add_statement(&statement, ") every_row");
-    json_t *rows = finish(db, &statement, error);
+    json_t *first = json_copy((json_t *)arguments);
+    json_object_update_new(first, json_pack("{si si}", "limit", 1, "offset", 0));
+    json_t *rows = page_items(db, name, first, error);
     bool ok = rows != NULL;
-    *total = json_get_int(json_array_get(rows, 0), "count", 0);
+    *total = json_get_int(json_array_get(rows, 0), "total", 0);
     json_decref(rows);
+    json_decref(first);
     return ok;
 }
 

@@ -12,6 +12,7 @@ json_t *db_dashboard_rows(struct db *db, const char *name, const json_t *argumen
                           struct error *error);
 /* {"total", "limit", "offset", "items"}, for the arguments "limit" and "offset". Where a file has a
  * second statement after a semicolon, that runs only for the rows of the page, which it knows as
- * `page`, and adds its columns to them. */
+ * `page`, and adds its columns to them. A file that names `:limit` finds its page itself, and gives
+ * the column `total`. */
 json_t *db_dashboard_page(struct db *db, const char *name, const json_t *arguments,
                           struct error *error);

@@ -57,6 +57,9 @@ LANGUAGE sql STABLE AS $$
     ORDER BY since DESC LIMIT 1
 $$;
 
+-- The planner expects few cells to be in one release alone, and would pair thousands one by one.
+ALTER FUNCTION release_changes SET enable_nestloop = off;
+
 -- What differs between environments.
 
 CREATE FUNCTION stack_of(details jsonb, notes jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
@@ -150,7 +153,8 @@ CREATE TRIGGER note_event AFTER INSERT OR UPDATE ON cards
 -- time; all cards of a job calibrate on the same configs.
 ALTER TABLE tasks ADD COLUMN trials integer NOT NULL DEFAULT 0,
     ADD COLUMN failures integer NOT NULL DEFAULT 0, ADD COLUMN clock_mhz real,
-    ADD COLUMN temperature_c real, ADD COLUMN pace_us real;
+    ADD COLUMN temperature_c real, ADD COLUMN pace_us real,
+    ADD COLUMN pruned integer NOT NULL DEFAULT 0;  -- of its trials
 
 CREATE FUNCTION task_sums(task bigint, calibration boolean)
 RETURNS TABLE (trials bigint, failures bigint, clock_mhz float8, temperature_c real, pace_us float8)

@@ -1,7 +1,7 @@
 """The history that the dashboard's tests look at, made by real campaigns on the mock runner.
 
 campaign 1, release 1  a model, with configs that fail and one cell that cannot run
-campaign 2             a recheck that changes nothing
+campaign 2             a recheck that changes nothing, and is given one finding
 campaign 3, release 2  a new toolchain: one known shape, faster at batch 1 and slower at 16, and
                        one new shape; the other cells go stale
 release 3              an import for another device
@@ -55,6 +55,15 @@ def rename_device(uri):
         query(uri, statement, DEVICE)
 
 
+REGRESSION = """
+WITH found AS (
+    UPDATE job_cells SET recheck = recheck || jsonb_build_object('verdict', 'slower',
+        'after_us', 1.3 * (recheck->>'before_us')::real)
+    WHERE recheck IS NOT NULL AND cell_id = 2 RETURNING job_id, cell_id)
+INSERT INTO regressions SELECT v.device_model, 'main', cell_id, v.id, job_id, 2
+FROM found JOIN jobs j ON j.id = job_id JOIN environments v ON v.id = j.environment_id"""
+
+
 def make_history(uri, folder):
     def tunefleet(*args, status=0, **script):
         env = {**mock_script(vendor=True, **script), "TUNEFLEET_LOCK_DIR": folder}
@@ -69,6 +78,7 @@ def make_history(uri, folder):
     tunefleet("tune", *shapes, batches, *SEARCH, version="2", faults=NEW_TOOLCHAIN)
     config = {name: int(values.split(",")[0]) for name, values in SPACE.items()}
     (folder / IMPORTED_NAME).write_text(json.dumps({"1": config, "16": config}))
+    query(uri, REGRESSION)
     tunefleet("import", folder / IMPORTED_NAME)
     rename_device(uri)
     proof = json.loads(PROOF.read_text()) | {"model": MODEL, "serve_flags": MESSAGE}

@@ -13,7 +13,9 @@ WIDTHS = {"wide": WIDE, "narrow": NARROW}
 
 def addresses(dashboard, number):
     """Each page, for one campaign: the one with the most trials, unless `number` names one."""
-    pages = {name: name for name in ("campaigns", "releases", "models", "fleet")}
+    pages = {name: name for name in ("campaigns", "releases", "models", "regressions", "fleet")}
+    for card in dashboard.items("cards")[:1]:
+        pages["card"] = f"cards/{card['card']}"
     campaigns = [c for c in dashboard.items("campaigns") if number in (None, c["campaign"])]
     if not campaigns:
         return pages

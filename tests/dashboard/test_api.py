@@ -51,7 +51,7 @@ def test_a_campaign_shows_its_progress_and_cells(dashboard):
     assert list(shapes) == MODEL_SHAPES
     assert shapes["N=24576 K=4096"] == ["tuned", "tuned", "failed"]
     rechecks = dashboard.items("campaigns/2/rechecks")
-    assert [cell["verdict"] for cell in rechecks] == ["same"] * 11
+    assert [cell["verdict"] for cell in rechecks] == ["slower"] + ["same"] * 10
     assert all(cell["ratio"] == pytest.approx(1, abs=0.02) for cell in rechecks)
 
 

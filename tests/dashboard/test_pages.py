@@ -225,3 +225,53 @@ def test_pages_tell_of_bad_links_and_outlast_an_outage(visitor, own_history, pos
         expect(visitor.main).to_contain_text(MODEL)
     refusals = re.compile(r"status of (400|404|503)")
     visitor.complaints = [text for text in visitor.complaints if not refusals.search(text)]
+
+
+@pytest.mark.parametrize("size", [WIDE, NARROW], ids=["wide", "narrow"])
+def test_an_operator_s_three_questions(visitor, dashboard, size):
+    visitor.page.set_viewport_size(size)
+    visitor.open(dashboard, "models")
+    text = visitor.choose("release", "2")
+    assert "Ready to serve?" in text and "of 72" in text and "missing" in text
+
+    text = visitor.click("Regressions", within=".top")
+    assert "+30%" in text and MODEL in text
+    visitor.click(re.compile("ago|just now"))
+    expect(visitor.main.locator("dd.value").first).to_have_class(re.compile("bad"))
+    assert f"(mock 1 -> 2), and 1 got slower. That hits {MODEL}." in visitor.open(
+        dashboard, "compare/1/2"
+    )
+
+    visitor.click("Fleet", within=".top")
+    visitor.main.locator("tbody a").first.click()
+    text = visitor.check()
+    assert all(word in text for word in ("Failed trials", "Changes of state", "Campaigns"))
+    trials = dashboard.get("cards/1")["trials"]
+    assert sum(visitor.charts()[0]) == trials > 0
+    visitor.choose("last", "7")
+    assert sum(visitor.charts()[0]) == trials
+    assert "No trials" in visitor.open(dashboard, "cards/1?until=2020-01-01")
+    assert "No such campaigns" in visitor.open(dashboard, "campaigns?until=2020-01-01")
+    assert "Who did what" in visitor.open(dashboard, "releases")
+
+
+def test_a_cell_has_a_map_of_two_parameters_that_leads_to_its_trials(visitor, dashboard):
+    cell = dashboard.items("compare/1/2/changes", verdict="slower")[0]["cell"]
+    assert "Time across releases" in visitor.open(dashboard, f"cells/{cell}")
+    visitor.choose("x", "num_stages")
+    squares = visitor.main.locator("table.heatmap a.square")
+    assert min(map(float, squares.all_inner_texts())) == 1 and squares.count() >= 4
+    squares.first.click()
+    visitor.check()
+    assert "config=num_stages" in visitor.page.url
+
+
+def test_only_a_gain_over_stock_is_green(visitor, own_dashboard, own_history):
+    green = visitor.main.locator("table.heatmap:not(.neutral), dd.value.accent")
+    visitor.open(own_dashboard, "releases/2")
+    assert green.count() == 0
+    query(own_history, "UPDATE decisions SET served_us = time_us, stock_us = time_us / 2")
+    assert "as stock vLLM runs it" in visitor.open(own_dashboard, "releases/1")
+    assert set(green.locator("a.square[class*=level]").all_inner_texts()) == {"0.50"}
+    visitor.open(own_dashboard, "cells/2")
+    assert green.count() == 0

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+from cluster import Cluster
 from database.store import (
     B70,
     H100,
@@ -198,3 +199,24 @@ def test_a_recheck_that_ends_after_a_rollback_does_not_undo_it(store, sql, out):
     store.publish(recheck)
     run("export", "--out", out)
     assert contents(out) == {dense_name(): vllm_bytes({1: config(), 2: config(128)})}
+
+
+def test_a_release_stores_only_what_changed(store, sql):
+    store.release(*(cell(dense(128 * n), batch) for n in range(1, 6) for batch in (1, 8)))
+    stored = "SELECT (SELECT count(*) FROM entry_spans), (SELECT count(*) FROM files)"
+    assert sql(stored) == [(10, 5)]
+    store.release(cell(dense(128), winner=config(32)))
+    assert sql(stored) == [(11, 6)] and run_json("releases")[1]["entries"] == 10
+
+
+def test_work_on_one_shape_reads_no_other(store, sql, database, scratch, out, monkeypatch):
+    store.release(cell(dense(128)), cell(dense(256)))
+    sql("UPDATE files SET content = repeat(' ', 80000000) WHERE name = %s", dense_name(256))
+    monkeypatch.delenv("TUNEFLEET_DB")
+    with Cluster(scratch, database) as cluster:
+        cluster.start_coordinator().wait_for("listening on")
+        cluster.operate("export", "--shape", "128x2048", "--batch-sizes", 1, "--out", out)
+        assert list(contents(out)) == [dense_name(128)]
+        assert cluster.start_operator("export", "--out", out).wait(120) != 0, (
+            "no answer is so large"
+        )

@@ -41,6 +41,9 @@ static bool add_simulated_cards(struct device_list *list, const char *setting,
     struct device card = cpu_device();
     card.simulated = true;
     snprintf(card.name, sizeof card.name, "Simulated card");
+    const char *driver = getenv("TUNEFLEET_SIMULATED_DRIVER");
+    if (driver)
+        snprintf(card.driver, sizeof card.driver, "%s", driver);
     for (int i = 0; i < count; i++) {
         snprintf(card.uuid, sizeof card.uuid, "simulated-%d", i);
         *ARRAY_APPEND(list->items, list->count) = card;

@@ -8,6 +8,8 @@ import { count } from "./format.js";
 import { table, twoLines } from "./table.js";
 import { card, link } from "./widgets.js";
 
+const ANSWERS_PER_PAGE = 4;
+
 function covered(row) {
   if (row.complete) return twoLines(el("span.badge.active", "fully tuned"), `${row.cells} cells`);
   const gaps = ["missing", "stale", "imported", "wrong"].filter((name) => row[name]);
@@ -23,6 +25,18 @@ const advice = (row) =>
     row.prediction,
   );
 
+// The route gives a few models at a time, so a page takes several answers.
+async function load(api, release, offset) {
+  const ask = (start) => api(`releases/${release}/coverage`, { offset: start });
+  const first = await ask(offset);
+  const limit = ANSWERS_PER_PAGE * first.limit;
+  const asked = [first];
+  for (let at = offset + first.limit; at < Math.min(offset + limit, first.total); at += first.limit)
+    asked.push(ask(at));
+  const items = (await Promise.all(asked)).flatMap((answer) => answer.items);
+  return { total: first.total, limit, offset, items };
+}
+
 export async function coverageCard({ api, query }) {
   const current = await api.all("releases", { current: true });
   const release =
@@ -30,7 +44,7 @@ export async function coverageCard({ api, query }) {
     current.find((each) => each.channel === "main") ??
     current[0];
   if (!release) return null;
-  const page = await api(`releases/${release.release}/coverage`, { offset: query.covered });
+  const page = await load(api, release.release, Number(query.covered) || 0);
   const name = ({ model, tp, ep }) =>
     twoLines(
       link(to("model", { name: model, tp, release: release.release }), model),
