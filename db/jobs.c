@@ -83,20 +83,22 @@ bool db_job_bind(struct db *db, const struct job_binding *binding, struct error 
     int64_t job = binding->job, environment, moved;
     /* A job that starts over in another environment keeps no verdict of the last. */
     return store_environment(db, binding, &environment, error) &&
-           db_int(db,
-                  SQL("WITH moved AS (SELECT id FROM jobs"
-                      "  WHERE id = $1 AND environment_id IS DISTINCT FROM $2),"
-                      "cleared AS (UPDATE job_cells SET failure = NULL, recheck = NULL"
-                      "  WHERE job_id IN (TABLE moved) AND num_nonnulls(failure, recheck) > 0),"
-                      "dropped AS (DELETE FROM decisions WHERE job_id IN (TABLE moved)),"
-                      "bound AS (UPDATE jobs SET environment_id = $2, pinned = true WHERE id = $1"
-                      "  RETURNING campaign_id),"
-                      "placed AS (UPDATE campaigns SET device_model ="
-                      "  (SELECT device_model FROM environments WHERE id = $2)"
-                      "  WHERE id IN (TABLE bound)) "
-                      "SELECT count(*) FROM moved",
-                      sql_int(job), sql_int(environment)),
-                  &moved, error) &&
+           db_int(
+               db,
+               SQL("WITH moved AS (SELECT id FROM jobs"
+                   "  WHERE id = $1 AND environment_id IS DISTINCT FROM $2),"
+                   "cleared AS (UPDATE job_cells SET failure = NULL, recheck = NULL"
+                   "  WHERE job_id IN (TABLE moved) AND num_nonnulls(failure, recheck) > 0),"
+                   "dropped AS (DELETE FROM decisions WHERE job_id IN (TABLE moved)),"
+                   "bound AS (UPDATE jobs SET environment_id = $2, pinned = true, bound_at = now()"
+                   "  WHERE id = $1"
+                   "  RETURNING campaign_id),"
+                   "placed AS (UPDATE campaigns SET device_model ="
+                   "  (SELECT device_model FROM environments WHERE id = $2)"
+                   "  WHERE id IN (TABLE bound)) "
+                   "SELECT count(*) FROM moved",
+                   sql_int(job), sql_int(environment)),
+               &moved, error) &&
            (!moved || reuse_decisions(db, job, binding->stock, error));
 }
 

@@ -7,13 +7,17 @@
 static const struct row_type PRUNED = ROW_TYPE(COLUMN(trials), COLUMN(bytes), COLUMN(last_cell));
 #undef ROW
 
-/* Few enough that a coordinator which runs the step is not held up. */
-#define CELLS_AT_ONCE "8"
+/* Few enough that a coordinator which runs the step is not held up. A cell is never split. */
+#define CELLS_AT_ONCE "16"
+#define TRIALS_AT_ONCE "3000"
 /* The fastest configs of each cell and environment keep a trial, for a later search. */
 #define BEST_KEPT "5"
 
 static const char STEP[] =
-    "WITH chosen AS (SELECT id FROM cells WHERE id > $2 ORDER BY id LIMIT " CELLS_AT_ONCE "),"
+    "WITH sized AS MATERIALIZED (SELECT id, (SELECT count(*) FROM trials WHERE cell_id = c.id)"
+    "  FROM cells c WHERE id > $2 ORDER BY id LIMIT " CELLS_AT_ONCE "),"
+    "chosen AS (SELECT id FROM (SELECT id, sum(count) OVER (ORDER BY id) - count AS before"
+    "  FROM sized) sums WHERE before < " TRIALS_AT_ONCE "),"
     "seen AS MATERIALIZED (SELECT task_id, ordinal, job_id, cell_id, environment_id, config_id,"
     "    final, status, time_us, pg_column_size(t.*) AS bytes"
     "  FROM trials t WHERE cell_id = ANY (ARRAY(TABLE chosen))),"

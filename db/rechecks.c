@@ -84,11 +84,9 @@ bool db_recheck_record(struct db *db, int64_t campaign, struct error *error) {
 
 bool db_recheck_holds_back(struct db *db, int64_t campaign, bool *held, struct error *error) {
     int64_t answer = 0;
-    bool ok = db_int(db,
-                     SQL("SELECT request ? 'dry_run' OR request->'after'->0 IS NOT NULL"
-                         "  OR progress ? 'more_environments' FROM campaigns WHERE id = $1",
-                         sql_int(campaign)),
-                     &answer, error);
+    bool ok =
+        db_int(db, SQL("SELECT is_held_back(c) FROM campaigns c WHERE id = $1", sql_int(campaign)),
+               &answer, error);
     *held = answer;
     return ok;
 }

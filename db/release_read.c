@@ -25,7 +25,8 @@
     "   WHERE n.kernel = v.kernel AND n.device_model = v.device_model"                             \
     "     AND n.simulated = v.simulated"                                                           \
     "     AND c.channel = (SELECT channel FROM releases WHERE id = $1)"                            \
-    "   ORDER BY n.seen_at DESC, j.id DESC LIMIT 1) AS successor "                                 \
+    "     AND (c.release IS NOT NULL OR NOT is_held_back(c))"                                      \
+    "   ORDER BY coalesce(j.bound_at, n.seen_at) DESC, j.id DESC LIMIT 1) AS successor "           \
     "FROM (SELECT * FROM environments ORDER BY id) v WHERE v.id = ANY "
 
 /* What an entry gains from its decision is one column, so that imported entries stay small. */

@@ -98,6 +98,7 @@ static json_t *times_of(struct batch *batch, const char *path, const struct text
     g_autofree char *folder = g_path_get_dirname(path);
     if (!text_equal(folder, batch->folder)) {
         manifest_free(&batch->manifest);
+        batch->manifest = (struct manifest){0};
         free(batch->folder);
         batch->folder = g_steal_pointer(&folder);
         struct error error;

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/session.h"
+#include "common/base/clock.h"
 #include "common/base/json.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
@@ -9,6 +10,9 @@ static const struct option_spec prune_options[] = {
     {"dry-run", OPTION_FLAG, NULL, "delete nothing, and give the size"},
     {0},
 };
+
+/* Between two slices, for a coordinator to catch up with its workers. */
+static const double PAUSE_SECONDS = 0.05;
 
 struct total {
     json_int_t trials, bytes;
@@ -31,6 +35,8 @@ static bool prune_all(struct session *session, const struct options *options, st
         total->bytes += json_get_int(answer, "bytes", 0);
         cell = json_get_int(answer, "last_cell", 0);
         json_decref(answer);
+        if (cell && options_given(options, "coordinator"))
+            clock_sleep(PAUSE_SECONDS);
     } while (cell);
     /* It would hold up a coordinator, whose database runs long enough to vacuum by itself. */
     if (!total->trials || options_given(options, "dry-run") ||

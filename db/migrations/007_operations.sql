@@ -60,6 +60,16 @@ $$;
 -- The planner expects few cells to be in one release alone, and would pair thousands one by one.
 ALTER FUNCTION release_changes SET enable_nestloop = off;
 
+-- An environment's `seen_at` also moves with rechecks that publish nothing.
+ALTER TABLE jobs ADD COLUMN bound_at timestamptz;
+UPDATE jobs SET bound_at = v.seen_at FROM environments v WHERE v.id = environment_id;
+
+-- A dry run, or one of the rechecks of a mixed fleet.
+CREATE FUNCTION is_held_back(c campaigns) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT c.request ? 'dry_run' OR c.request->'after'->0 IS NOT NULL
+        OR c.progress ? 'more_environments'
+$$;
+
 -- What differs between environments.
 
 CREATE FUNCTION stack_of(details jsonb, notes jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$

@@ -53,24 +53,27 @@ def main():
     given = parser.parse_args()
     with contextlib.ExitStack() as stack:
         if not (uri := given.db):
-            server = Postgres()
+            server = Postgres(durable=True)
             stack.callback(server.remove)
             uri = server.new_database()
         fill(uri)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cluster = stack.enter_context(Cluster(folder, uri))
         coordinator = cluster.start_coordinator()
-        cluster.start_worker("north", env=mock_script(trial_seconds=0.005)).wait_for("connected to")
-        shapes = [word for n in range(1, 60) for word in ("--shape", f"{128 * n}x384")]
-        campaign = cluster.submit(*shapes, "--budget", 5000, "--search", "random")
+        cluster.start_worker("north", env=mock_script(trial_seconds=0.02)).wait_for("connected to")
+        # Tasks of two trials each, and enough configs to outlast the prune.
+        space = "GROUP_SIZE_M=" + ",".join(map(str, range(1, 257)))
+        targets = ["--shape", "384x384", "--batch-sizes", "16,32", "--space", space]
+        targets += ["--space", "num_stages=1,2,3,4,5,6", "--space", "num_warps=2,4,8"]
+        campaign = cluster.submit(*targets, "--budget", 20000, "--search", "random")
         trials = "SELECT (progress->>'trials')::integer FROM campaigns WHERE id = %s"
-        wait_until(lambda: (cluster.value(trials, campaign) or 0) > 500)
+        wait_until(lambda: (cluster.value(trials, campaign) or 0) > 100)
         watch(cluster, "no prune", lambda: time.sleep(20) or "")
         watch(cluster, "dry run", lambda: prune(cluster, given.coordinator, "--dry-run"))
         watch(cluster, "prune", lambda: prune(cluster, given.coordinator))
         state = cluster.value("SELECT state FROM campaigns WHERE id = %s", campaign)
-        print(f"The campaign is {state}, and the coordinator's peak was", end=" ")
-        print(f"{peak_megabytes(coordinator.pid):.0f} MB.")
+        assert state == "running", "the campaign ended too early to be timed"
+        print(f"The coordinator's peak was {peak_megabytes(coordinator.pid):.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_a_campaign_shows_its_progress_and_cells(dashboard):
     assert shapes["N=24576 K=4096"] == ["tuned", "tuned", "failed"]
     rechecks = dashboard.items("campaigns/2/rechecks")
     assert [cell["verdict"] for cell in rechecks] == ["slower"] + ["same"] * 10
-    assert all(cell["ratio"] == pytest.approx(1, abs=0.02) for cell in rechecks)
+    assert all(cell["ratio"] == pytest.approx(1, abs=0.02) for cell in rechecks[1:])
 
 
 def test_a_campaign_that_nobody_follows_is_paused(own_dashboard, own_history):

@@ -12,6 +12,7 @@
  * whether the reader took the input. They may write files in the working folder. */
 bool fuzz_config(struct rng *rng);
 bool fuzz_expression(struct rng *rng);
+bool fuzz_export(struct rng *rng);
 bool fuzz_log(struct rng *rng);
 bool fuzz_manifest(struct rng *rng);
 bool fuzz_model(struct rng *rng);

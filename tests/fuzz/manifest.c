@@ -112,7 +112,7 @@ static bool check_native(const json_t *problem) {
     if (!manifest)
         return fuzz_refused(&error);
     json_decref(manifest_scope(manifest, problem, 16, &error));
-    manifest_free(manifest);
+    native_manifest_free(manifest);
     return true;
 }
 

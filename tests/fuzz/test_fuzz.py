@@ -8,6 +8,7 @@ from harness import BUILD
 QUICK_CASES = {
     "config": 5_000,
     "expression": 30_000,
+    "export": 2_000,
     "log": 2_000,
     "manifest": 500,
     "model": 2_000,

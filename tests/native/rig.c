@@ -37,7 +37,7 @@ void rig_open(struct rig *rig, const char *kernel, char *const arguments[3]) {
 
 void rig_close(struct rig *rig) {
     session_close(&rig->session);
-    manifest_free(rig->manifest);
+    native_manifest_free(rig->manifest);
 }
 
 struct cell *rig_cell(struct rig *rig, const json_t *problem, int64_t batch, uint64_t seed) {

@@ -34,6 +34,7 @@ def test_a_week(rack):
         worse, _ = rack.recheck(*GATE, status=1)
         assert worse == {"1": [], "2": [(16, "slower")] * SHAPES}
     assert len(rack.operate("releases")) == 2
+    assert rack.operate("export", *rack.model, "--out", rack.folder / "still")["stale"] == []
     with serve("--db", rack.database) as dashboard:
         assert regressions(dashboard) == [str(SHAPES)]
         found = dashboard.items("regressions")
@@ -51,6 +52,11 @@ def test_a_week(rack):
     # Publishing the slower times does not make them the standard; only the operator does.
     assert (16, "slower") in rack.recheck(*GATE, "--environment", "south", status=1)[0]["2"]
     assert rack.recheck(*GATE, "--environment", "driver=2", "--since", 3)[0] == {"2": []}
+
+    # A look at the old driver does not make the new release stale.
+    rack.recheck("--dry-run")
+    rack.recheck("--dry-run", "--environment", "north")
+    assert rack.operate("export", *rack.model, "--out", rack.folder / "fresh")["stale"] == []
 
     rack.operate("rollback", 2)
     rack.sql("UPDATE tasks SET finished_at = finished_at - interval '8 days'")

@@ -122,6 +122,6 @@ bool dry_build(const char *kernel, const char *pci_id, const char *count, const 
     json_t *scope = manifest ? inspect_scope(manifest, cell, error) : NULL;
     bool ok = scope && build_in_scratch(&(struct bench){manifest, scope}, pci_id, configs, error);
     json_decref(scope);
-    manifest_free(manifest);
+    native_manifest_free(manifest);
     return ok;
 }

@@ -70,7 +70,7 @@ bool inspect_check(const char *kernel, const char *cell, struct error *error) {
         manifest ? default_call(manifest, served_backend(manifest), cell, error) : NULL;
     bool ok = call != NULL;
     call_free(call);
-    manifest_free(manifest);
+    native_manifest_free(manifest);
     return ok;
 }
 
@@ -103,6 +103,6 @@ bool inspect_write_sources(const char *kernel, const char *backend, const char *
              write_source(&build, folder, error);
     }
     call_free(call);
-    manifest_free(manifest);
+    native_manifest_free(manifest);
     return ok;
 }

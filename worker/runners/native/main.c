@@ -35,7 +35,7 @@ static bool handle_for_kernel(struct session *session, request_handler *handle,
     struct manifest *manifest = manifest_open(json_get_string(request, "kernel", ""), &error);
     bool ok = manifest ? handle(session, manifest, request, answer, fault)
                        : fault_set(fault, TRIAL_UNSUPPORTED, "%s", error.message);
-    manifest_free(manifest);
+    native_manifest_free(manifest);
     return ok;
 }
 

@@ -213,11 +213,11 @@ struct manifest *manifest_open(const char *name_or_folder, struct error *error) 
         read_tensors(manifest, error) && read_stages(manifest, error))
         return manifest;
     error_prefix(error, "kernel.json of %s", kernel->name);
-    manifest_free(manifest);
+    native_manifest_free(manifest);
     return NULL;
 }
 
-void manifest_free(struct manifest *manifest) {
+void native_manifest_free(struct manifest *manifest) {
     if (!manifest)
         return;
     kernel_free(manifest->kernel);

@@ -20,7 +20,7 @@ struct manifest {
 
 /* Checks all that can be checked without a problem. */
 struct manifest *manifest_open(const char *name_or_folder, struct error *error);
-void manifest_free(struct manifest *manifest);
+void native_manifest_free(struct manifest *manifest);
 /* A new reference to the default config on that backend. */
 json_t *manifest_default(const struct manifest *manifest, const char *backend, struct error *error);
 /* A new object of what expressions can name in a cell: the problem's fields and M. */

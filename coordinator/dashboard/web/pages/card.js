@@ -77,9 +77,9 @@ function charts(each, steps) {
 const LISTS = {
   events: [
     "Changes of state",
-    { name: "State", show: (row) => badge(row.state) },
+    { name: "State", kind: "prose", show: (row) => badge(row.state) },
     { name: "Why", kind: "prose", show: (row) => row.reason },
-    { name: "Driver", show: (row) => row.driver },
+    { name: "Driver", kind: "prose", show: (row) => row.driver && `driver ${row.driver}` },
     figure("When", "at", moment),
   ],
   campaigns: [
@@ -107,7 +107,7 @@ const LISTS = {
           row.kernel,
         ),
     },
-    { name: "Status", show: (row) => badge(row.status, "bad") },
+    { name: "Status", kind: "prose", show: (row) => badge(row.status, "bad") },
     { name: "Message", kind: "prose", show: (row) => row.message },
     figure("When", "finished_at", moment),
   ],

@@ -27,9 +27,9 @@ function cell(row) {
 
 const COLUMNS = [
   { name: "Cell", kind: "name", show: cell },
-  { name: "Verdict", show: (row) => badge(row.verdict) },
+  { name: "Verdict", kind: "prose", show: (row) => badge(row.verdict) },
   figure("Time", "ratio", (ratio) => change(ratio || null), { kind: "number.strong" }),
-  figure("Best released", "before_us", latency),
+  figure("Best", "before_us", latency),
   figure("Now", "after_us", (us) => latency(us || null)),
   { name: "What changed", kind: "prose", show: (row) => row.environment_change ?? "nothing known" },
   { name: "Models", kind: "prose", show: (row) => row.models.join(", ") },

@@ -79,6 +79,7 @@ const CHANGES = [
   },
   {
     name: "By",
+    kind: "prose",
     show: (row) => [row.action, row.promoted_from && [" of ", numbered(row.promoted_from)]],
   },
   { name: "Who", kind: "prose", show: (row) => row.actor ?? "not recorded" },

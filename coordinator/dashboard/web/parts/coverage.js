@@ -6,7 +6,7 @@ import { pager, select } from "./controls.js";
 import { el } from "./dom.js";
 import { count } from "./format.js";
 import { table, twoLines } from "./table.js";
-import { card, link } from "./widgets.js";
+import { card, link, simulatedMark, withMarks } from "./widgets.js";
 
 const ANSWERS_PER_PAGE = 4;
 
@@ -58,7 +58,7 @@ export async function coverageCard({ api, query }) {
   const places = current.map((each) => [each.release, place(each)]);
   return card(
     {
-      title: "Ready to serve?",
+      title: withMarks("Ready to serve?", simulatedMark(release)),
       hint: `The cells that an export of each model needs, in release ${release.release}.`,
       actions: select("release", "On", places, release.release, (other) =>
         to("models", { release: other }),
