@@ -24,7 +24,9 @@
     "     JOIN environments n ON n.id = j.environment_id"                                          \
     "   WHERE n.kernel = v.kernel AND n.device_model = v.device_model"                             \
     "     AND n.simulated = v.simulated"                                                           \
-    "     AND c.channel = (SELECT channel FROM releases WHERE id = $1)"                            \
+    "     AND (c.channel = (SELECT channel FROM releases WHERE id = $1) OR c.release IN ("         \
+    "       SELECT release_sources(unnest(ARRAY[r.id, h.release])) FROM releases r"                \
+    "       LEFT JOIN channels h USING (device_model, channel) WHERE r.id = $1))"                  \
     "     AND (c.release IS NOT NULL OR NOT is_held_back(c))"                                      \
     "   ORDER BY coalesce(j.bound_at, n.seen_at) DESC, j.id DESC LIMIT 1) AS successor "           \
     "FROM (SELECT * FROM environments ORDER BY id) v WHERE v.id = ANY "

@@ -83,3 +83,17 @@ def test_our_own_export_is_imported_with_its_times_and_their_source(store, postg
     manifest.write_text("{")
     done = run("import", scratch / "third", "--db", postgres.new_database())
     assert "imported without times" in done.stderr and "keep the times" not in done.stdout
+
+
+def test_a_promotion_brings_its_environment_and_a_rollback_takes_it_back(store):
+    def stale():
+        files = run_json("report")["files"]
+        return [f["problem"]["N"] for f in files if f["entries"][0].get("stale")]
+
+    store.release(cell(), cell(dense(128)))
+    store.release(cell(), channel="staging", triton="3.7")
+    assert stale() == []
+    run("promote", 2, "--to", "main")
+    assert stale() == [128]
+    run("rollback", 1)
+    assert stale() == []
