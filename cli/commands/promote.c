@@ -45,10 +45,13 @@ static bool run(const struct options *options, struct error *error) {
         return false;
     if (!options_given(options, "to"))
         return error_set(error, ERROR_INPUT, "say which channel gets it, as in --to main");
+    /* A variable that names the usual channel must not stop a promotion into it. */
+    bool names_source = options_given(options, "channel") &&
+                        !text_equal(options_text(options, "channel"), options_text(options, "to"));
     json_t *answer = session_ask(options, "promote",
                                  json_pack("{sI so sb}", "release", (json_int_t)release, "to",
                                            json_text(options_text(options, "to")), "every_channel",
-                                           !options_typed(options, "channel")),
+                                           !names_source),
                                  error);
     if (answer && options_given(options, "json"))
         json_print(answer);

@@ -138,7 +138,9 @@ def test_a_new_worker_outlasts_what_holds_the_port_first(cluster, port, reply):
         for _ in range(2 if reply else 12):
             with impostor.accept()[0] as connection:
                 connection.sendall(reply)
-                connection.shutdown(socket.SHUT_WR)
+                # The worker may have hung up already, on the reply's first bytes.
+                with contextlib.suppress(OSError):
+                    connection.shutdown(socket.SHUT_WR)
                 assert b"host" not in read_to_the_end(connection), "a Hello went out in the clear"
     listening(cluster)
     worker.wait_for("connected to")
