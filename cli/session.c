@@ -198,3 +198,15 @@ json_t *session_ask(const struct options *options, const char *operation, json_t
     session_close(session);
     return answer;
 }
+
+bool session_show(const struct options *options, const char *operation, json_t *arguments,
+                  void (*print)(const json_t *answer, const struct options *options),
+                  struct error *error) {
+    json_t *answer = session_ask(options, operation, arguments, error);
+    if (answer && options_given(options, "json"))
+        json_print(answer);
+    else if (answer)
+        print(answer, options);
+    json_decref(answer);
+    return answer;
+}

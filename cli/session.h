@@ -22,5 +22,11 @@ json_t *session_call(struct session *session, const char *operation, json_t *arg
 /* The same in a session of its own. */
 json_t *session_ask(const struct options *options, const char *operation, json_t *arguments,
                     struct error *error);
+/* `session_ask`, whose answer is printed as JSON under --json, and else by `print`. */
+MUST_CHECK bool session_show(const struct options *options, const char *operation,
+                             json_t *arguments,
+                             void (*print)(const json_t *answer, const struct options *options),
+                             struct error *error);
+
 /* The absolute path of --state or its default. The caller frees. */
 char *session_state_folder(const struct options *options);

@@ -86,12 +86,11 @@ bool db_draft_open(struct db *db, struct draft *draft, struct error *error) {
 bool db_draft_put_entries(struct db *db, const struct draft *draft,
                           const struct draft_entry *entries, size_t count, struct error *error) {
     json_t *rows = rows_json(&ENTRY, entries, count);
-    bool ok =
-        change(db, draft,
-               "WITH given AS (SELECT cell AS cell_id, config AS config_id,"
-               "  nullif(decision, 0) AS decision_id, true AS in_file FROM jsonb_to_recordset($3)"
-               "  AS e (cell integer, config integer, decision integer))" PUT_ENTRIES,
-               sql_json(rows), error);
+    bool ok = change(db, draft,
+                     "WITH given AS (SELECT cell AS cell_id, config AS config_id,"
+                     "  decision AS decision_id, true AS in_file FROM jsonb_to_recordset($3)"
+                     "  AS e (cell integer, config integer, decision integer))" PUT_ENTRIES,
+                     sql_json(rows), error);
     json_decref(rows);
     return ok;
 }

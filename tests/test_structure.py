@@ -41,7 +41,7 @@ USES = {
 SQL = re.compile(r'"\s*(SELECT|INSERT|UPDATE|DELETE|COPY \w+) |db/query\.h|libpq-fe')
 # All that the core and the search may call beyond each other: computation on memory.
 PURE = re.compile(
-    r"""__\w+ | _GLOBAL_OFFSET_TABLE_ | (g_)?free | qsort(_r)? | bsearch | v?snprintf | (mem|str)\w+
+    r"""__\w+ | _GLOBAL_OFFSET_TABLE_ | free | qsort(_r)? | bsearch | v?snprintf | (mem|str)\w+
     | (exp2?|log2?|pow|sqrt|fm(in|ax)|fabs|erfc?|floor|ceil|l?round|tanh)f?
     | x(calloc|realloc|strdup|asprintf) | array_grow | error_(set|prefix) | hash_\w+
     | json_(?!read_file|print|dumpf|dump_file|loadf|load_file)\w+

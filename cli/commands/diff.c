@@ -81,7 +81,8 @@ static void print_crossing(const char *difference, const json_t *crossing) {
     text_free(&text);
 }
 
-static void print_diff(const json_t *diff) {
+static void print_diff(const json_t *diff, const struct options *options) {
+    (void)options;
     const json_t *changes = json_object_get(diff, "changes");
     struct table *table =
         json_array_size(changes)
@@ -127,15 +128,8 @@ static bool run(const struct options *options, struct error *error) {
     int64_t from, to;
     if (!selection_number(options, 0, &from, error) || !selection_number(options, 1, &to, error))
         return false;
-    json_t *diff =
-        session_ask(options, "diff",
-                    json_pack("{sI sI}", "from", (json_int_t)from, "to", (json_int_t)to), error);
-    if (diff && options_given(options, "json"))
-        json_print(diff);
-    else if (diff)
-        print_diff(diff);
-    json_decref(diff);
-    return diff;
+    json_t *arguments = json_pack("{sI sI}", "from", (json_int_t)from, "to", (json_int_t)to);
+    return session_show(options, "diff", arguments, print_diff, error);
 }
 
 const struct command command_diff = {

@@ -48,17 +48,10 @@ static bool run(const struct options *options, struct error *error) {
     /* A variable that names the usual channel must not stop a promotion into it. */
     bool names_source = options_given(options, "channel") &&
                         !text_equal(options_text(options, "channel"), options_text(options, "to"));
-    json_t *answer = session_ask(options, "promote",
-                                 json_pack("{sI so sb}", "release", (json_int_t)release, "to",
-                                           json_text(options_text(options, "to")), "every_channel",
-                                           !names_source),
-                                 error);
-    if (answer && options_given(options, "json"))
-        json_print(answer);
-    else if (answer)
-        print_answer(answer, options);
-    json_decref(answer);
-    return answer;
+    json_t *arguments =
+        json_pack("{sI so sb}", "release", (json_int_t)release, "to",
+                  json_text(options_text(options, "to")), "every_channel", !names_source);
+    return session_show(options, "promote", arguments, print_answer, error);
 }
 
 const struct command command_promote = {

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/session.h"
 #include "common/base/json.h"
+#include "common/base/memory.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
 
@@ -33,7 +34,7 @@ static void print_log(const json_t *releases) {
     static const char *const columns[] = {"at", "by", "action", "device_model", "channel", "note"};
     for (i = 0; i < changes->len; i++) {
         table_cell(table, "%lld", (long long)json_get_int(changes->pdata[i], "release", 0));
-        for (k = 0; k < G_N_ELEMENTS(columns); k++)
+        for (k = 0; k < ARRAY_LENGTH(columns); k++)
             table_cell(table, "%s", json_get_string(changes->pdata[i], columns[k], "-"));
     }
     table_finish(table, stdout);

@@ -27,16 +27,9 @@ static bool run(const struct options *options, struct error *error) {
     int64_t release;
     if (!selection_number(options, 0, &release, error))
         return false;
-    json_t *answer = session_ask(options, "rollback",
-                                 json_pack("{sI sb}", "release", (json_int_t)release,
-                                           "every_channel", !options_given(options, "channel")),
-                                 error);
-    if (answer && options_given(options, "json"))
-        json_print(answer);
-    else if (answer)
-        print_answer(answer, options);
-    json_decref(answer);
-    return answer;
+    json_t *arguments = json_pack("{sI sb}", "release", (json_int_t)release, "every_channel",
+                                  !options_given(options, "channel"));
+    return session_show(options, "rollback", arguments, print_answer, error);
 }
 
 const struct command command_rollback = {

@@ -38,7 +38,7 @@ void phase_bind(struct core *core, const struct assignment *surveyor) {
     enter(core, job, JOB_LOADING);
     if (!campaign->device_model)
         campaign->device_model = xstrdup(surveyor->device_model);
-    job->unchecked = campaign->request.checked ? stacks_unchecked(core, job) : 0;
+    job->more_environments = campaign->request.checked && stacks_any_left(core, job);
     act(core, (struct action){ACTION_BIND,
                               .bind = {campaign->id, job->id, act_text(core, job->fingerprint),
                                        act_json(core, job->environment),

@@ -163,7 +163,7 @@ void progress_report(struct core *core, struct campaign *campaign, bool finished
     json_object_set_new(progress, "refused", json_boolean(!finished && tally.refused));
     add_times(progress, core, campaign, &tally, finished);
     for (size_t i = 0; i < campaign->job_count; i++)
-        if (campaign->jobs[i]->unchecked)
+        if (campaign->jobs[i]->more_environments)
             json_object_set_new(progress, "more_environments", json_true());
 
     /* The chart's points thin out as the campaign grows old. */

@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "coordinator/core/cards.h"
 
-#include <glib.h>
+#include <stdlib.h>
 
 enum {
     MAX_TOOLS = 64
@@ -31,26 +31,30 @@ char *stacks_refusal(const struct card *card, const struct assignment *assignmen
     bool found = false;
     json_object_foreach (stack, tool, version) {
         const char *text = json_is_string(version) ? json_string_value(version) : "";
-        g_autofree char *pair = xasprintf("%s=%s", tool, text);
+        char *pair = xasprintf("%s=%s", tool, text);
         found |= text_equal(wanted, text) || text_equal(wanted, pair);
+        free(pair);
     }
-    g_autofree char *described = json_describe(stack);
+    char *described = json_describe(stack);
+    char *why =
+        found ? NULL : xasprintf("its environment is not \"%s\", but %s", wanted, described);
+    free(described);
     json_decref(stack);
-    return found ? NULL : xasprintf("its environment is not \"%s\", but %s", wanted, described);
+    return why;
 }
 
-bool stacks_checked(const struct assignment *assignment) {
-    return json_object_get(assignment->job->campaign->request.checked, assignment->fingerprint);
+bool stacks_unchecked(const struct assignment *assignment) {
+    return assignment->environment &&
+           !json_object_get(assignment->job->campaign->request.checked, assignment->fingerprint);
 }
 
-size_t stacks_unchecked(struct core *core, const struct job *job) {
-    g_autoptr(GHashTable) others = g_hash_table_new(g_str_hash, g_str_equal);
+bool stacks_any_left(struct core *core, const struct job *job) {
     FOR_EACH_CARD(core, card) {
-        struct assignment *offer = card_assignment(card, job);
-        if (offer && offer->environment && card_available(card) && !stacks_checked(offer) &&
+        const struct assignment *offer = card_assignment(card, job);
+        if (offer && stacks_unchecked(offer) && card_available(card) &&
             text_equal(offer->device_model, job->campaign->device_model) &&
             !text_equal(offer->fingerprint, job->fingerprint))
-            g_hash_table_add(others, offer->fingerprint);
+            return true;
     }
-    return g_hash_table_size(others);
+    return false;
 }

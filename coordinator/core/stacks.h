@@ -7,7 +7,7 @@
 void stacks_note(struct card *card, const struct assignment *assignment);
 /* Why the card is not in the environment that the campaign names, or NULL. The caller frees. */
 char *stacks_refusal(const struct card *card, const struct assignment *assignment);
-/* Whether an earlier campaign of the same command ran in the environment of this offer. */
-bool stacks_checked(const struct assignment *assignment);
-/* The environments on offer, besides the job's own, that are still to be checked. */
-size_t stacks_unchecked(struct core *core, const struct job *job);
+/* Whether the card has offered an environment in which no earlier campaign of the command ran. */
+bool stacks_unchecked(const struct assignment *assignment);
+/* Whether such an environment is on offer besides the job's own. */
+bool stacks_any_left(struct core *core, const struct job *job);

@@ -201,7 +201,7 @@ struct job {
     struct arena memory;  /* the texts, JSON and configs that last as long as the job */
     struct kernel *kernel;
     bool built_in;
-    size_t unchecked; /* of a recheck: the other environments that its command has yet to check */
+    bool more_environments;       /* of a recheck: its command has another one to check */
     struct kernel *released;      /* the same in 0.1.0; NULL unless it has changed since */
     const char *released_refusal; /* why that one cannot run these problems */
     json_t *space;

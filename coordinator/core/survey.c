@@ -11,7 +11,6 @@
 #include "coordinator/core/stacks.h"
 #include "coordinator/core/usage.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -97,10 +96,6 @@ static size_t appeal(struct core *core, const struct card *card, const struct jo
     return score;
 }
 
-static bool is_unchecked(const struct assignment *assignment) {
-    return assignment->environment && !stacks_checked(assignment);
-}
-
 static struct card *choose_surveyor(struct core *core, const struct job *job) {
     bool each = job->campaign->request.checked, any_unchecked = false;
     struct card *best = NULL;
@@ -114,7 +109,7 @@ static struct card *choose_surveyor(struct core *core, const struct job *job) {
             return card;
         possible++;
         unanswered |= !assignment->environment;
-        any_unchecked |= each && is_unchecked(assignment);
+        any_unchecked |= each && stacks_unchecked(assignment);
     }
     /* Stored trials are of use only in their own environment, so look for that one first. */
     if ((job->environment || each) && unanswered && possible > 1 &&
@@ -122,7 +117,7 @@ static struct card *choose_surveyor(struct core *core, const struct job *job) {
         return NULL;
     FOR_EACH_CARD(core, card) {
         if (!could_bind(card, card_assignment(card, job)) ||
-            (any_unchecked && !is_unchecked(card_assignment(card, job))) ||
+            (any_unchecked && !stacks_unchecked(card_assignment(card, job))) ||
             (best && best->worker->current == card->worker->current &&
              text_equal(best->model, card->model) && text_equal(best->driver, card->driver)))
             continue;
@@ -168,9 +163,10 @@ void survey_take_offer(struct core *core, struct worker *worker, const Wire__Off
         return;
     }
     stacks_note(card, assignment);
-    g_autofree char *elsewhere = stacks_refusal(card, assignment);
+    char *elsewhere = stacks_refusal(card, assignment);
     if (elsewhere) {
         note_refusal(core, card, assignment, elsewhere);
+        free(elsewhere);
         return;
     }
     free(assignment->refusal);

@@ -112,21 +112,20 @@ static bool answer_verdicts(struct db *db, const json_t *arguments, struct reply
     return true;
 }
 
-static json_t *coverage_of(struct db *db, const json_t *arguments, int64_t limit,
-                           struct error *error) {
+static json_t *coverage_of(struct db *db, const json_t *arguments, struct error *error) {
     struct model_page page = {json_get_string(arguments, "model", NULL),
-                              json_get_int(arguments, "tp", 0), limit,
+                              json_get_int(arguments, "tp", 0), MODELS_PER_PAGE,
                               json_get_int(arguments, "offset", 0)};
     json_t *answer = release_coverage(db, json_get_int(arguments, "release", 0), &page,
                                       json_get_string(arguments, "kernel", NULL), error);
-    json_object_update_new(answer, json_pack("{sI sI}", "limit", (json_int_t)limit, "offset",
+    json_object_update_new(answer, json_pack("{sI sI}", "limit", (json_int_t)page.limit, "offset",
                                              (json_int_t)page.offset));
     return answer;
 }
 
 static bool answer_coverage(struct db *db, const json_t *arguments, struct reply *reply,
                             struct error *error) {
-    json_t *coverage = coverage_of(db, arguments, MODELS_PER_PAGE, error);
+    json_t *coverage = coverage_of(db, arguments, error);
     if (coverage)
         reply_json(reply, coverage);
     json_decref(coverage);
@@ -135,7 +134,7 @@ static bool answer_coverage(struct db *db, const json_t *arguments, struct reply
 
 /* A model also misses the batch sizes that no campaign has asked for. */
 static bool add_gaps(struct db *db, const json_t *arguments, json_t *release, struct error *error) {
-    json_t *coverage = coverage_of(db, arguments, MODELS_PER_PAGE, error), *model;
+    json_t *coverage = coverage_of(db, arguments, error), *model;
     json_int_t missing = 0;
     size_t i;
     json_array_foreach (json_object_get(coverage, "items"), i, model)

@@ -186,3 +186,12 @@ bool compose_files(struct db *db, const struct draft *draft, const struct change
     release_free(release);
     return ok;
 }
+
+bool compose_release(struct db *db, struct draft *draft, const struct draft_entry *entries,
+                     const struct changed_problem *changes, size_t count, const json_t *measured,
+                     struct error *error) {
+    return db_draft_open(db, draft, error) &&
+           db_draft_put_entries(db, draft, entries, count, error) &&
+           db_draft_adopt_imports(db, draft, measured, error) &&
+           compose_files(db, draft, changes, count, error) && db_draft_close(db, draft, error);
+}

@@ -16,3 +16,10 @@ struct changed_problem {
 MUST_CHECK bool compose_files(struct db *db, const struct draft *draft,
                               const struct changed_problem *changes, size_t count,
                               struct error *error);
+
+/* Opens the draft, gives it the entries and their files, and makes it current. `changes` has an
+ * item for each entry, and `measured` the ids of the problems that a real card timed. */
+MUST_CHECK bool compose_release(struct db *db, struct draft *draft,
+                                const struct draft_entry *entries,
+                                const struct changed_problem *changes, size_t count,
+                                const json_t *measured, struct error *error);

@@ -79,17 +79,13 @@ json_t *release_coverage(struct db *db, int64_t release, const struct model_page
                          const char *kernel, struct error *error) {
     struct arena arena = {0};
     json_t *known = arena_json(&arena, db_known_models(db, release, page, error)), *model;
-    json_t *models = json_object_get(known, "items"), *layers = arena_json(&arena, json_array());
-    size_t i;
-    json_array_foreach (models, i, model)
-        json_array_extend(layers, json_object_get(model, "layers"));
-    json_t *problems =
-        known ? arena_json(&arena, db_release_find(db, release, layers, NULL, error)) : NULL;
-    struct release *part = problems ? release_view(db, release, problems, error) : NULL;
+    json_t *models = json_object_get(known, "items");
+    struct release *part = known ? release_view_of_models(db, release, models, error) : NULL;
     json_t *answer = NULL;
     if (part) {
         struct survey survey = {part, kernel, arena_json(&arena, json_object())};
         json_t *items = json_array();
+        size_t i;
         json_array_foreach (models, i, model)
             json_array_append_new(items, describe(&survey, model, &arena));
         answer = json_pack("{sO so}", "total", json_object_get(known, "total"), "items", items);

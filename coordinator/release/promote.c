@@ -4,7 +4,6 @@
 #include "common/base/text.h"
 #include "coordinator/release/compose.h"
 #include "db/promotion.h"
-#include "db/releases.h"
 
 #include <inttypes.h>
 
@@ -40,37 +39,34 @@ static bool take_entries(struct db *db, struct draft *draft, struct arena *arena
         if (found[i].real)
             json_array_append_new(measured, json_integer(found[i].problem_id));
     }
-    return db_draft_open(db, draft, error) &&
-           db_draft_put_entries(db, draft, entries, *count, error) &&
-           db_draft_adopt_imports(db, draft, measured, error) &&
-           compose_files(db, draft, changes, *count, error) && db_draft_close(db, draft, error);
+    return compose_release(db, draft, entries, changes, *count, measured, error);
 }
 
-json_t *release_promote(struct db *db, int64_t number, const char *channel, const char *actor,
-                        struct error *error) {
-    struct arena arena = {0};
-    struct release_heading source = {0};
-    bool ok = db_release_heading(db, number, &arena, &source, error);
-    if (ok && text_equal(source.channel, channel))
-        ok = error_set(error, ERROR_INPUT,
-                       "release %" PRId64 " is of channel \"%s\" already; `tunefleet rollback "
-                       "%" PRId64 "` makes it current",
-                       number, channel, number);
-    g_autofree char *note =
-        ok ? g_strdup_printf("release %" PRId64 " of %s", number, source.channel) : NULL;
-    struct draft draft = {source.device_model, channel, note, .promoted_from = number,
+json_t *release_promote(struct db *db, const struct release_heading *source, const char *channel,
+                        const char *actor, struct error *error) {
+    int64_t number = source->release;
+    if (text_equal(source->channel, channel)) {
+        error_set(error, ERROR_INPUT,
+                  "release %" PRId64 " is of channel \"%s\" already; `tunefleet rollback "
+                  "%" PRId64 "` makes it current",
+                  number, channel, number);
+        return NULL;
+    }
+    g_autofree char *note = g_strdup_printf("release %" PRId64 " of %s", number, source->channel);
+    struct draft draft = {source->device_model, channel, note, .promoted_from = number,
                           .actor = actor};
+    struct arena arena = {0};
     size_t count = 0;
-    json_t *answer = NULL;
-    if (ok && db_begin(db, error) &&
-        db_end(db,
-               db_draft_lock(db, &draft, error) && take_entries(db, &draft, &arena, &count, error),
-               error))
-        answer = json_pack("{sI so sI ss ss sI}", "release",
-                           (json_int_t)(draft.release ? draft.release : draft.parent), "previous",
-                           draft.parent ? json_integer(draft.parent) : json_null(), "promoted_from",
-                           (json_int_t)number, "device_model", draft.device_model, "channel",
-                           channel, "entries", (json_int_t)count);
+    bool ok = db_begin(db, error) && db_end(db,
+                                            db_draft_lock(db, &draft, error) &&
+                                                take_entries(db, &draft, &arena, &count, error),
+                                            error);
     arena_clear(&arena);
-    return answer;
+    if (!ok)
+        return NULL;
+    return json_pack("{sI so sI ss ss sI}", "release",
+                     (json_int_t)(draft.release ? draft.release : draft.parent), "previous",
+                     draft.parent ? json_integer(draft.parent) : json_null(), "promoted_from",
+                     (json_int_t)number, "device_model", draft.device_model, "channel", channel,
+                     "entries", (json_int_t)count);
 }

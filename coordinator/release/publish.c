@@ -22,11 +22,7 @@ static bool take_offers(struct db *db, struct draft *draft, struct arena *arena,
         if (!each->offer.simulated)
             json_array_append_new(measured, json_integer(each->problem_id));
     }
-    return !taken ||
-           (db_draft_open(db, draft, error) &&
-            db_draft_put_entries(db, draft, entries, taken, error) &&
-            db_draft_adopt_imports(db, draft, measured, error) &&
-            compose_files(db, draft, changes, taken, error) && db_draft_close(db, draft, error));
+    return !taken || compose_release(db, draft, entries, changes, taken, measured, error);
 }
 
 bool release_publish(struct db *db, int64_t campaign, int64_t *release, struct error *error) {

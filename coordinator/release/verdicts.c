@@ -15,19 +15,15 @@ json_t *release_verdicts(struct db *db, int64_t release, const char *model, int6
                          struct error *error) {
     struct arena arena = {0};
     json_t *all = arena_json(&arena, db_release_models(db, release, error)), *each;
-    json_t *chosen = arena_json(&arena, json_array()), *layers = arena_json(&arena, json_array());
+    json_t *chosen = arena_json(&arena, json_array());
     size_t i;
     json_int_t total = 0;
     json_array_foreach (all, i, each) {
         if ((!model || text_equal(model, json_get_string(each, "name", NULL))) &&
-            (!tp || tp == json_get_int(each, "tp", 1)) && total++ < MAX_VERDICTS) {
+            (!tp || tp == json_get_int(each, "tp", 1)) && total++ < MAX_VERDICTS)
             json_array_append(chosen, each);
-            json_array_extend(layers, json_object_get(each, "layers"));
-        }
     }
-    json_t *problems =
-        all ? arena_json(&arena, db_release_find(db, release, layers, NULL, error)) : NULL;
-    struct release *part = problems ? release_view(db, release, problems, error) : NULL;
+    struct release *part = all ? release_view_of_models(db, release, chosen, error) : NULL;
     json_t *answer = NULL;
     if (part) {
         struct verdicts verdicts = verdicts_of(part, chosen, NULL, 0, &arena);

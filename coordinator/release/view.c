@@ -105,3 +105,15 @@ struct release *release_view(struct db *db, int64_t number, const json_t *proble
         complete_shape(release, &release->shapes[i]);
     return release;
 }
+
+struct release *release_view_of_models(struct db *db, int64_t number, const json_t *models,
+                                       struct error *error) {
+    json_t *layers = json_array();
+    for (size_t i = 0; i < json_array_size(models); i++)
+        json_array_extend(layers, json_object_get(json_array_get(models, i), "layers"));
+    json_t *problems = db_release_find(db, number, layers, NULL, error);
+    struct release *part = problems ? release_view(db, number, problems, error) : NULL;
+    json_decref(problems);
+    json_decref(layers);
+    return part;
+}

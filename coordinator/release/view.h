@@ -8,6 +8,10 @@
  * has no `models`. An unknown number is ERROR_INPUT. */
 struct release *release_view(struct db *db, int64_t number, const json_t *problems,
                              struct error *error);
+/* The part that holds the "layers" of these models. */
+struct release *release_view_of_models(struct db *db, int64_t number, const json_t *models,
+                                       struct error *error);
+
 /* Those that measured any of its entries. `arena` owns them. */
 struct release_environment *release_environments(struct db *db, int64_t release,
                                                  struct arena *arena, size_t *count,
@@ -15,8 +19,9 @@ struct release_environment *release_environments(struct db *db, int64_t release,
 
 /* {"from", "to", "unchanged": count, "changes": [{"kernel", "problem", "shape", "batch",
  *  "change": "added", "removed", "changed", "remeasured", "left out" (of its file) or "restored",
- *  "before", "after": null or {"config", "measured", "in_file", "time_us"},
- *  "comparable": whether both were timed in one environment}]} */
+ *  "before", "after": null or {"config", "measured", "in_file", "time_us", "imported"?},
+ *  "comparable": whether both were timed in one environment, and "verdict", "environment_change"
+ *  and "models" as in `struct changed_cell`}]} */
 json_t *release_diff(struct db *db, int64_t from, int64_t to, struct error *error);
 
 enum {

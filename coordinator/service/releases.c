@@ -131,8 +131,9 @@ static json_t *promote(struct db *db, const json_t *arguments, struct error *err
     bool ok = check_channel(to, error) &&
               db_release_heading(db, release, &arena, &heading, error) &&
               check_place(&heading, arguments, error);
+    json_t *answer = ok ? release_promote(db, &heading, to, actor_of(arguments), error) : NULL;
     arena_clear(&arena);
-    return ok ? release_promote(db, release, to, actor_of(arguments), error) : NULL;
+    return answer;
 }
 
 /* {"files": as `release_import` takes, "as_device"?} */

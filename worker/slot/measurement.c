@@ -122,15 +122,11 @@ static void log_reproducer(const struct measurement *measurement, const struct o
         .batch = measurement->group->next->cell->batch,
         .seed = (int64_t)task->wire->seed,
     });
-    /* A local campaign shows only its worker's warnings, and a broken kernel fails on every cell.
-     */
-    static int shown;
-    if (shown < REPRODUCERS_SHOWN) {
-        shown++;
-        log_warning("a trial ended as %s; to repeat it: %s", order->trial.status, command);
-    } else {
-        log_info("a trial ended as %s; to repeat it: %s", order->trial.status, command);
-    }
+    /* A local campaign shows only its worker's warnings. A broken kernel fails on every cell, so
+     * only the first few are one. */
+    static size_t logged;
+    log_write(logged++ < REPRODUCERS_SHOWN ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+              "a trial ended as %s; to repeat it: %s", order->trial.status, command);
     free(command);
 }
 

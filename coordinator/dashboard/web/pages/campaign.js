@@ -1,6 +1,7 @@
 import { to } from "../parts/address.js";
 import { bestSoFar, whereTimeGoes } from "../parts/campaign_charts.js";
 import { place } from "../parts/campaign_table.js";
+import { cellLink } from "../parts/cell_link.js";
 import { pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { failuresCard, loadFailures } from "../parts/failures.js";
@@ -117,14 +118,7 @@ const summary = (campaign) => [
 ];
 
 function rechecks(page) {
-  const cell = (row) =>
-    twoLines(
-      link(
-        to(`cells/${row.cell}`, { environment: row.environment }),
-        `${row.label}, batch ${row.batch}`,
-      ),
-      row.kernel,
-    );
+  const cell = (row) => twoLines(cellLink(row), row.kernel);
   const columns = [
     { name: "Cell", kind: "name", show: cell },
     { name: "Verdict", show: (row) => badge(row.verdict) },

@@ -1,6 +1,7 @@
 // What one card did in a chosen time.
 
 import { to } from "../parts/address.js";
+import { cellLink } from "../parts/cell_link.js";
 import { axis, categoryAxis, chart, line } from "../parts/charts.js";
 import { csvButton, pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
@@ -98,14 +99,7 @@ const LISTS = {
     {
       name: "Cell",
       kind: "name",
-      show: (row) =>
-        twoLines(
-          link(
-            to(`cells/${row.cell}`, { environment: row.environment }),
-            `${row.label}, batch ${row.batch}`,
-          ),
-          row.kernel,
-        ),
+      show: (row) => twoLines(cellLink(row), row.kernel),
     },
     { name: "Status", kind: "prose", show: (row) => badge(row.status, "bad") },
     { name: "Message", kind: "prose", show: (row) => row.message },

@@ -1,5 +1,6 @@
 import { to } from "../parts/address.js";
 import { place } from "../parts/campaign_table.js";
+import { cellLink } from "../parts/cell_link.js";
 import { configChips } from "../parts/config.js";
 import { csvButton, pager, select, tabs } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
@@ -23,10 +24,7 @@ const MAX_CHOICES = 25;
 
 function cell(row) {
   const environment = row.after_environment ?? row.before_environment;
-  return twoLines(
-    link(to(`cells/${row.cell}`, { environment }), `${row.label}, batch ${row.batch}`),
-    row.kernel,
-  );
+  return twoLines(cellLink(row, environment), row.kernel);
 }
 
 const verdict = (row) => [badge(row.verdict), row.comparable === false && muted(" †")];

@@ -1,6 +1,7 @@
 // What the last recheck of each entry found slower or wrong.
 
 import { to } from "../parts/address.js";
+import { cellLink } from "../parts/cell_link.js";
 import { csvButton, pager } from "../parts/controls.js";
 import { el } from "../parts/dom.js";
 import { change, latency } from "../parts/format.js";
@@ -18,9 +19,8 @@ import {
 } from "../parts/widgets.js";
 
 function cell(row) {
-  const href = to(`cells/${row.cell}`, { environment: row.environment });
   return twoLines(
-    withMarks(link(href, `${row.label}, batch ${row.batch}`), simulatedMark(row)),
+    withMarks(cellLink(row), simulatedMark(row)),
     `${row.kernel} · ${row.device_model} · ${row.channel}`,
   );
 }
