@@ -44,7 +44,8 @@ bench: test-deps
 	@cmake -S . -B build -G Ninja -DTUNEFLEET_TESTS=ON >/dev/null
 	@cmake --build build -j $(JOBS)
 
-check-bmg: all
+check-bmg: bench
+	@scripts/install-test-deps onednn
 	@scripts/check-bmg
 
 reference: all

@@ -27,6 +27,8 @@ set(CPACK_PACKAGE_CONTACT "The tunefleet project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "tunes GPU kernels and writes the config files that vLLM loads")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# The native runner opens it at run time, which shlibdeps cannot see.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdnnl3 | libdnnl3.6 | libdnnl2 | libdnnl-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "postgresql, libze1, pocl-opencl-icd | opencl-icd")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "intel-ocloc, python3")
 include(CPack)

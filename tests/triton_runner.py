@@ -40,7 +40,7 @@ def passes(check):
 
 class Process:
     def __init__(self, command, env=None):
-        self.running = []
+        self.running, self.building = [], []
         self._process = subprocess.Popen(
             [str(word) for word in command],
             stdin=subprocess.PIPE,
@@ -53,9 +53,9 @@ class Process:
     def ask(self, op, **request):
         self._process.stdin.write(json.dumps({"op": op, **request}, default=str) + "\n")
         self._process.stdin.flush()
-        self.running = []
+        self.running, self.building = [], []
         while "running" in (answer := json.loads(self._process.stdout.readline())):
-            self.running.append(answer["running"])
+            (self.building if "building" in answer else self.running).append(answer["running"])
         return answer
 
     def expect(self, op, **request):

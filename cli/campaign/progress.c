@@ -38,6 +38,8 @@ static void describe(struct text *line, const json_t *figures) {
     char duration[32];
     if (speedup > 0)
         text_printf(line, ", best %.2fx", speedup);
+    if (json_get_bool(figures, "driver_compiling"))
+        text_printf(line, ", the driver is compiling");
     if (left >= 0)
         text_printf(line, ", %s left", text_duration(left, duration));
 }

@@ -1,5 +1,6 @@
 #include "worker/doctor/doctor.h"
 #include "cli/command.h"
+#include "cli/doctor/card_report.h"
 #include "cli/scope.h"
 #include "cli/session.h"
 #include "common/base/json.h"
@@ -22,6 +23,9 @@ enum {
 
 static const struct option_spec doctor_options[] = {
     {"list", OPTION_FLAG, NULL, "only list the cards that a worker would use"},
+    {"report", OPTION_TEXT, "FILE",
+     "also tune each kernel briefly on the first card, and write all results to a file for a bug "
+     "report"},
     {"devices", OPTION_TEXT, "LIST", "cards to check, as for `worker`", .from_environment = true},
     {"vllm", OPTION_TEXT, "PATH", "vLLM's source or unpacked wheel (default: the installed one)",
      .from_environment = true},
@@ -147,6 +151,19 @@ static void print_findings(const json_t *findings) {
     }
 }
 
+static void print_assumptions(const json_t *assumptions) {
+    size_t index;
+    const json_t *assumption;
+    json_array_foreach (assumptions, index, assumption) {
+        const json_t *held = json_object_get(assumption, "held");
+        printf("%s  %-8s %-31s %s\n", index ? "" : "\nAssumptions\n",
+               json_is_null(held)   ? "untested"
+               : json_is_true(held) ? "held"
+                                    : "FAILED",
+               json_get_string(assumption, "name", ""), json_get_string(assumption, "claim", ""));
+    }
+}
+
 static void print_report(const json_t *report) {
     const json_t *host = json_object_get(report, "host"), *card;
     printf("tunefleet %s on %s, kernel %s\n", TUNEFLEET_VERSION,
@@ -159,7 +176,23 @@ static void print_report(const json_t *report) {
                json_get_string(card, "uuid", ""));
         print_findings(json_object_get(card, "checks"));
     }
+    print_assumptions(json_object_get(report, "assumptions"));
     printf("\n%s\n", json_get_string(report, "summary", ""));
+}
+
+static bool save(const json_t *report, const char *file, struct error *error) {
+    return json_dump_file(report, file, JSON_INDENT(1)) == 0 ||
+           error_errno(error, ERROR_FAILED, "cannot write %s", file);
+}
+
+/* Before the campaigns, which take minutes. */
+static bool check_report_flag(const struct options *options, struct error *error) {
+    const char *file = options_text(options, "report");
+    if (file && options_given(options, "list"))
+        return error_set(error, ERROR_INPUT, "--list checks nothing, so it takes no --report");
+    FILE *probe = file ? fopen(file, "ae") : NULL;
+    return !file || (probe && fclose(probe) == 0) ||
+           error_errno(error, ERROR_INPUT, "--report: cannot write %s", file);
 }
 
 static bool examine(const struct options *options, const struct device *devices, size_t count,
@@ -171,7 +204,8 @@ static bool examine(const struct options *options, const struct device *devices,
     stop_signals_catch();
     struct runner_settings settings = {.python = options_text(options, "python"),
                                        .vllm = options_text(options, "vllm"),
-                                       .start_seconds = RUNNER_SECONDS};
+                                       .start_seconds = RUNNER_SECONDS,
+                                       .build_seconds = RUNNER_SECONDS};
     json_t *findings = json_array();
     json_t *report = json_pack("{s:s, s:o, s:o}", "tunefleet", TUNEFLEET_VERSION, "host",
                                doctor_describe_host(), "checks", findings);
@@ -179,19 +213,21 @@ static bool examine(const struct options *options, const struct device *devices,
     json_t *cards = doctor_examine(&settings, devices, count, findings, error);
     json_object_set_new(report, "cards", cards);
     bool ok = cards && (!stop_signals_seen() || error_set(error, ERROR_FAILED, "interrupted"));
+    bool healthy = ok && conclude(report, gpus, options_given(options, "devices"));
+    const char *file = options_text(options, "report");
+    ok = ok && (!file || (card_report_extend(report, options, error) && save(report, file, error)));
     if (ok) {
-        ok = conclude(report, gpus, options_given(options, "devices"));
         (options_given(options, "json") ? json_print : print_report)(report);
     }
     json_decref(report);
-    return ok;
+    return ok && healthy;
 }
 
 static bool run(const struct options *options, struct error *error) {
     struct device *devices;
     size_t count;
-    char *cards;
-    bool found = scope_local_cards(options, &cards, error) &&
+    char *cards = NULL;
+    bool found = check_report_flag(options, error) && scope_local_cards(options, &cards, error) &&
                  devices_discover(cards, &devices, &count, error);
     free(cards);
     if (!found)

@@ -14,7 +14,7 @@
 #include "common/base/text.h"
 #include "engine/vllm/backends.h"
 #include "engine/vllm/install.h"
-#include "worker/device/device.h"
+#include "worker/doctor/drivers.h"
 
 #include <stdlib.h>
 
@@ -34,7 +34,9 @@ static bool find_backend(const struct options *options, char backend[8], struct 
         return true;
     struct device *devices = NULL;
     size_t count = 0;
-    bool ok = devices_discover(options_text(options, "devices"), &devices, &count, error);
+    const char *selection = options_text(options, "devices");
+    bool ok = devices_discover(selection, &devices, &count, error) &&
+              drivers_accept_cards(selection, devices, count, error);
     if (ok && count)
         snprintf(backend, 8, "%s", devices[0].backend);
     free(devices);

@@ -6,6 +6,7 @@
 #include "common/base/files.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "worker/doctor/drivers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,7 @@ static bool run(const struct options *options, struct error *error) {
         .allow_kernel_code = options_given(options, "allow-kernel-code"),
         .preload = preload,
         .preload_count = preload_count,
+        .accept_cards = drivers_accept_cards,
         .runner = {.python = options_text(options, "python"),
                    .vllm = options_text(options, "vllm"),
                    .start_seconds = options_real(options, "start-timeout")},

@@ -155,3 +155,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 bool folder_remove(const char *path) {
     return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
 }
+
+char *folder_create_temporary(const char *stem, struct error *error) {
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent == '/' ? parent : "/tmp";
+    char *folder = xasprintf("%s/%s-XXXXXX", parent, stem);
+    if (mkdtemp(folder))
+        return folder;
+    error_errno(error, ERROR_FAILED, "cannot create a folder in %s (TMPDIR names another)", parent);
+    free(folder);
+    return NULL;
+}

@@ -32,3 +32,6 @@ MUST_CHECK bool folder_create(const char *path, int mode, struct error *error);
 MUST_CHECK bool folder_require_writable(const char *path, struct error *error);
 /* Removes a tree without following links. A missing one is no failure. */
 bool folder_remove(const char *path);
+
+/* A new empty folder in $TMPDIR or /tmp, whose name starts with `stem`. The caller frees. */
+char *folder_create_temporary(const char *stem, struct error *error);

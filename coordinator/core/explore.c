@@ -126,7 +126,8 @@ static struct search_trial read_trial(struct job *job, const struct order *order
                                 .config = order->probe->proposal.config,
                                 .status = order_status(order, trial),
                                 .compile_seconds = trial->compile_seconds,
-                                .spilled = trial->spill_bytes > 0};
+                                .spilled = trial->spill_bytes > 0,
+                                .program = trial->program};
     if (read.status == TRIAL_OK) {
         read.sample_count = trial->n_samples_us;
         read.time_us = stats_median(trial->samples_us, trial->n_samples_us);

@@ -174,6 +174,7 @@ static void note_health(struct card *card, const Wire__Health *health) {
 static void note_card_state(struct core *core, struct card *card, const Wire__CardState *state) {
     note_health(card, state->health);
     replace_text(&card->reason, state->reason);
+    card->building = state->building;
     if (text_equal(card->state, state->state))
         return;
     replace_text(&card->state, state->state);

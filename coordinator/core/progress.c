@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "coordinator/core/actions.h"
 #include "coordinator/core/blocked.h"
+#include "coordinator/core/cards.h"
 #include "coordinator/core/final.h"
 #include "coordinator/core/race.h"
 #include "coordinator/core/usage.h"
@@ -130,11 +131,23 @@ static void add_part(void *name, void *seconds, void *parts) {
     json_object_set_new(parts, name, json_real(*(double *)seconds));
 }
 
+/* How long a driver will compile, nobody can say. */
+static bool awaits_a_driver(const struct core *core, const struct campaign *campaign) {
+    FOR_EACH_CARD(core, card) {
+        for (size_t i = 0; card->building && i < card->lease_count; i++)
+            if (card->leases[i]->job->campaign == campaign)
+                return true;
+    }
+    return false;
+}
+
 static void add_times(json_t *progress, const struct core *core, const struct campaign *campaign,
                       const struct tally *tally, bool finished) {
     double elapsed = core->now - campaign->began;
     double left = fmax(fmin(tally->seconds_left, campaign->deadline - core->now), 0);
-    bool known = !tally->unbound && !tally->blocked;
+    bool building = !finished && awaits_a_driver(core, campaign);
+    bool known = !tally->unbound && !tally->blocked && !building;
+    json_object_set_new(progress, "driver_compiling", json_boolean(building));
     double fraction = json_get_real(campaign->progress, "fraction", 0);
     if (known && elapsed > 0)
         fraction = fmin(fmax(fraction, elapsed / (elapsed + left)), 0.99);

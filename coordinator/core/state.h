@@ -55,6 +55,7 @@ struct card {
     double clock_mhz, temperature_c, power_w;
     json_t *toolchain; /* from its offers; NULL before the first */
     bool ready;
+    bool building;   /* its driver is compiling */
     bool drained;    /* by an operator, until they bring it back */
     double slowdown; /* against its peers; 0 unless flagged */
     struct assignment *assignments;

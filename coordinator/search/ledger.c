@@ -192,7 +192,7 @@ void ledger_record(struct ledger *ledger, size_t index, const struct search_tria
     float time_us = (float)trial->time_us;
     if (trial->status == TRIAL_OK) {
         if (isnormal(time_us) && time_us > 0)
-            *result = (struct result){time_us, OUTCOME_TIMED};
+            *result = (struct result){time_us, OUTCOME_TIMED, (uint32_t)trial->program};
     } else if (trial->status != TRIAL_SKIPPED) {
         cell->failures += result->outcome != OUTCOME_FAILED;
         result->outcome = OUTCOME_FAILED;

@@ -15,6 +15,7 @@ enum outcome {
 struct result {
     float time_us;
     enum outcome outcome;
+    uint32_t program; /* 0: unknown */
 };
 
 /* One config compiled for one group. */

@@ -186,6 +186,18 @@ void search_settle(struct search *search, const struct search_proposal *proposal
     search->idle = false;
 }
 
+static bool has_twin_among(const struct ledger *ledger, size_t point, size_t cell,
+                           const uint64_t *configs, size_t count) {
+    size_t column = ledger->cells[cell].column;
+    uint32_t program = ledger->points[point].results[column].program;
+    for (size_t i = 0; program && i < count; i++) {
+        size_t other = ledger_find(ledger, configs[i], ledger->cells[cell].group);
+        if (ledger->points[other].results[column].program == program)
+            return true;
+    }
+    return false;
+}
+
 size_t search_finalists(const struct search *search, size_t cell, uint64_t *configs, size_t most) {
     const struct ledger *ledger = &search->ledger;
     const struct ledger_group *group = &ledger->groups[ledger->cells[cell].group];
@@ -193,7 +205,8 @@ size_t search_finalists(const struct search *search, size_t cell, uint64_t *conf
     size_t count = 0;
     for (size_t i = 0; i < group->point_count && most; i++) {
         double time_us = ledger_time_us(ledger, group->points[i], cell);
-        if (time_us == 0 || (count == most && time_us >= times[most - 1]))
+        if (time_us == 0 || (count == most && time_us >= times[most - 1]) ||
+            has_twin_among(ledger, group->points[i], cell, configs, count))
             continue;
         size_t rank = count < most ? count++ : most - 1;
         for (; rank > 0 && times[rank - 1] > time_us; rank--) {

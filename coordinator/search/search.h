@@ -46,6 +46,7 @@ struct search_trial {
     size_t sample_count;
     double compile_seconds; /* of the binary; 0: unknown */
     bool spilled;
+    uint64_t program; /* equal for configs that run the same code on the cell; 0: unknown */
 };
 
 /* How to time a config on a cell. 0 means no limit. */
@@ -77,7 +78,8 @@ void search_observe(struct search *search, const struct search_trial *trial);
 /* Every trial of the proposal that will ever come has been observed. */
 void search_settle(struct search *search, const struct search_proposal *proposal);
 
-/* The cell's best configs, best first, without any that was wrong anywhere. Returns how many. */
+/* The cell's best configs, best first, without twins or any that was wrong anywhere.
+ * Returns how many. */
 size_t search_finalists(const struct search *search, size_t cell, uint64_t *configs, size_t most);
 /* 0 before any result. */
 double search_best_us(const struct search *search, size_t cell);

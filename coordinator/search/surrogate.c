@@ -4,6 +4,7 @@
 #include "coordinator/search/cell_gains.h"
 #include "coordinator/search/costs.h"
 #include "coordinator/search/roles.h"
+#include "coordinator/search/twins.h"
 #include "coordinator/search/vector.h"
 
 #include <math.h>
@@ -21,11 +22,14 @@ enum {
 
 /* Below 1, which keeps a cell that is like no other from being neglected. */
 static const float WEIGHT_POWER = 0.8F;
+/* A leader's twin looks the safest of all candidates, so a discount alone would not keep it out. */
+static const float LEAST_NOVELTY = 0.2F;
 
 struct surrogate {
     const struct ledger *ledger;
     struct rng rng;
     struct roles roles;
+    struct twins *twins;
     struct candidates candidates;
     struct evidence_cache cache;
     float costs[CANDIDATES_MAX];
@@ -53,6 +57,7 @@ void surrogate_free(struct surrogate *surrogate) {
     for (size_t i = 0; i < surrogate->expected_count; i++)
         forecast_free(surrogate->expected[i].forecast);
     roles_release(&surrogate->roles);
+    twins_free(surrogate->twins);
     free(surrogate->expected);
     free(surrogate);
 }
@@ -103,6 +108,8 @@ static void fit(struct surrogate *surrogate) {
         learn(surrogate, &scores, delegates);
     draw_candidates(surrogate, delegates, count);
     evidence_forget(&surrogate->cache);
+    twins_free(surrogate->twins);
+    surrogate->twins = twins_learn(ledger);
     costs_forecast(ledger, &surrogate->candidates, surrogate->costs);
     float mean_share = (float)ledger->cell_count / (float)count;
     for (size_t i = 0; i < count; i++) {
@@ -138,7 +145,9 @@ static enum surrogate_verdict choose(struct surrogate *surrogate, double least_g
         }
         for (size_t c = 0; c < candidates->count; c++) {
             float merit = gains[c] / (surrogate->costs[c] * (float)ledger->groups[group].binaries);
-            if (!allowed[c] || merit < surrogate->merits[c] ||
+            float novelty = twins_novelty(surrogate->twins, candidates->configs[c], group);
+            merit *= novelty;
+            if (!allowed[c] || novelty < LEAST_NOVELTY || merit < surrogate->merits[c] ||
                 !ledger_is_fresh(ledger, candidates->configs[c], group))
                 continue;
             surrogate->merits[c] = merit;

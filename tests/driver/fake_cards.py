@@ -12,8 +12,8 @@ def card_uuid(index):
     return f"7e570000-0000-0000-0000-{index:012x}"
 
 
-def driver_environment(scratch, cards=1, faults="", loader="newer"):
-    """`scratch / "faults"` gets a file for each fault that strikes."""
+def pocl_environment(scratch, loader="system"):
+    """conda-forge's PoCL, which unlike Debian's has SPIR-V and sub-groups."""
     libraries = scratch / f"{loader}-loader"
     if not libraries.exists():
         libraries.mkdir()
@@ -24,18 +24,26 @@ def driver_environment(scratch, cards=1, faults="", loader="newer"):
         assert len(files) > 1 or loader == "system", "run `make test` to install the newer loader"
         for file in files:
             (libraries / file.name).symlink_to(file)
-    (scratch / "faults").mkdir(exist_ok=True)
     return {
         "LD_LIBRARY_PATH": libraries,
+        "OCL_ICD_VENDORS": DEPS / "pocl" / "etc" / "OpenCL" / "vendors",
+        "ASAN_OPTIONS": f"suppressions={ROOT}/tests/driver/overlaps.txt",
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/driver/leaks.txt:print_suppressions=0",
+    }
+
+
+def driver_environment(scratch, cards=1, faults="", loader="newer"):
+    """`scratch / "faults"` gets a file for each fault that strikes."""
+    (scratch / "faults").mkdir(exist_ok=True)
+    return {
+        **pocl_environment(scratch, loader),
         "ZE_ENABLE_ALT_DRIVERS": BUILD / "libze_test_driver.so",
         "ZE_ENABLE_VALIDATION_LAYER": 1,
         "ZE_ENABLE_PARAMETER_VALIDATION": 1,
         "ZE_AFFINITY_MASK": "",
         "CUDA_VISIBLE_DEVICES": "",
-        "OCL_ICD_VENDORS": DEPS / "pocl" / "etc" / "OpenCL" / "vendors",
         "POCL_CACHE_DIR": BUILD / "test-driver-cache",
         "POCL_CPU_MAX_CU_COUNT": 1,
-        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/driver/leaks.txt:print_suppressions=0",
         "TEST_DRIVER_CARDS": cards,
         "TEST_DRIVER_FAULTS": faults,
         "TEST_DRIVER_STATE": scratch / "faults",

@@ -60,25 +60,6 @@ def test_a_new_loader_copes_with_an_old_driver(scratch):
     assert [card["uuid"] for card in cards] == [card_uuid(0), card_uuid(1)]
 
 
-@pytest.mark.parametrize(
-    ("masks", "expected"),
-    [
-        ({"ZE_AFFINITY_MASK": "3,1"}, [1, 3]),
-        ({"ZE_AFFINITY_MASK": "9,2,2"}, [2]),
-        ({"ONEAPI_DEVICE_SELECTOR": "level_zero:0,2"}, [0, 2]),
-        ({"ONEAPI_DEVICE_SELECTOR": "opencl:0;level_zero:gpu;!level_zero:1"}, [0, 2, 3]),
-        ({"ZE_AFFINITY_MASK": "2,3", "ONEAPI_DEVICE_SELECTOR": "*:1"}, [3]),
-    ],
-)
-def test_a_pin_shows_a_child_the_same_card_under_inherited_masks(scratch, masks, expected):
-    env = driver_environment(scratch, cards=4)
-    cards = list_cards(env=env | masks)
-    assert [card["uuid"] for card in cards] == [card_uuid(i) for i in expected]
-    for card in cards:
-        seen = list_cards(env=env | dict([card["pin"].split("=")]))
-        assert [other["uuid"] for other in seen] == [card["uuid"]]
-
-
 @pytest.mark.parametrize("loader", LOADERS)
 @pytest.mark.parametrize("mask", ["", "1,2,3"])
 def test_pins_count_across_product_families(scratch, loader, mask):

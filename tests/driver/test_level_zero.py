@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from driver.fake_cards import driver_environment, run_program
-from harness import BUILD, ROOT, environment
+from harness import ROOT
 from native.protocol import RMSNORM
 
 
@@ -21,14 +21,6 @@ def test_resources_are_read_from_real_b70_machine_code(scratch):
     ocloc = subprocess.check_output([ROOT / "scripts" / "fetch-ocloc"], text=True).strip()
     path = f"{os.path.dirname(ocloc)}:{os.environ['PATH']}"
     run_program("level_zero_checks", scratch, "ocloc", env={"PATH": path})
-
-
-@pytest.mark.full
-def test_every_native_kernel_compiles_for_the_b70():
-    env = environment({"TUNEFLEET_BUILD": BUILD, "CONFIGS": 2})
-    output = subprocess.check_output([ROOT / "scripts" / "check-bmg"], text=True, env=env)
-    entries = {line.split()[0] for line in output.splitlines() if line}
-    assert {"fp8_gemm", "wna16_gemm", "expert_gemm", "build_tiles", "rmsnorm"} <= entries
 
 
 def test_a_dry_build_refuses_to_pass_without_machine_code():

@@ -14,6 +14,7 @@ bool fuzz_config(struct rng *rng);
 bool fuzz_expression(struct rng *rng);
 bool fuzz_export(struct rng *rng);
 bool fuzz_log(struct rng *rng);
+bool fuzz_machine_code(struct rng *rng);
 bool fuzz_manifest(struct rng *rng);
 bool fuzz_model(struct rng *rng);
 bool fuzz_name(struct rng *rng);

@@ -23,7 +23,7 @@ static const struct reader {
     {"log", fuzz_log},       {"manifest", fuzz_manifest},
     {"model", fuzz_model},   {"name", fuzz_name},
     {"proof", fuzz_proof},   {"wire", fuzz_wire},
-    {"export", fuzz_export},
+    {"export", fuzz_export}, {"machine-code", fuzz_machine_code},
 };
 
 char *fuzz_pick_file(struct rng *rng, const char *pattern) {

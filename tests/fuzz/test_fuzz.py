@@ -10,6 +10,7 @@ QUICK_CASES = {
     "expression": 30_000,
     "export": 2_000,
     "log": 2_000,
+    "machine-code": 20_000,
     "manifest": 500,
     "model": 2_000,
     "name": 20_000,

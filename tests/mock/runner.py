@@ -10,6 +10,7 @@ MOCK_RUNNER holds a JSON script, or the path of a file that is read again for ea
      "race": {NAME: {"time": 1, "ragged": 1, "padded": 1, "launch_us": 5, "error": 1}},
                                   the implementations of a race: times as multiples of stock's
      "simulated": true,           false lets the results earn vLLM's file names
+     "ignored": [NAME],           parameters that change neither the program nor its time
      "version": "1",              of the toolchain
      "landscape": 0,              another number moves every optimum
      "faults": [{"op": "measure", "do": ACTION, "role": ROLE, "when": {NAME: value}, "times": n}]}
@@ -18,7 +19,7 @@ MOCK_RUNNER holds a JSON script, or the path of a file that is read again for ea
 problem, "batch" and "baseline". `times` counts across processes, in files beside the log.
 ACTION is "crash", "hang", "garbage", "sleep" (with "seconds"), "touch" (with "path"), "leak" (with
 "megabytes") or a trial status (with "message" and "fatal"); for a candidate also "wrong" (and
-fast), "slow" (with "factor") and "corrupt".
+fast), "slow" (with "factor"), "corrupt" and "build" (with "seconds"), a driver's compile.
 """
 
 import hashlib
@@ -87,6 +88,10 @@ def inject(op, facts):
             os.kill(os.getpid(), signal.SIGKILL)
         elif action in ("hang", "sleep"):
             time.sleep(fault.get("seconds", 3600))
+        elif action == "build":
+            say({"running": running, "building": True})
+            time.sleep(fault["seconds"])
+            say({"running": running})
         elif action == "garbage":
             print('{"status": NaN', flush=True)
         elif action == "touch":
@@ -101,11 +106,15 @@ def inject(op, facts):
     return {}
 
 
+def effective(config):
+    return {name: value for name, value in config.items() if name not in script.get("ignored", ())}
+
+
 def true_time(problem, batch, config):
     """A bowl in the logarithms of the parameters, whose bottom moves with the batch."""
     best = {"BLOCK_SIZE_M": min(max(batch, 16), 128), "BLOCK_SIZE_N": 32 if batch < 128 else 128}
     factor = 1.0
-    for name, value in config.items():
+    for name, value in effective(config).items():
         if isinstance(value, int) and value > 0:
             shift = int(digest(name, script.get("landscape", 0)), 16) % 3 - 1
             bottom = math.log2(best.get(name, DEFAULT.get(name, 4))) + shift
@@ -171,7 +180,7 @@ def plan(request):
             for part in range(2 if "top_k" in trial["problem"] else 1)
         ]
         recipes.update({key: {"key": key, "config": trial["config"]} for key in keys})
-        trials.append({"status": "ok", "binaries": keys})
+        trials.append({"status": "ok", "binaries": keys, "launch": "1"})
     return {"trials": trials, "recipes": recipes}
 
 
@@ -179,9 +188,10 @@ def compile_binary(request):
     time.sleep(script.get("compile_seconds", 0))
     try:
         Path(request["folder"], "binary").write_text(request["recipe"]["key"] * 128)
+        Path(request["folder"], "code").write_text(digest(effective(request["recipe"]["config"])))
     except OSError as error:
         return {"status": "compile_error", "message": str(error)}
-    return {}
+    return {"code": "code"}
 
 
 def loads(key, folder):
@@ -232,10 +242,11 @@ def measure_candidate(request, candidate):
 
 
 def measure(request):
+    global running
     inject("inputs", {**request["problem"], "batch": request["batch"]})
     start, candidates = time.monotonic(), []
-    for index, candidate in enumerate(request["candidates"]):
-        say({"running": index})
+    for running, candidate in enumerate(request["candidates"]):
+        say({"running": running})
         try:
             candidates.append(measure_candidate(request, candidate))
         except Failure as failure:

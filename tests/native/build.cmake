@@ -5,7 +5,7 @@ target_link_libraries(native_rig PUBLIC tf_native)
 
 # add_rig_program(NAME SOURCE...): a program that uses the runner's parts directly.
 function(add_rig_program name)
-    add_native_program(${name} "${TUNEFLEET_ONEDNN}" ${ARGN})
+    add_native_program(${name} ${ARGN})
     target_link_libraries(${name} PRIVATE native_rig PkgConfig::CMOCKA)
     target_compile_definitions(${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endfunction()
@@ -18,10 +18,3 @@ add_rig_program(descriptor_reuse tests/bench/descriptor_reuse.c)
 add_library(nvidia_disguise MODULE "${NATIVE_TESTS}/nvidia_disguise.c")
 # It is preloaded into programs that were built without sanitizers too.
 set_target_properties(nvidia_disguise PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS "")
-
-# Debian's oneDNN has no int4 matmul, so the tests build the runner again with a current one.
-find_path(ONEDNN_3_PREFIX lib/libdnnl.so.3 PATHS "$ENV{TUNEFLEET_DEPS}/ze"
-          "$ENV{HOME}/.cache/tunefleet-deps/ze" NO_DEFAULT_PATH)
-if(ONEDNN_3_PREFIX)
-    add_native_program(tunefleet-native-onednn3 "${ONEDNN_3_PREFIX}" "${NATIVE_DIR}/main.c")
-endif()

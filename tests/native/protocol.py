@@ -53,20 +53,20 @@ class Process:
                 text=True,
                 env=environment(env),
             )
-        self.running = []
+        self.running, self.building = [], []
         self.ended = False
         self.opened = self.call("open", vllm=None, cache=folder / "cache", device=device)
 
     def call(self, op, **fields):
         """Gives None if the process dies instead of answering."""
-        self.running = []
+        self.running, self.building = [], []
         print(json.dumps({"op": op, **fields}, default=str), file=self.child.stdin, flush=True)
         for line in self.child.stdout:
             answer = json.loads(line)
             if "running" not in answer:
                 self.ended = answer.get("fatal", False)
                 return answer
-            self.running.append(answer["running"])
+            (self.building if "building" in answer else self.running).append(answer["running"])
         self.ended = True
         return None
 

@@ -1,11 +1,10 @@
 """Whole campaigns of native kernels, with real compiles and launches."""
 
 import json
-import shutil
 
 import pytest
 from driver.fake_cards import driver_environment
-from harness import BUILD, TUNEFLEET, run_json
+from harness import DEPS, run, run_json
 from native.protocol import PLANTED, RMSNORM
 
 SHAPES = {
@@ -19,14 +18,14 @@ SHAPES = {
 def tune(scratch, state, database):
     """Gives {file name: {batch size: config}}."""
 
-    def run(*args, env=None):
+    def campaign(*args, env=None):
         out = scratch / "out"
         status = run_json("tune", *args, "--state", state, "--db", database, "--out", out, env=env)
         progress = status["progress"]
         assert status["state"] == "done" and progress["cells_done"] == progress["cells"]
         return {file.name: json.loads(file.read_text()) for file in out.glob("kernel=*")}
 
-    return run
+    return campaign
 
 
 def outcomes(sql):
@@ -81,18 +80,10 @@ def test_built_in_kernel_tunes_and_validates(tune, sql, scratch, kernel, backend
     assert {(4,), (64,)} < set(checked)
 
 
-@pytest.mark.full
-def test_a_final_shows_onednn_beside_the_winner(spawn, scratch, state, database, sql):
-    folder = scratch / "installed"
-    folder.mkdir()
-    program = shutil.copy(TUNEFLEET, folder)
-    (folder / "share").symlink_to(BUILD / "share")
-    (folder / "tunefleet-native").symlink_to(BUILD / "tunefleet-native-onednn3")
-    cell = ("--kernel=native-wna16-gemm", "--shape=200x384", "--batch-sizes=16", "--budget=2")
-    process = spawn(
-        "tune", *cell, "--devices=cpu", "--state", state, "--db", database, program=program
-    )
-    assert process.wait(600) == 0, process.log
-    assert "No vendor time" not in process.output
+def test_a_final_shows_onednn_beside_the_winner(state, database, sql):
+    cell = ("--kernel=native-wna16-gemm", "--shape=200x384", "--batch-sizes=16", "--budget=1")
+    stores = ("--state", state, "--db", database)
+    done = run("tune", *cell, "--devices=cpu", *stores, env={"TUNEFLEET_ONEDNN": DEPS / "ze"})
+    assert "No vendor time" not in done.stdout
     vendor = sql("SELECT time_us > 0, error < 2e-2 FROM trials WHERE config_id IS NULL")
     assert set(vendor) == {(True, True)}

@@ -87,12 +87,12 @@ class Graph:
             card.execute(*work)
 
 
-def pretend_torch():
+def pretend_torch(uuid="0a1b-2c3d"):
     import torch
     from tunefleet import adapter, devices
 
     torch.accelerator.device_index = contextlib.nullcontext
-    properties = SimpleNamespace(major=9, minor=0, total_memory=80 << 30, uuid="0a1b-2c3d")
+    properties = SimpleNamespace(major=9, minor=0, total_memory=80 << 30, uuid=uuid)
     vars(properties).update(L2_cache_size=1 << 20, last_level_cache_size=1 << 20)
     vars(properties).update(name="Test Graphics [0x1234]", driver_version="1.2.3")
     for api in (torch.cuda, torch.xpu):
@@ -122,24 +122,30 @@ def pretend_torch():
     torch.empty = empty_on_host
 
 
-def pretend_driver():
-    from triton.backends.compiler import GPUTarget
+def activate(target, local_bytes, loaded):
+    """`loaded` is what loading any binary gives: two handles, its registers, and so on."""
     from triton.runtime import driver
 
-    sys.modules["triton.backends.intel"] = SimpleNamespace(compiler=sys.modules[__name__])
     utils = SimpleNamespace(
-        get_device_properties=lambda device: {"max_shared_mem": 227 << 10},
-        load_binary=lambda *_: (1, 1, 64, 3, 1024),
+        get_device_properties=lambda device: {"max_shared_mem": local_bytes},
+        load_binary=lambda *_: loaded,
     )
     driver.set_active(
         SimpleNamespace(
-            get_current_target=lambda: GPUTarget("cuda", 90, 32),
+            get_current_target=lambda: target,
             get_current_device=lambda: 0,
             get_current_stream=lambda device: 0,
             launcher_cls=card.launcher,
             utils=utils,
         )
     )
+
+
+def pretend_driver():
+    from triton.backends.compiler import GPUTarget
+
+    sys.modules["triton.backends.intel"] = SimpleNamespace(compiler=sys.modules[__name__])
+    activate(GPUTarget("cuda", 90, 32), 227 << 10, (1, 1, 64, 3, 1024))
 
 
 if __name__ == "__main__":

@@ -240,6 +240,33 @@ static void fail_always(const struct world *world, struct search_trial *trial) {
     trial->status = TRIAL_COMPILE_ERROR;
 }
 
+/* Parameter 0 does nothing, so this is the config without it. */
+static void name_the_program(const struct world *world, struct search_trial *trial) {
+    trial->program = 1 + space_with_value(world->space, trial->config, 0, 0);
+}
+
+static size_t count_twins(void (*quirk)(const struct world *, struct search_trial *)) {
+    size_t twins = 0;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        struct world world = {.quirk = quirk, .setup = {.budget = 96, .seed = seed}};
+        begin(&world);
+        finish(&world);
+        bool seen[1024] = {0};
+        for (size_t i = 0; i < world.proposed; i++) {
+            bool *program = &seen[space_with_value(world.space, world.proposals[i].config, 0, 0)];
+            twins += *program;
+            *program = true;
+        }
+        end(&world);
+    }
+    return twins;
+}
+
+static void it_learns_which_changes_give_the_same_program(void **state) {
+    (void)state;
+    assert_in_range(count_twins(name_the_program), 1, count_twins(NULL) / 2);
+}
+
 static void it_ends_when_everything_fails(void **state) {
     (void)state;
     struct world world = {.quirk = fail_always};
@@ -369,6 +396,7 @@ int main(void) {
         cmocka_unit_test(a_hint_is_tried_first),
         cmocka_unit_test(misleading_hints_leave_room_to_search),
         cmocka_unit_test(it_learns_to_avoid_failures_spills_and_slow_compiles),
+        cmocka_unit_test(it_learns_which_changes_give_the_same_program),
         cmocka_unit_test(it_ends_when_everything_fails),
         cmocka_unit_test(a_config_that_is_wrong_anywhere_wins_nowhere),
         cmocka_unit_test(a_rebuilt_search_goes_on_within_the_budget),

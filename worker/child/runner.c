@@ -40,7 +40,9 @@ struct runner {
     size_t tail_length;
     bool open, busy, errors_closed;
     double waiting_since, allowed_seconds;
-    double request_seconds, candidate_seconds;
+    double request_seconds, candidate_seconds, build_seconds;
+    double building_since; /* 0 unless it is */
+    char *warning;
     int64_t candidate;
     uint64_t first_resident, resident;
     double resident_read_at;
@@ -138,6 +140,7 @@ struct runner *runner_start(const struct runner_settings *settings, enum runner_
     runner->process = process;
     runner->title = kind == RUNNER_NATIVE ? "the native runner" : "the Triton runner";
     runner->candidate = -1;
+    runner->build_seconds = settings->build_seconds;
     allow(runner, settings->start_seconds);
     g_autofree char *compiler = device_compiler(device), *engine = paths_data("inspector");
     g_autofree char *plugin = paths_data("plugin");
@@ -180,6 +183,7 @@ void runner_stop(struct runner *runner) {
     process_stop(&runner->process, 0, 0);
     text_free(&runner->outgoing);
     text_free(&runner->incoming);
+    free(runner->warning);
     free(runner);
 }
 
@@ -187,6 +191,7 @@ void runner_send(struct runner *runner, json_t *request, double seconds, double 
     assert(!runner->busy);
     runner->busy = true;
     runner->candidate = -1;
+    runner->building_since = 0;
     runner->request_seconds = seconds;
     runner->candidate_seconds = candidate_seconds;
     if (runner->open) {
@@ -268,13 +273,15 @@ static enum runner_event take_line(struct runner *runner, const char *line, size
     }
     if (json_object_get(value, "running")) {
         runner->candidate = json_get_int(value, "running", -1);
-        allow(runner, runner->candidate_seconds);
+        runner->building_since = json_get_bool(value, "building") ? clock_now() : 0;
+        allow(runner, runner->building_since ? runner->build_seconds : runner->candidate_seconds);
     } else if (runner->open) {
         runner->busy = false;
         *answer = value;
         return RUNNER_ANSWERED;
     } else if (text_equal(json_get_string(value, "status", NULL), "ok")) {
         runner->open = true;
+        runner->warning = xstrdup(json_get_string(value, "warning", NULL));
         allow(runner, runner->request_seconds);
     } else {
         error_set(error, ERROR_FAILED, "%s",
@@ -328,6 +335,14 @@ enum runner_event runner_advance(struct runner *runner, json_t **answer, struct 
     char what[64];
     snprintf(what, sizeof what, "gave no answer in %.4g s", runner->allowed_seconds);
     return fail(runner, RUNNER_TIMED_OUT, what, error);
+}
+
+double runner_building_seconds(const struct runner *runner) {
+    return runner->building_since ? clock_now() - runner->building_since : 0;
+}
+
+const char *runner_warning(const struct runner *runner) {
+    return runner->warning;
 }
 
 bool runner_is_open(const struct runner *runner) {

@@ -22,6 +22,7 @@ struct runner_settings {
     const char *vllm;     /* NULL: the installed one */
     const char *cache;    /* a folder for the runner's helper files */
     double start_seconds; /* until `open` is answered */
+    double build_seconds; /* for a candidate that the driver compiles as it is loaded */
 };
 
 struct runner;
@@ -51,7 +52,8 @@ enum {
 };
 
 /* Takes over `request`; one at a time. Its `seconds` count from when the runner is open. Each
- * {"running": index} replaces the deadline with `candidate_seconds` from then. */
+ * {"running": index} replaces the deadline with `candidate_seconds` from then, or with the
+ * settings' `build_seconds` if it says "building". */
 void runner_send(struct runner *runner, json_t *request, double seconds, double candidate_seconds);
 /* Moves the deadline of the request in progress. */
 void runner_extend(struct runner *runner, double seconds);
@@ -63,5 +65,10 @@ enum runner_event runner_advance(struct runner *runner, json_t **answer, struct 
 bool runner_is_open(const struct runner *runner);
 /* The candidate that the last request last announced, or -1. */
 int64_t runner_candidate(const struct runner *runner);
+/* For how long the candidate has been building; 0 if it is not. */
+double runner_building_seconds(const struct runner *runner);
+/* What an open runner had to say about its tools, or NULL. */
+const char *runner_warning(const struct runner *runner);
+
 /* Resident bytes gained since the first call. Reads them at most a few times a second. */
 uint64_t runner_memory_growth(struct runner *runner);

@@ -16,6 +16,9 @@ struct worker_settings {
     bool allow_kernel_code;
     const char *const *preload;
     size_t preload_count;
+    /* May refuse what discovery has found. */
+    bool (*accept_cards)(const char *selection, const struct device *devices, size_t count,
+                         struct error *error);
     struct runner_settings runner; /* the worker fills in `cache` */
     double compile_seconds;
     double trial_seconds; /* 0: by the kind of card */

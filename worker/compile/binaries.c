@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "worker/child/answer.h"
+#include "worker/compile/program.h"
 
 #include <assert.h>
 #include <search.h>
@@ -75,6 +76,11 @@ static void enqueue(struct binaries *binaries, struct binary *binary) {
     list_append(&binaries->queue, binary);
 }
 
+static void set_ready(struct binary *binary) {
+    binary->state = BINARY_READY;
+    binary->program = program_of(binary->folder);
+}
+
 static struct binary *create(struct binaries *binaries, const struct recipe *recipe) {
     struct binary *binary = xcalloc(1, sizeof *binary);
     binary->recipe = *recipe;
@@ -85,7 +91,7 @@ static struct binary *create(struct binaries *binaries, const struct recipe *rec
     if (!tsearch(binary, &binaries->by_key, by_key))
         abort();
     if (cache_lookup(binaries->cache, recipe->key, &binary->compile_seconds))
-        binary->state = BINARY_READY;
+        set_ready(binary);
     else
         enqueue(binaries, binary);
     return binary;
@@ -139,7 +145,7 @@ void binaries_begin(struct binaries *binaries, struct binary *binary) {
 }
 
 void binaries_built(struct binaries *binaries, struct binary *binary, double seconds) {
-    binary->state = BINARY_READY;
+    set_ready(binary);
     binary->compile_seconds = seconds;
     binaries_release(binaries, binary);
 }

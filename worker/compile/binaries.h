@@ -27,6 +27,7 @@ struct binary {
     struct recipe recipe; /* a copy, with the highest limit that was asked for */
     enum binary_state state;
     char *folder;
+    uint64_t program;         /* of a ready one: see program.h */
     double compile_seconds;   /* as first measured */
     enum trial_status status; /* of a failed one */
     char *message;

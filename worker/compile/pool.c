@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "worker/child/answer.h"
+#include "worker/compile/program.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -190,10 +191,12 @@ static void store(struct pool *pool, struct compiler *compiler) {
 static void take_answer(struct pool *pool, struct compiler *compiler, const json_t *answer) {
     enum trial_status status = answer_status(answer);
     bool accident = status == TRIAL_OUT_OF_MEMORY || json_get_bool(answer, "fatal");
-    if (status == TRIAL_OK)
+    if (status == TRIAL_OK) {
+        program_record(compiler->staged, answer);
         store(pool, compiler);
-    else
+    } else {
         build_failed(pool, compiler, status, answer_message(answer), accident);
+    }
     if (accident || runner_memory_growth(compiler->runner) >
                         pool->settings->runner_growth_bytes / GROWTH_DIVISOR)
         stop(compiler);

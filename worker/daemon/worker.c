@@ -62,8 +62,10 @@ static bool start(struct worker *worker, struct error *error) {
         settings->compile_slots = host_compile_slots();
     worker->cache = cache_open(settings->cache_folder, settings->cache_bytes, error);
     if (!worker->cache || !show_life(worker, error) ||
-        !devices_discover(settings->devices, &worker->devices, &worker->device_count, error))
+        !devices_discover(settings->devices, &worker->devices, &worker->device_count, error) ||
+        !settings->accept_cards(settings->devices, worker->devices, worker->device_count, error))
         return false;
+    settings->runner.build_seconds = settings->compile_seconds;
     settings->runner.cache = cache_runner_folder(worker->cache);
     worker->binaries = binaries_new(worker->cache);
     worker->context = (struct slot_context){

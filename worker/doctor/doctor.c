@@ -92,25 +92,19 @@ static json_t *examine_cards(const struct runner_settings *settings, struct tool
 
 json_t *doctor_examine(const struct runner_settings *settings, const struct device *devices,
                        size_t count, json_t *findings, struct error *error) {
-    const char *temporary = getenv("TMPDIR");
-    temporary = temporary && *temporary == '/' ? temporary : "/tmp";
-    char *folder = xasprintf("%s/tunefleet-doctor-XXXXXX", temporary);
-    if (!mkdtemp(folder)) {
-        error_errno(error, ERROR_FAILED, "cannot create a folder in %s (TMPDIR names another)",
-                    temporary);
-        free(folder);
+    char *folder = folder_create_temporary("tunefleet-doctor", error);
+    if (!folder)
         return NULL;
-    }
-    bool has_gpu = false, has_xpu = false;
+    bool has_gpu = false;
+    const struct device *xpu = NULL;
     for (size_t i = 0; i < count; i++) {
         has_gpu |= !text_equal(devices[i].backend, "cpu");
-        has_xpu |= text_equal(devices[i].backend, "xpu");
+        xpu = !xpu && text_equal(devices[i].backend, "xpu") ? &devices[i] : xpu;
     }
     drivers_check("", has_gpu, findings);
     struct runner_settings afresh = *settings;
     afresh.cache = folder;
-    json_t *cards =
-        examine_cards(&afresh, tools_check(settings, has_xpu, findings), devices, count);
+    json_t *cards = examine_cards(&afresh, tools_check(&afresh, xpu, findings), devices, count);
     folder_remove(folder);
     free(folder);
     return cards;

@@ -1,5 +1,6 @@
 #include "worker/doctor/drivers.h"
 
+#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "worker/device/vendor.h"
@@ -155,4 +156,27 @@ void drivers_check(const char *root, bool has_gpu, json_t *findings) {
         count_discrete(gpus, count, PCI_VENDOR_AMD))
         report_cards(&amd, &cards, &why, VERDICT_WARNING, findings);
     free(gpus);
+}
+
+bool drivers_accept_cards(const char *selection, const struct device *devices, size_t count,
+                          struct error *error) {
+    if (selection || count != 1 || !text_equal(devices->uuid, "cpu"))
+        return true;
+    json_t *findings = json_array(), *finding;
+    drivers_check("", false, findings);
+    struct text causes = {0};
+    size_t i;
+    json_array_foreach (findings, i, finding)
+        if (json_get_string(finding, "fix", NULL))
+            text_printf(&causes, "\n  %s: %s\n    fix: %s", json_get_string(finding, "check", ""),
+                        json_get_string(finding, "message", ""),
+                        json_get_string(finding, "fix", ""));
+    bool accepted =
+        !causes.length || error_set(error, ERROR_FAILED,
+                                    "this host has a GPU that cannot be used. Mend that, or give "
+                                    "--devices cpu to tune the CPU.%s",
+                                    causes.data);
+    text_free(&causes);
+    json_decref(findings);
+    return accepted;
 }

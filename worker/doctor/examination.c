@@ -21,7 +21,7 @@ static const double NOISY = 0.03;
 /* What launching and waiting may add to a time on the host's clock. */
 static const double LAUNCH_MICROSECONDS = 1000;
 
-#define REPORT_IT "report it with the output of `tunefleet doctor --json`"
+#define REPORT_IT "report it with the file from `tunefleet doctor --report FILE`"
 
 static const char *remedy(const struct smoke_test *test, enum runner_kind kind,
                           const struct device *device) {
@@ -102,6 +102,28 @@ static void judge_vendor(const char *check, const json_t *vendor, json_t *findin
                     "tuning works without this baseline; " REPORT_IT);
 }
 
+static void judge_assumptions(const json_t *answer, json_t *findings) {
+    static const char fix[] =
+        "native kernels will use their portable path, which is far slower; " REPORT_IT;
+    if (json_object_get(answer, "message")) {
+        json_t *finding = finding_add(findings, "xmx", VERDICT_WARNING, "%s",
+                                      json_get_string(answer, "message", ""));
+        json_object_set_new(finding, "claim", json_string("the matrix built-ins compile and run"));
+        finding_fix(finding, "%s", fix);
+    }
+    size_t i;
+    const json_t *assumption;
+    json_array_foreach (json_object_get(answer, "assumptions"), i, assumption) {
+        bool held = json_get_bool(assumption, "held");
+        json_t *finding = finding_add(findings, json_get_string(assumption, "name", ""),
+                                      held ? VERDICT_OK : VERDICT_WARNING, "%s",
+                                      json_get_string(assumption, held ? "claim" : "message", ""));
+        json_object_set(finding, "claim", json_object_get(assumption, "claim"));
+        if (!held)
+            finding_fix(finding, "%s", fix);
+    }
+}
+
 static const struct {
     const char *check, *timer, *vendor;
 } names[RUNNER_KINDS] = {
@@ -141,6 +163,7 @@ static bool examine_runner(const struct examination *examination, enum runner_ki
     }
     json_object_update_new(finding, json_pack("{s:O?, s:O?}", "cell", test.cell, "toolchain",
                                               json_object_get(test.survey, "toolchain")));
+    judge_assumptions(test.assumptions, findings);
     smoke_test_free(&test);
     return passed;
 }

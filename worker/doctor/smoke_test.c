@@ -42,6 +42,12 @@ static bool is_slow(const struct device *device) {
     return device->simulated || text_equal(device->backend, "cpu");
 }
 
+static void await_output(const struct runner *runner) {
+    struct pollfd watches[RUNNER_WATCHES];
+    runner_watch(runner, watches);
+    poll(watches, RUNNER_WATCHES, POLL_MILLISECONDS);
+}
+
 /* Takes over `request`. Gives a new reference to a successful answer, else NULL. */
 static json_t *ask(struct stage *stage, struct runner *runner, const char *op, json_t *request) {
     json_object_set_new(request, "op", json_string(op));
@@ -56,9 +62,7 @@ static json_t *ask(struct stage *stage, struct runner *runner, const char *op, j
             fail(stage, TRIAL_SKIPPED, "interrupted");
             return NULL;
         }
-        struct pollfd watches[RUNNER_WATCHES];
-        runner_watch(runner, watches);
-        poll(watches, RUNNER_WATCHES, POLL_MILLISECONDS);
+        await_output(runner);
     }
     if (!answer)
         stage->result->status = event == RUNNER_TIMED_OUT ? TRIAL_HANG : TRIAL_CRASH;
@@ -104,6 +108,9 @@ static bool survey(struct stage *stage) {
     if (rules && !(stage->config = json_deep_copy(kernel_rules_default(rules))))
         fail(stage, TRIAL_UNSUPPORTED, "the kernel has no default config");
     kernel_rules_free(rules);
+    /* The matrix engines have checks of their own, and the card is of use without them. */
+    if (json_object_get(stage->config, "XMX"))
+        json_object_set_new(stage->config, "XMX", json_integer(0));
     return stage->config != NULL;
 }
 
@@ -175,6 +182,16 @@ static bool run_kernel(struct stage *stage) {
            build(stage, true) && measure(stage, true);
 }
 
+/* Its failure is a finding of its own. */
+static void test_assumptions(struct stage *stage) {
+    struct smoke_test *test = stage->result, apart = {0};
+    stage->result = &apart;
+    test->assumptions = ask(stage, stage->measurer, "assumptions", json_object());
+    if (!test->assumptions)
+        test->assumptions = json_pack("{s:o}", "message", json_text(apart.why.message));
+    stage->result = test;
+}
+
 void smoke_test_run(struct smoke_test *test, const struct runner_settings *settings,
                     enum runner_kind kind, const char *kernel, const struct device *device) {
     *test = (struct smoke_test){.status = TRIAL_CRASH};
@@ -188,6 +205,9 @@ void smoke_test_run(struct smoke_test *test, const struct runner_settings *setti
         test->step = SMOKE_DONE;
         test->status = TRIAL_OK;
     }
+    if (kind == RUNNER_NATIVE && text_equal(device->backend, "xpu") && !device->simulated &&
+        test->step >= SMOKE_LAUNCH && (test->status == TRIAL_OK || test->status == TRIAL_WRONG))
+        test_assumptions(&stage);
     runner_stop(stage.measurer);
     runner_stop(stage.compiler);
     kernel_free(stage.kernel);
@@ -198,5 +218,21 @@ void smoke_test_run(struct smoke_test *test, const struct runner_settings *setti
 void smoke_test_free(struct smoke_test *test) {
     json_decref(test->survey);
     json_decref(test->candidates);
+    json_decref(test->assumptions);
     json_decref(test->cell);
+}
+
+bool smoke_test_compiler(const struct runner_settings *settings, const struct device *device,
+                         struct error *why) {
+    struct runner *runner = runner_start(settings, RUNNER_NATIVE, RUNNER_COMPILE, device, why);
+    json_t *refusal = NULL;
+    while (runner && runner_advance(runner, &refusal, why) == RUNNER_QUIET &&
+           !runner_is_open(runner))
+        await_output(runner);
+    bool ok =
+        runner && runner_is_open(runner) &&
+        (!runner_warning(runner) || error_set(why, ERROR_FAILED, "%s", runner_warning(runner)));
+    json_decref(refusal);
+    runner_stop(runner);
+    return ok;
 }

@@ -19,7 +19,8 @@ struct smoke_test {
     struct error why;
     /* The runners' answers, NULL until they come. `smoke_test_free` releases them. */
     json_t *survey;
-    json_t *candidates; /* of the final: the default config, then the vendor's library */
+    json_t *candidates;  /* of the final: the default config, then the vendor's library */
+    json_t *assumptions; /* about the matrix engines, of the native runner on an Intel card */
     json_t *cell;
     double compile_seconds;
 };
@@ -29,3 +30,7 @@ struct smoke_test {
 void smoke_test_run(struct smoke_test *test, const struct runner_settings *settings,
                     enum runner_kind kind, const char *kernel, const struct device *device);
 void smoke_test_free(struct smoke_test *test);
+
+/* Whether the native runner starts with its preferred compiler for the card. */
+MUST_CHECK bool smoke_test_compiler(const struct runner_settings *settings,
+                                    const struct device *device, struct error *why);

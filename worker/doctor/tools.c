@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "engine/vllm/install.h"
 #include "worker/doctor/finding.h"
+#include "worker/doctor/smoke_test.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,24 +95,30 @@ static void check_host_compiler(bool has_xpu, bool has_headers, json_t *findings
     free(path);
 }
 
-static void check_ocloc(json_t *findings) {
+static void check_ocloc(const struct runner_settings *settings, const struct device *xpu,
+                        json_t *findings) {
     char *path = process_find("ocloc");
-    if (path)
-        finding_add(findings, "ocloc", VERDICT_OK, "%s", path);
+    struct error why = {.message = "not in PATH"};
+    if (path && smoke_test_compiler(settings, xpu, &why))
+        finding_add(findings, "ocloc", VERDICT_OK, "%s builds for %s", path, xpu->pci_id);
     else
         finding_fix(finding_add(findings, "ocloc", VERDICT_WARNING,
-                                "not in PATH, so each card waits while the driver compiles"),
-                    "install intel-ocloc from the same source as Intel's driver");
+                                "each card waits while the driver compiles, and native kernels "
+                                "cannot use the matrix engines: %s",
+                                why.message),
+                    "install intel-ocloc, libigc2 and libigdfcl2 from the same source as Intel's "
+                    "driver");
     free(path);
 }
 
-struct tools tools_check(const struct runner_settings *settings, bool has_xpu, json_t *findings) {
+struct tools tools_check(const struct runner_settings *settings, const struct device *xpu,
+                         json_t *findings) {
     bool has_headers;
     struct tools tools = {.triton = check_python(settings->python, &has_headers, findings)};
     tools.vllm = check_vllm(settings, findings);
     if (tools.triton)
-        check_host_compiler(has_xpu, has_headers, findings);
-    if (has_xpu)
-        check_ocloc(findings);
+        check_host_compiler(xpu != NULL, has_headers, findings);
+    if (xpu)
+        check_ocloc(settings, xpu, findings);
     return tools;
 }

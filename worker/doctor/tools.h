@@ -9,4 +9,5 @@ struct tools {
 };
 
 /* What the user named must work; what they did not name may be absent. */
-struct tools tools_check(const struct runner_settings *settings, bool has_xpu, json_t *findings);
+struct tools tools_check(const struct runner_settings *settings, const struct device *xpu,
+                         json_t *findings);

@@ -49,6 +49,10 @@ static bool needs_check(const struct order *order) {
     return order->wire->check && !order->trial.has_error;
 }
 
+static uint32_t samples_wanted(const struct order *order) {
+    return order->twin ? 0 : order->wire->samples;
+}
+
 static json_t *describe_candidate(const struct task *task, const struct order *order) {
     const Wire__Order *wire = order->wire;
     json_t *binaries = json_object();
@@ -56,10 +60,11 @@ static json_t *describe_candidate(const struct task *task, const struct order *o
         const struct binary *binary = order->variant->binaries[i];
         json_object_set_new(binaries, binary->recipe.key, json_text(binary->folder));
     }
-    json_t *candidate = json_pack(
-        "{s:O?, s:o, s:I, s:b, s:b}", "config",
-        wire->has_config ? json_array_get(task->configs, wire->config) : NULL, "binaries", binaries,
-        "samples", (json_int_t)wire->samples, "check", needs_check(order), "eager", wire->eager);
+    json_t *candidate =
+        json_pack("{s:O?, s:o, s:I, s:b, s:b}", "config",
+                  wire->has_config ? json_array_get(task->configs, wire->config) : NULL, "binaries",
+                  binaries, "samples", (json_int_t)samples_wanted(order), "check",
+                  needs_check(order), "eager", wire->eager);
     if (wire->baseline)
         json_object_set_new(candidate, "baseline", json_text(wire->baseline));
     if (wire->has_cutoff_us && wire->cutoff_us > 0)
@@ -72,7 +77,7 @@ json_t *measurement_request(const struct measurement *measurement) {
     const struct step *step = measurement->group->next;
     json_t *candidates = json_array();
     for (size_t i = 0; i < step->order_count; i++)
-        if (!order_is_settled(step->orders[i]))
+        if (order_is_asked(step->orders[i]))
             json_array_append_new(candidates, describe_candidate(task, step->orders[i]));
     return json_pack("{s:s, s:o, s:O, s:I, s:I, s:b, s:O, s:o, s:o}", "op", "measure", "kernel",
                      json_text(task->kernel_folder), "problem", measurement->group->problem,
@@ -151,7 +156,7 @@ static void fail_cell(const struct measurement *measurement, enum trial_status s
 
 static struct order *find_candidate(const struct step *step, int64_t candidate) {
     for (size_t i = 0; i < step->order_count; i++)
-        if (!order_is_settled(step->orders[i]) && candidate-- == 0)
+        if (order_is_asked(step->orders[i]) && candidate-- == 0)
             return step->orders[i];
     return NULL;
 }
@@ -175,6 +180,15 @@ void measurement_blame(const struct measurement *measurement, int64_t candidate,
         if (!measurement->task->wire->final && status != TRIAL_OUT_OF_MEMORY)
             condemn(measurement, order->variant, status, message);
     }
+}
+
+void measurement_fail_build(const struct measurement *measurement, int64_t candidate,
+                            const char *message) {
+    struct order *order = find_candidate(measurement->group->next, candidate);
+    if (!order)
+        return;
+    task_settle(measurement->task, order, TRIAL_COMPILE_TIMEOUT, message);
+    condemn(measurement, order->variant, TRIAL_COMPILE_TIMEOUT, message);
 }
 
 static bool times_are_possible(const struct measurement *measurement, const struct order *order,
@@ -229,22 +243,31 @@ static void skip_larger_batches(const struct measurement *measurement, const str
         }
 }
 
+void measurement_settle_timed(const struct measurement *measurement, struct order *order) {
+    const Wire__Trial *trial = &order->trial;
+    task_settle(measurement->task, order, TRIAL_OK, order->twin);
+    if (order->wire->has_abandon_us && order->wire->abandon_us > 0 && trial->samples_us &&
+        !trial->disturbed &&
+        stats_median(trial->samples_us, trial->n_samples_us) > order->wire->abandon_us)
+        skip_larger_batches(measurement, order);
+}
+
 static void accept_times(const struct measurement *measurement, struct order *order,
                          const json_t *result, const struct health *health) {
     Wire__Trial *trial = &order->trial;
     const json_t *samples = json_object_get(result, "samples_us");
     const json_t *eager_samples = json_object_get(result, "eager_us");
     struct error why = {.message = "the runner's samples are missing"};
-    if (order->wire->samples)
+    if (samples_wanted(order))
         note_checks(trial, CHECK_SPEED);
     /* The clock may be at fault, so this does not mark the config as wrong for good. */
-    if ((order->wire->samples && !json_array_size(samples)) ||
+    if ((samples_wanted(order) && !json_array_size(samples)) ||
         !times_are_possible(measurement, order, samples, &why) ||
         !times_are_possible(measurement, order, eager_samples, &why)) {
         task_settle(measurement->task, order, TRIAL_CRASH, why.message);
         return;
     }
-    if (order->wire->samples) {
+    if (samples_wanted(order)) {
         trial->samples_us = read_times(samples, &trial->n_samples_us);
         trial->has_disturbed = trial->disturbed = health_is_disturbed(health);
     }
@@ -255,11 +278,7 @@ static void accept_times(const struct measurement *measurement, struct order *or
     free(eager);
     if (health_to_wire(health, &order->health))
         trial->health = &order->health;
-    task_settle(measurement->task, order, TRIAL_OK, NULL);
-    if (order->wire->has_abandon_us && order->wire->abandon_us > 0 && trial->samples_us &&
-        !trial->disturbed &&
-        stats_median(trial->samples_us, trial->n_samples_us) > order->wire->abandon_us)
-        skip_larger_batches(measurement, order);
+    measurement_settle_timed(measurement, order);
 }
 
 /* False if the order is now settled as wrong. */
@@ -322,7 +341,7 @@ enum measurement_outcome measurement_judge(const struct measurement *measurement
     bool incomplete = false;
     for (size_t i = 0, position = 0; i < step->order_count; i++) {
         struct order *order = step->orders[i];
-        if (order_is_settled(order))
+        if (!order_is_asked(order))
             continue;
         const json_t *result = json_array_get(json_object_get(answer, "candidates"), position++);
         Wire__Trial *trial = &order->trial;
@@ -345,7 +364,7 @@ enum measurement_outcome measurement_judge(const struct measurement *measurement
     bool retake = may_retake && health_is_disturbed(health) && step->retakes < RETAKES;
     for (size_t i = 0; i < step->order_count; i++) {
         struct order *order = step->orders[i];
-        if (results[i] && (!order->wire->samples || !(retake || incomplete)))
+        if (results[i] && (!samples_wanted(order) || !(retake || incomplete)))
             accept_times(measurement, order, results[i], health);
         else if (results[i] && retake && outcome == MEASUREMENT_DONE)
             outcome = MEASUREMENT_DISTURBED;

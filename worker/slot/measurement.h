@@ -20,6 +20,13 @@ json_t *measurement_request(const struct measurement *measurement);
  * `*candidate` comes in as the last one announced. */
 bool measurement_find_fault(const json_t *answer, int64_t *candidate, enum trial_status *status,
                             const char **message);
+/* For a candidate that the driver did not finish compiling. */
+void measurement_fail_build(const struct measurement *measurement, int64_t candidate,
+                            const char *message);
+
+/* Settles an order whose trial has its samples. */
+void measurement_settle_timed(const struct measurement *measurement, struct order *order);
+
 /* Counts a fault against a candidate, or with -1 against the cell. The second one fails it. */
 void measurement_blame(const struct measurement *measurement, int64_t candidate,
                        enum trial_status status, const char *message);

@@ -67,6 +67,7 @@ void slot_close(struct slot *slot) {
         task_free(slot_unlink_task(slot, &slot->tasks));
     offers_free(&slot->offers);
     card_close(&slot->card);
+    twins_clear(&slot->twins);
     free(slot->resident);
     free(slot);
 }

@@ -72,6 +72,7 @@ static void take_measurement(struct slot *slot, const json_t *answer) {
     slot->disturbed_runs = health_is_disturbed(health) ? slot->disturbed_runs + 1 : 0;
     enum measurement_outcome outcome =
         measurement_judge(&slot->work, answer, health, slot->disturbed_runs <= DISTURBED_RUNS_MAX);
+    twins_note(&slot->twins, &slot->work);
     if (outcome == MEASUREMENT_DISTURBED)
         slot->card.resume_at = clock_now() + RETAKE_PAUSE_SECONDS * slot->work.group->next->retakes;
     if (outcome != MEASUREMENT_NO_MEMORY) {
@@ -100,6 +101,8 @@ static void take_answer(struct slot *slot, const json_t *answer) {
     } else if (slot->activity == ACTIVITY_SELFTEST) {
         card_selftest_passed(&slot->card);
     } else if (slot->activity == ACTIVITY_SURVEY) {
+        if (runner_warning(slot->runners[slot->kind]) && !slot->warned++)
+            log_warning("%s", runner_warning(slot->runners[slot->kind]));
         double seconds[PHASES];
         slot_take_seconds(slot, seconds);
         char *environment = survey_environment(slot->surveys, answer, slot->card.device);
@@ -130,6 +133,14 @@ static void collect(struct slot *slot, enum runner_kind kind) {
     }
     if (event == RUNNER_ANSWERED) {
         take_answer(slot, answer);
+    } else if (event == RUNNER_TIMED_OUT && runner_building_seconds(runner) > 0 &&
+               slot->activity == ACTIVITY_MEASURE && slot->work.task &&
+               !measurement_runs_stock(&slot->work, runner_candidate(runner))) {
+        /* Nothing was launched, so the card is not suspect. */
+        error_set(&why, ERROR_FAILED, "the driver's compile took more than %.4g s",
+                  slot->context->settings->runner.build_seconds);
+        measurement_fail_build(&slot->work, runner_candidate(runner), why.message);
+        slot_stop_runner(slot, kind);
     } else {
         enum trial_status status = event == RUNNER_REFUSED     ? answer_status(answer)
                                    : event == RUNNER_TIMED_OUT ? TRIAL_HANG

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 static const double GPU_TRIAL_SECONDS = 60, CPU_TRIAL_SECONDS = 300;
-static const double HEALTH_AGE_SECONDS = 1;
+static const double HEALTH_AGE_SECONDS = 1, NOTABLE_BUILD_SECONDS = 1;
 
 /* Why the card takes no work at present, or NULL. */
 static const char *unavailable(const struct slot *slot) {
@@ -84,7 +84,9 @@ static struct measurement choose_measurement(struct slot *slot) {
 }
 
 static void begin_measurement(struct slot *slot) {
-    slot->work = choose_measurement(slot);
+    do
+        slot->work = choose_measurement(slot);
+    while (slot->work.task && !twins_lend(&slot->twins, &slot->work));
     if (!slot->work.task)
         return;
     slot->work.task->started = true;
@@ -180,6 +182,9 @@ void slot_report(struct slot *slot, Wire__Heartbeat *heartbeat, Wire__CardState 
     state->uuid = (char *)slot->card.device->uuid;
     state->state = (char *)slot->reported_state;
     state->reason = (char *)unavailable(slot);
+    state->has_building = state->building =
+        slot->activity == ACTIVITY_MEASURE &&
+        runner_building_seconds(slot->runners[slot->kind]) > NOTABLE_BUILD_SECONDS;
     if (health_to_wire(card_health(&slot->card, HEALTH_AGE_SECONDS), health))
         state->health = health;
 }

@@ -5,6 +5,7 @@
 #include "worker/slot/measurement.h"
 #include "worker/slot/offers.h"
 #include "worker/slot/slot.h"
+#include "worker/slot/twins.h"
 
 enum activity {
     ACTIVITY_NONE,
@@ -25,11 +26,12 @@ struct slot {
     struct measurement work; /* its task, also of a plan or a confirmation, is NULL once revoked */
     struct survey *surveys;
     struct offers offers;
+    struct twins twins;
     struct task *tasks; /* oldest first */
     char *resident;     /* the problem that was measured last */
     struct ledger ledger;
     double active_at;
-    unsigned disturbed_runs;
+    unsigned disturbed_runs, warned;
     bool draining;
     const char *reported_state;
 };

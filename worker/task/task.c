@@ -2,6 +2,7 @@
 
 #include "common/base/json.h"
 #include "common/base/memory.h"
+#include "common/base/rng.h"
 #include "common/base/text.h"
 #include "engine/vllm/backends.h"
 #include "worker/child/answer.h"
@@ -93,6 +94,7 @@ void task_free(struct task *task) {
         free(task->orders[i].trial.implementation);
         free(task->orders[i].trial.samples_us);
         free(task->orders[i].health.throttle);
+        free(task->orders[i].twin);
     }
     for (size_t i = 0; i < task->wire->n_cells; i++)
         free(task->steps[i].orders);
@@ -111,6 +113,18 @@ void task_free(struct task *task) {
     free(task);
 }
 
+uint64_t order_program(const struct order *order) {
+    struct rng mixed = {order->launch};
+    if (!order->launch || !order->variant || !order->variant->binary_count)
+        return 0;
+    for (size_t i = 0; i < order->variant->binary_count; i++) {
+        if (!order->variant->binaries[i]->program)
+            return 0;
+        mixed.state = rng_next(&mixed) ^ order->variant->binaries[i]->program;
+    }
+    return rng_next(&mixed);
+}
+
 void task_settle(struct task *task, struct order *order, enum trial_status status,
                  const char *message) {
     Wire__Trial *trial = &order->trial;
@@ -120,6 +134,10 @@ void task_settle(struct task *task, struct order *order, enum trial_status statu
         trial->has_compile_seconds = true;
         trial->compile_seconds += fmax(0, order->variant->binaries[i]->compile_seconds);
     }
+    trial->program = order_program(order);
+    trial->has_program = trial->program != 0;
+    if (order->twin && status != TRIAL_OK)
+        trial->n_samples_us = 0;
     task->unsettled--;
 }
 
@@ -217,6 +235,9 @@ static void plan_order(struct task *task, struct order *order, const json_t *pla
         task_settle(task, order, status, answer_message(planned));
         return;
     }
+    char digits[17];
+    snprintf(digits, sizeof digits, "%s", json_get_string(planned, "launch", ""));
+    order->launch = strtoull(digits, NULL, 16);
     order->variant = find_variant(task, order->wire->has_config ? order->wire->config : UINT32_MAX,
                                   json_object_get(planned, "binaries"), recipes, device);
     if (!order->variant)

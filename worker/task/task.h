@@ -25,6 +25,9 @@ struct order {
     struct variant *variant; /* NULL for the vendor's library */
     Wire__Trial trial;       /* settled once it has a status */
     Wire__Health health;
+    uint64_t launch; /* from the plan; 0 if it names none */
+    char *twin;      /* says whose samples the trial has, unless they are its own */
+    bool held_back;  /* until its twin in the same step has been timed */
     unsigned faults;
 };
 
@@ -95,6 +98,11 @@ struct group *task_ready_group(struct task *task, const char *resident);
 static inline bool order_is_settled(const struct order *order) {
     return order->trial.status != NULL;
 }
+static inline bool order_is_asked(const struct order *order) {
+    return !order_is_settled(order) && !order->held_back;
+}
+/* Equal for orders of a cell that run the same code in the same way. 0 if that is not known. */
+uint64_t order_program(const struct order *order);
 /* `message` may be NULL. */
 void task_settle(struct task *task, struct order *order, enum trial_status status,
                  const char *message);

@@ -39,6 +39,7 @@ struct backend_device {
     uint64_t max_local_bytes;
     size_t max_group_size;
     bool simulated;
+    const char *compiler_warning; /* why a lesser compiler is in use, or NULL */
 };
 
 struct backend_buffer {
@@ -85,6 +86,8 @@ struct backend_launch {
 };
 
 struct backend {
+    /* The file in a compiled folder that holds the code. */
+    const char *(*code_file)(const struct backend_device *device);
     /* Names the stopwatch of `run`, for the survey. */
     const char *timing;
 

@@ -3,11 +3,9 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "worker/runners/native/onednn.h"
 #include "worker/runners/native/operations/operation.h"
 
-#include <assert.h>
-#include <dnnl.h>
-#include <dnnl_debug.h>
 #include <string.h>
 
 static bool has_counterpart(const struct cell *cell, struct fault *fault) {
@@ -20,42 +18,6 @@ static bool has_counterpart(const struct cell *cell, struct fault *fault) {
     return true;
 }
 
-#if DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR < 306
-
-struct baseline *baseline_new(const struct cell *cell, const struct policy *policy,
-                              const struct backend_device *device, const char *backend,
-                              struct fault *fault) {
-    (void)policy;
-    (void)device;
-    (void)backend;
-    if (has_counterpart(cell, fault))
-        fault_set(fault, TRIAL_UNSUPPORTED,
-                  "oneDNN %d.%d has no matmul with scales by block or group; that needs 3.6",
-                  DNNL_VERSION_MAJOR, DNNL_VERSION_MINOR);
-    return NULL;
-}
-
-void baseline_free(struct baseline *baseline) {
-    assert(!baseline);
-}
-
-bool baseline_time(struct baseline *baseline, size_t count, double *microseconds,
-                   struct fault *fault) {
-    (void)baseline;
-    (void)count;
-    (void)microseconds;
-    return fault_set(fault, TRIAL_UNSUPPORTED, "this oneDNN has no baseline");
-}
-
-bool baseline_compare(struct baseline *baseline, const struct cell *cell,
-                      struct comparison *comparison, struct fault *fault) {
-    (void)cell;
-    (void)comparison;
-    return baseline_time(baseline, 0, NULL, fault);
-}
-
-#else
-
 enum {
     MAX_OPERANDS = 5,
     BOTH_DIMENSIONS = 3,
@@ -64,26 +26,27 @@ enum {
 /* A matrix in oneDNN's terms: the weights are [K, N]. */
 struct operand {
     int argument;
-    dnnl_data_type_t type;
-    dnnl_dims_t sizes;
-    dnnl_format_tag_t order;
-    dnnl_dims_t group; /* of scales and zero points */
+    enum dnnl_type type;
+    dnnl_sizes sizes;
+    int order;
+    dnnl_sizes group; /* of scales and zero points */
     const void *values;
     void *owned;
-    dnnl_memory_desc_t descriptor;
+    void *descriptor;
 };
 
 struct baseline {
-    dnnl_engine_t engine;
-    dnnl_stream_t stream;
-    dnnl_primitive_t primitive;
+    void *engine;
+    void *stream;
+    bool profiled;
+    void *primitive;
     struct operand operands[MAX_OPERANDS]; /* source, destination, weights, then attributes */
     size_t operand_count;
     enum format output;
-    dnnl_memory_t *weights;
+    void **weights;
     size_t copies;
     size_t turn;
-    dnnl_exec_arg_t arguments[MAX_OPERANDS];
+    struct dnnl_argument arguments[MAX_OPERANDS];
 };
 
 enum {
@@ -92,17 +55,17 @@ enum {
     WEIGHTS,
 };
 
-static bool succeeded(dnnl_status_t status, const char *call, struct fault *fault) {
-    return status == dnnl_success ||
-           fault_set(fault, status == dnnl_out_of_memory ? TRIAL_OUT_OF_MEMORY : TRIAL_UNSUPPORTED,
-                     "oneDNN: %s: %s", call, dnnl_status2str(status));
+static bool succeeded(dnnl_status status, const char *call, struct fault *fault) {
+    return status == DNNL_SUCCESS ||
+           fault_set(fault, status == DNNL_OUT_OF_MEMORY ? TRIAL_OUT_OF_MEMORY : TRIAL_UNSUPPORTED,
+                     "oneDNN: %s: %s", call, dnnl.status2str(status));
 }
 
-static dnnl_data_type_t type_of(enum format format) {
-    return format == FORMAT_FLOAT32    ? dnnl_f32
-           : format == FORMAT_FLOAT16  ? dnnl_f16
-           : format == FORMAT_BFLOAT16 ? dnnl_bf16
-                                       : dnnl_f8_e4m3;
+static enum dnnl_type type_of(enum format format) {
+    return format == FORMAT_FLOAT32    ? DNNL_F32
+           : format == FORMAT_FLOAT16  ? DNNL_F16
+           : format == FORMAT_BFLOAT16 ? DNNL_BF16
+                                       : DNNL_E4M3;
 }
 
 static void add(struct baseline *baseline, struct operand operand) {
@@ -122,59 +85,59 @@ static float *transposed_scales(const struct tensor *scales, size_t n, size_t wi
     return values;
 }
 
-static void describe_fp8(struct baseline *baseline, const struct cell *cell, dnnl_dim_t m,
-                         dnnl_dim_t n, dnnl_dim_t k) {
+static void describe_fp8(struct baseline *baseline, const struct cell *cell, int64_t m, int64_t n,
+                         int64_t k) {
     const struct tensor *a_scales = cell_tensor(cell, "a_scales");
-    dnnl_dim_t groups = (dnnl_dim_t)a_scales->shape.columns;
-    dnnl_dim_t block_n = (dnnl_dim_t)cell_size(cell, "block_n");
-    dnnl_dim_t block_k = (dnnl_dim_t)cell_size(cell, "block_k");
+    int64_t groups = (int64_t)a_scales->shape.columns;
+    int64_t block_n = (int64_t)cell_size(cell, "block_n");
+    int64_t block_k = (int64_t)cell_size(cell, "block_k");
     /* oneDNN's group must divide N, so a ragged N repeats its scales at a narrower width. */
-    dnnl_dim_t width = block_n;
+    int64_t width = block_n;
     while (n % width || block_n % width)
         width--;
     add(baseline, (struct operand){DNNL_ARG_WEIGHTS,
-                                   dnnl_f8_e4m3,
+                                   DNNL_E4M3,
                                    {k, n},
-                                   dnnl_ba,
+                                   DNNL_COLUMN_MAJOR,
                                    .values = cell_tensor(cell, "b")->host});
-    add(baseline, (struct operand){DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC,
-                                   dnnl_f32,
+    add(baseline, (struct operand){DNNL_ARG_SCALES | DNNL_ARG_SRC,
+                                   DNNL_F32,
                                    {m, groups},
-                                   dnnl_ab,
+                                   DNNL_ROW_MAJOR,
                                    {1, block_k},
                                    a_scales->host});
-    add(baseline, (struct operand){DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
-                                   dnnl_f32,
+    add(baseline, (struct operand){DNNL_ARG_SCALES | DNNL_ARG_WEIGHTS,
+                                   DNNL_F32,
                                    {groups, n / width},
-                                   dnnl_ab,
+                                   DNNL_ROW_MAJOR,
                                    {block_k, width},
                                    .owned = transposed_scales(cell_tensor(cell, "b_scales"),
                                                               n / width, width, block_n)});
 }
 
-static void describe_wna16(struct baseline *baseline, const struct cell *cell, dnnl_dim_t n,
-                           dnnl_dim_t k) {
+static void describe_wna16(struct baseline *baseline, const struct cell *cell, int64_t n,
+                           int64_t k) {
     const struct tensor *scales = cell_tensor(cell, "weight_scale");
-    dnnl_dim_t groups = (dnnl_dim_t)scales->shape.columns;
-    dnnl_dim_t width = groups > 1 ? (dnnl_dim_t)cell_size(cell, "group_size") : k;
+    int64_t groups = (int64_t)scales->shape.columns;
+    int64_t width = groups > 1 ? (int64_t)cell_size(cell, "group_size") : k;
     uint8_t *points = xcalloc(groups * n, 1);
-    for (dnnl_dim_t i = 0; i < groups * n; i++)
+    for (int64_t i = 0; i < groups * n; i++)
         points[i] = wna16_zero_point(cell, i % n, i / n);
     add(baseline, (struct operand){DNNL_ARG_WEIGHTS,
-                                   cell_size(cell, "bits") == 4 ? dnnl_u4 : dnnl_u8,
+                                   cell_size(cell, "bits") == 4 ? DNNL_U4 : DNNL_U8,
                                    {k, n},
-                                   dnnl_ba,
+                                   DNNL_COLUMN_MAJOR,
                                    .values = cell_tensor(cell, "weight_packed")->host});
-    add(baseline, (struct operand){DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
-                                   dnnl_f32,
+    add(baseline, (struct operand){DNNL_ARG_SCALES | DNNL_ARG_WEIGHTS,
+                                   DNNL_F32,
                                    {groups, n},
-                                   dnnl_ab,
+                                   DNNL_ROW_MAJOR,
                                    {width, 1},
                                    .owned = transposed_scales(scales, n, 1, 1)});
-    add(baseline, (struct operand){DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_WEIGHTS,
-                                   dnnl_u8,
+    add(baseline, (struct operand){DNNL_ARG_ZERO_POINTS | DNNL_ARG_WEIGHTS,
+                                   DNNL_U8,
                                    {groups, n},
-                                   dnnl_ab,
+                                   DNNL_ROW_MAJOR,
                                    {width, 1},
                                    .owned = points});
 }
@@ -182,9 +145,9 @@ static void describe_wna16(struct baseline *baseline, const struct cell *cell, d
 /* `widen` gives oneDNN the 16-bit activations as fp32, which is all that some CPUs take. */
 static void describe(struct baseline *baseline, const struct cell *cell, bool widen) {
     const struct tensor *a = cell_tensor(cell, "a");
-    dnnl_dim_t m = (dnnl_dim_t)cell_size(cell, "M");
-    dnnl_dim_t n = (dnnl_dim_t)cell_size(cell, "N");
-    dnnl_dim_t k = (dnnl_dim_t)cell_size(cell, "K");
+    int64_t m = (int64_t)cell_size(cell, "M");
+    int64_t n = (int64_t)cell_size(cell, "N");
+    int64_t k = (int64_t)cell_size(cell, "K");
     float *widened = widen ? xcalloc(m * k, sizeof *widened) : NULL;
     if (widen)
         format_decode(a->shape.format, a->host, 0, m * k, widened);
@@ -192,90 +155,99 @@ static void describe(struct baseline *baseline, const struct cell *cell, bool wi
     void *poison = xcalloc(m * n, format_size(baseline->output));
     tensor_fill_poison(poison, m * n * format_size(baseline->output));
     add(baseline, (struct operand){DNNL_ARG_SRC,
-                                   widen ? dnnl_f32 : type_of(a->shape.format),
+                                   widen ? DNNL_F32 : type_of(a->shape.format),
                                    {m, k},
-                                   dnnl_ab,
+                                   DNNL_ROW_MAJOR,
                                    .values = a->host,
                                    .owned = widened});
-    add(baseline, (struct operand){
-                      DNNL_ARG_DST, type_of(baseline->output), {m, n}, dnnl_ab, .owned = poison});
+    add(baseline,
+        (struct operand){
+            DNNL_ARG_DST, type_of(baseline->output), {m, n}, DNNL_ROW_MAJOR, .owned = poison});
     if (cell->operation == &fp8_gemm_operation)
         describe_fp8(baseline, cell, m, n, k);
     else
         describe_wna16(baseline, cell, n, k);
 }
 
-static dnnl_status_t describe_operand(struct operand *operand, dnnl_primitive_attr_t attributes) {
-    int target = operand->argument & ~(DNNL_ARG_ATTR_SCALES | DNNL_ARG_ATTR_ZERO_POINTS);
-    dnnl_status_t status = dnnl_memory_desc_create_with_tag(&operand->descriptor, 2, operand->sizes,
-                                                            operand->type, operand->order);
-    if (status != dnnl_success || target == operand->argument)
+static dnnl_status describe_operand(struct operand *operand, void *attributes) {
+    int target = operand->argument & ~(DNNL_ARG_SCALES | DNNL_ARG_ZERO_POINTS);
+    dnnl_status status = dnnl.memory_desc_create_with_tag(&operand->descriptor, 2, operand->sizes,
+                                                          operand->type, operand->order);
+    if (status != DNNL_SUCCESS || target == operand->argument)
         return status;
-    return (operand->argument & DNNL_ARG_ATTR_SCALES ? dnnl_primitive_attr_set_scales
-                                                     : dnnl_primitive_attr_set_zero_points)(
+    return (operand->argument & DNNL_ARG_SCALES ? dnnl.primitive_attr_set_scales
+                                                : dnnl.primitive_attr_set_zero_points)(
         attributes, target, BOTH_DIMENSIONS, 2, operand->group, operand->type);
 }
 
-static dnnl_status_t create_primitive(struct baseline *baseline) {
+static dnnl_status create_primitive(struct baseline *baseline) {
     struct operand *operands = baseline->operands;
-    dnnl_primitive_attr_t attributes = NULL;
-    dnnl_primitive_desc_t description = NULL;
-    dnnl_status_t status = dnnl_primitive_attr_create(&attributes);
-    for (size_t i = 0; status == dnnl_success && i < baseline->operand_count; i++)
+    void *attributes = NULL;
+    void *description = NULL;
+    dnnl_status status = dnnl.primitive_attr_create(&attributes);
+    for (size_t i = 0; status == DNNL_SUCCESS && i < baseline->operand_count; i++)
         status = describe_operand(&operands[i], attributes);
-    dnnl_fpmath_mode_t mode = operands[SOURCE].type == dnnl_f16    ? dnnl_fpmath_mode_f16
-                              : operands[SOURCE].type == dnnl_bf16 ? dnnl_fpmath_mode_bf16
-                                                                   : dnnl_fpmath_mode_strict;
-    if (status == dnnl_success && operands[WEIGHTS].type != dnnl_f8_e4m3)
-        status = dnnl_primitive_attr_set_fpmath_mode_v2(attributes, mode, 1);
-    if (status == dnnl_success)
-        status = dnnl_matmul_primitive_desc_create(
+    enum dnnl_math mode = operands[SOURCE].type == DNNL_F16    ? DNNL_MATH_F16
+                          : operands[SOURCE].type == DNNL_BF16 ? DNNL_MATH_BF16
+                                                               : DNNL_MATH_STRICT;
+    if (status == DNNL_SUCCESS && operands[WEIGHTS].type != DNNL_E4M3)
+        status = dnnl.primitive_attr_set_fpmath_mode_v2(attributes, mode, 1);
+    if (status == DNNL_SUCCESS)
+        status = dnnl.matmul_primitive_desc_create(
             &description, baseline->engine, operands[SOURCE].descriptor,
             operands[WEIGHTS].descriptor, NULL, operands[DESTINATION].descriptor, attributes);
-    if (status == dnnl_success)
-        status = dnnl_primitive_create(&baseline->primitive, description);
-    dnnl_primitive_desc_destroy(description);
-    dnnl_primitive_attr_destroy(attributes);
+    if (status == DNNL_SUCCESS)
+        status = dnnl.primitive_create(&baseline->primitive, description);
+    dnnl.primitive_desc_destroy(description);
+    dnnl.primitive_attr_destroy(attributes);
     return status;
 }
 
-static bool upload(const struct baseline *baseline, const struct operand *operand,
-                   dnnl_memory_t *memory, struct fault *fault) {
+static bool upload(const struct baseline *baseline, const struct operand *operand, void **memory,
+                   struct fault *fault) {
     void *mapped;
-    if (!succeeded(
-            dnnl_memory_create(memory, operand->descriptor, baseline->engine, DNNL_MEMORY_ALLOCATE),
-            "allocating", fault) ||
-        !succeeded(dnnl_memory_map_data(*memory, &mapped), "mapping", fault))
+    if (!succeeded(dnnl.memory_create(memory, operand->descriptor, baseline->engine, DNNL_ALLOCATE),
+                   "allocating", fault) ||
+        !succeeded(dnnl.memory_map_data(*memory, &mapped), "mapping", fault))
         return false;
-    memcpy(mapped, operand->values, dnnl_memory_desc_get_size(operand->descriptor));
-    return succeeded(dnnl_memory_unmap_data(*memory, mapped), "unmapping", fault);
+    memcpy(mapped, operand->values, dnnl.memory_desc_get_size(operand->descriptor));
+    return succeeded(dnnl.memory_unmap_data(*memory, mapped), "unmapping", fault);
 }
 
 static bool upload_all(struct baseline *baseline, const struct policy *policy,
                        const struct backend_device *device, struct fault *fault) {
     const struct operand *weights = &baseline->operands[WEIGHTS];
     baseline->copies =
-        policy_copies(policy, device, dnnl_memory_desc_get_size(weights->descriptor));
-    baseline->weights = xcalloc(baseline->copies, sizeof(dnnl_memory_t));
+        policy_copies(policy, device, dnnl.memory_desc_get_size(weights->descriptor));
+    baseline->weights = xcalloc(baseline->copies, sizeof(void *));
     bool ok = true;
     for (size_t i = 0; ok && i < baseline->copies; i++)
         ok = upload(baseline, weights, &baseline->weights[i], fault);
     for (size_t i = 0; ok && i < baseline->operand_count; i++) {
-        baseline->arguments[i].arg = baseline->operands[i].argument;
+        baseline->arguments[i].kind = baseline->operands[i].argument;
         if (i != WEIGHTS)
             ok = upload(baseline, &baseline->operands[i], &baseline->arguments[i].memory, fault);
     }
     return ok;
 }
 
+/* The runner is pinned, so the first GPU engine is its card. Profiling reads the timestamps that
+ * the card gives each kernel, as we do for ours. */
+static bool open_stream(struct baseline *baseline, bool on_card, struct fault *fault) {
+    baseline->profiled = on_card;
+    return succeeded(dnnl.engine_create(&baseline->engine, on_card ? DNNL_GPU : DNNL_CPU, 0),
+                     "opening the device", fault) &&
+           succeeded(dnnl.stream_create(&baseline->stream, baseline->engine,
+                                        DNNL_IN_ORDER | (baseline->profiled ? DNNL_PROFILING : 0)),
+                     "creating a stream", fault);
+}
+
 static struct baseline *create(const struct cell *cell, const struct policy *policy,
-                               const struct backend_device *device, dnnl_engine_kind_t kind,
-                               bool widen, struct fault *fault) {
+                               const struct backend_device *device, bool on_card, bool widen,
+                               struct fault *fault) {
     struct baseline *baseline = xcalloc(1, sizeof *baseline);
     describe(baseline, cell, widen);
-    if (succeeded(dnnl_engine_create(&baseline->engine, kind, 0), "opening the device", fault) &&
-        succeeded(dnnl_stream_create(&baseline->stream, baseline->engine, dnnl_stream_in_order),
-                  "creating a stream", fault) &&
+    if (open_stream(baseline, on_card, fault) &&
         succeeded(create_primitive(baseline), "this matmul on this device", fault) &&
         upload_all(baseline, policy, device, fault))
         return baseline;
@@ -290,19 +262,18 @@ struct baseline *baseline_new(const struct cell *cell, const struct policy *poli
     bool wna16 = cell->operation == &wna16_gemm_operation;
     if (!has_counterpart(cell, fault))
         return NULL;
-    /* The runner is pinned, so a single GPU engine is its card. */
-    if (!on_cpu && (!text_equal(backend, "xpu") || device->simulated ||
-                    dnnl_engine_get_count(dnnl_gpu) != 1)) {
-        fault_set(fault, TRIAL_UNSUPPORTED, "this oneDNN has no engine for the card");
+    if (!on_cpu && (!text_equal(backend, "xpu") || device->simulated)) {
+        fault_set(fault, TRIAL_UNSUPPORTED, "oneDNN has no engine for the card");
         return NULL;
     }
+    if (!onednn_has_baseline(!on_cpu, fault))
+        return NULL;
     if (wna16 && cell_size(cell, "K") * cell_size(cell, "bits") % 32) {
         fault_set(fault, TRIAL_UNSUPPORTED, "oneDNN takes no padded rows of packed weights");
         return NULL;
     }
-    struct baseline *baseline =
-        create(cell, policy, device, on_cpu ? dnnl_cpu : dnnl_gpu, false, fault);
-    return !baseline && on_cpu && wna16 ? create(cell, policy, device, dnnl_cpu, true, fault)
+    struct baseline *baseline = create(cell, policy, device, !on_cpu, false, fault);
+    return !baseline && on_cpu && wna16 ? create(cell, policy, device, false, true, fault)
                                         : baseline;
 }
 
@@ -310,46 +281,62 @@ void baseline_free(struct baseline *baseline) {
     if (!baseline)
         return;
     for (size_t i = 0; i < baseline->copies; i++)
-        dnnl_memory_destroy(baseline->weights[i]);
+        dnnl.memory_destroy(baseline->weights[i]);
     for (size_t i = 0; i < baseline->operand_count; i++) {
         if (i != WEIGHTS)
-            dnnl_memory_destroy(baseline->arguments[i].memory);
-        dnnl_memory_desc_destroy(baseline->operands[i].descriptor);
+            dnnl.memory_destroy(baseline->arguments[i].memory);
+        dnnl.memory_desc_destroy(baseline->operands[i].descriptor);
         free(baseline->operands[i].owned);
     }
-    dnnl_primitive_destroy(baseline->primitive);
-    dnnl_stream_destroy(baseline->stream);
-    dnnl_engine_destroy(baseline->engine);
+    dnnl.primitive_destroy(baseline->primitive);
+    dnnl.stream_destroy(baseline->stream);
+    dnnl.engine_destroy(baseline->engine);
     free(baseline->weights);
     free(baseline);
+}
+
+static dnnl_status read_profile(const struct baseline *baseline, double *seconds) {
+    int count = 0;
+    dnnl_status status =
+        dnnl.query_profiling_data(baseline->stream, DNNL_PROFILED_NANOSECONDS, &count, NULL);
+    uint64_t *nanoseconds = xcalloc((size_t)count + 1, sizeof *nanoseconds);
+    if (status == DNNL_SUCCESS)
+        status = dnnl.query_profiling_data(baseline->stream, DNNL_PROFILED_NANOSECONDS, &count,
+                                           nanoseconds);
+    *seconds = 0;
+    for (int i = 0; i < count; i++)
+        *seconds += (double)nanoseconds[i] / 1e9;
+    free(nanoseconds);
+    return status;
 }
 
 bool baseline_time(struct baseline *baseline, size_t count, double *microseconds,
                    struct fault *fault) {
     double start = clock_now();
-    dnnl_status_t status = dnnl_success;
-    for (size_t i = 0; status == dnnl_success && i < count; i++) {
+    dnnl_status status = baseline->profiled ? dnnl.reset_profiling(baseline->stream) : DNNL_SUCCESS;
+    for (size_t i = 0; status == DNNL_SUCCESS && i < count; i++) {
         baseline->arguments[WEIGHTS].memory =
             baseline->weights[baseline->turn++ % baseline->copies];
-        status = dnnl_primitive_execute(baseline->primitive, baseline->stream,
+        status = dnnl.primitive_execute(baseline->primitive, baseline->stream,
                                         (int)baseline->operand_count, baseline->arguments);
     }
-    if (status == dnnl_success)
-        status = dnnl_stream_wait(baseline->stream);
-    *microseconds = (clock_now() - start) * 1e6 / (double)count;
+    if (status == DNNL_SUCCESS)
+        status = dnnl.stream_wait(baseline->stream);
+    double seconds = clock_now() - start;
+    if (status == DNNL_SUCCESS && baseline->profiled)
+        status = read_profile(baseline, &seconds);
+    *microseconds = seconds * 1e6 / (double)count;
     return succeeded(status, "running the matmul", fault);
 }
 
 bool baseline_compare(struct baseline *baseline, const struct cell *cell,
                       struct comparison *comparison, struct fault *fault) {
     struct tensor output = *cell_tensor(cell, "c");
-    dnnl_memory_t memory = baseline->arguments[DESTINATION].memory;
+    void *memory = baseline->arguments[DESTINATION].memory;
     enum format type = output.shape.format;
     output.shape.format = baseline->output;
-    if (!succeeded(dnnl_memory_map_data(memory, &output.host), "mapping", fault))
+    if (!succeeded(dnnl.memory_map_data(memory, &output.host), "mapping", fault))
         return false;
     compare_tensor_as(type, &output, output.expected, NULL, comparison);
-    return succeeded(dnnl_memory_unmap_data(memory, output.host), "unmapping", fault);
+    return succeeded(dnnl.memory_unmap_data(memory, output.host), "unmapping", fault);
 }
-
-#endif

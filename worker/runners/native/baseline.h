@@ -11,7 +11,7 @@ struct baseline *baseline_new(const struct cell *cell, const struct policy *poli
                               const struct backend_device *device, const char *backend,
                               struct fault *fault);
 void baseline_free(struct baseline *baseline);
-/* Runs `count` calls over rotating weights, and gives their mean time on the host's clock. */
+/* Runs `count` calls over rotating weights, and gives their mean time on the device's clock. */
 MUST_CHECK bool baseline_time(struct baseline *baseline, size_t count, double *microseconds,
                               struct fault *fault);
 /* Compares the last call's output with the cell's reference. */

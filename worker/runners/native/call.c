@@ -70,12 +70,20 @@ static bool read_argument(const struct context *context, const json_t *value,
     return true;
 }
 
-static bool define_parameters(const json_t *config, json_t *macros, struct error *error) {
+static bool is_launch_only(const struct manifest *manifest, const char *name) {
+    const json_t *names = json_object_get(manifest->kernel->manifest, "launch_only");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (text_equal(json_string_value(json_array_get(names, i)), name))
+            return true;
+    return false;
+}
+
+static bool define_parameters(const struct context *context, json_t *macros, struct error *error) {
     const char *name;
     json_t *value;
-    json_object_foreach ((json_t *)config, name, value) {
+    json_object_foreach ((json_t *)context->config, name, value) {
         int64_t number;
-        if (text_equal(name, "grf_mode"))
+        if (text_equal(name, "grf_mode") || is_launch_only(context->manifest, name))
             continue;
         if (!manifest_is_identifier(name) ||
             !(json_to_int(value, &number) || manifest_is_identifier(json_string_value(value))))
@@ -133,7 +141,7 @@ static json_t *make_recipe(const struct context *context, const json_t *given, b
     json_t *recipe = NULL;
     if (read_sizes(context, json_object_get(given, "launch"), "local", MAX_LOCAL_SIZE, local,
                    error) &&
-        (!tuned || define_parameters(context->config, macros, error)) &&
+        (!tuned || define_parameters(context, macros, error)) &&
         define_expressions(context, json_object_get(given, "defines"), macros, error)) {
         struct text options = {0};
         text_printf(&options, "-DTF_LOCAL_0=%zu -DTF_LOCAL_1=%zu -DTF_LOCAL_2=%zu", local[0],
@@ -172,18 +180,22 @@ static bool read_stage(const struct context *context, const json_t *given, struc
 
 struct call *call_new(const struct manifest *manifest, const json_t *scope, const json_t *config,
                       struct error *error) {
-    struct context context = {manifest, scope, config};
+    json_t *whole = json_object();
+    json_object_update(whole, json_object_get(manifest->kernel->manifest, "if_absent"));
+    json_object_update(whole, (json_t *)config);
+    struct context context = {manifest, scope, whole};
     struct call *call = xcalloc(1, sizeof *call);
     call->stage_count = json_array_size(manifest->stages);
-    for (size_t i = 0; i < call->stage_count; i++) {
+    for (size_t i = 0; call && i < call->stage_count; i++) {
         const json_t *given = json_array_get(manifest->stages, i);
         if (!read_stage(&context, given, &call->stages[i], error)) {
             error_prefix(error, "kernel.json of %s: entry %s", manifest->kernel->name,
                          json_get_string(given, "entry", ""));
             call_free(call);
-            return NULL;
+            call = NULL;
         }
     }
+    json_decref(whole);
     return call;
 }
 

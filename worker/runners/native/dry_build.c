@@ -1,5 +1,6 @@
 #include "worker/runners/native/dry_build.h"
 
+#include "common/base/elf.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
@@ -8,12 +9,14 @@
 #include "worker/runners/native/call.h"
 #include "worker/runners/native/inspect.h"
 #include "worker/runners/native/level_zero/compiler.h"
+#include "worker/runners/native/level_zero/inner_loop.h"
 #include "worker/runners/native/level_zero/ze_info.h"
 
 #include <stdlib.h>
 
 enum {
     MAX_CONFIGS = 10000,
+    MAX_CODE_BYTES = 64 << 20,
     DRAWS_A_CONFIG = 1000,
 };
 
@@ -27,19 +30,35 @@ struct bench {
 };
 
 static bool build_binary(struct bench *bench, const struct backend_build *build,
-                         struct backend_program *needs, struct error *error) {
+                         struct backend_program *needs, struct inner_loop *loop,
+                         struct error *error) {
     struct fault fault = {0};
     struct text module = {0};
     bool native = false;
+    const char *warning = ze_compiler_warning(bench->compiler);
     bool ok = (ze_compiler_build(bench->compiler, build, bench->folder, &fault) &&
                ze_module_read(bench->folder, &module, &native, &fault)) ||
               error_set(error, ERROR_FAILED, "%s", fault.message);
     if (ok && !native)
-        ok = error_set(error, ERROR_FAILED, "no ocloc in PATH knows this card");
+        ok = error_set(error, ERROR_FAILED, "no ocloc in PATH knows this card%s%s",
+                       warning ? ": " : "", warning ? warning : "");
     if (ok && !ze_info_read(module.data, module.length, build->entry, needs))
         ok = error_set(error, ERROR_FAILED, "the machine code has no kernel '%s'", build->entry);
+    struct elf_section code = {0};
+    char *section = xasprintf(".text.%s", build->entry);
+    if (ok && elf_find_section(module.data, module.length, section, &code))
+        *loop = inner_loop_find(code.bytes, code.length);
+    free(section);
     text_free(&module);
     return ok;
+}
+
+static const char *describe_loop(struct inner_loop loop, char text[64]) {
+    if (!loop.dpas)
+        return "none";
+    snprintf(text, 64, "%zu of %zu, %.1f%%", loop.dpas, loop.instructions,
+             100.0 * (double)loop.dpas / (double)loop.instructions);
+    return text;
 }
 
 static bool build_stage(struct bench *bench, const struct call_stage *stage, const char *config,
@@ -51,13 +70,15 @@ static bool build_stage(struct bench *bench, const struct call_stage *stage, con
     json_object_set_new(bench->built, hash, json_true());
     struct backend_build build;
     struct backend_program needs;
+    struct inner_loop loop = {0};
     if (!call_build(bench->manifest, stage->recipe, &build, error) ||
-        !build_binary(bench, &build, &needs, error))
+        !build_binary(bench, &build, &needs, &loop, error))
         return false;
     table_cell(bench->table, "%s", build.entry);
     table_cell(bench->table, "%lld", (long long)needs.registers);
     table_cell(bench->table, "%lld", (long long)needs.spill_bytes);
     table_cell(bench->table, "%lld", (long long)needs.local_bytes);
+    table_cell(bench->table, "%s", describe_loop(loop, (char[64]){0}));
     table_cell(bench->table, "%s", stage->tuned ? config : "any");
     return true;
 }
@@ -96,20 +117,22 @@ static bool build_sample(struct bench *bench, int64_t count, struct error *error
 
 static bool build_in_scratch(struct bench *bench, const char *pci_id, int64_t count,
                              struct error *error) {
-    char folder[] = "/tmp/tunefleet-build-XXXXXX";
-    if (!mkdtemp(folder))
-        return error_errno(error, ERROR_FAILED, "cannot create a folder in /tmp");
+    char *folder = folder_create_temporary("tunefleet-build", error);
+    if (!folder)
+        return false;
     struct fault fault = {0};
     bench->folder = folder;
     bench->compiler = ze_compiler_find(pci_id, folder, &fault);
     bench->built = json_object();
-    bench->table = table_new("entry|>registers|>spill bytes|>local bytes|config");
+    bench->table =
+        table_new("entry|>registers|>spill bytes|>local bytes|>DPAS in the inner loop|config");
     bool ok = bench->compiler ? build_sample(bench, count, error)
                               : error_set(error, ERROR_FAILED, "%s", fault.message);
     table_finish(bench->table, stdout);
     json_decref(bench->built);
     ze_compiler_free(bench->compiler);
     folder_remove(folder);
+    free(folder);
     return ok;
 }
 
@@ -123,5 +146,14 @@ bool dry_build(const char *kernel, const char *pci_id, const char *count, const 
     bool ok = scope && build_in_scratch(&(struct bench){manifest, scope}, pci_id, configs, error);
     json_decref(scope);
     native_manifest_free(manifest);
+    return ok;
+}
+
+bool dry_count(const char *path, struct error *error) {
+    struct text code = {0};
+    bool ok = file_read(path, MAX_CODE_BYTES, &code, error);
+    if (ok)
+        puts(describe_loop(inner_loop_find(code.data, code.length), (char[64]){0}));
+    text_free(&code);
     return ok;
 }

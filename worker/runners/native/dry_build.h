@@ -7,3 +7,6 @@
  * (see inspect.h), and prints what each binary needs. Fails at the first that does not compile. */
 MUST_CHECK bool dry_build(const char *kernel, const char *pci_id, const char *count,
                           const char *cell, struct error *error);
+
+/* Prints the DPAS and all instructions of the inner loop of code that another compiler made. */
+MUST_CHECK bool dry_count(const char *path, struct error *error);

@@ -15,6 +15,7 @@ static const char usage[] =
     "       tunefleet-native build KERNEL PCI_ID COUNT [CELL]\n"
     "                                              compile the default and COUNT other configs\n"
     "                                              for an Intel card, which need not be here\n"
+    "       tunefleet-native loop FILE             count the DPAS in raw Xe2 machine code\n"
     "       tunefleet-native sources KERNEL BACKEND FOLDER\n"
     "                                              write the default config's full sources\n";
 
@@ -39,15 +40,26 @@ static bool handle_for_kernel(struct session *session, request_handler *handle,
     return ok;
 }
 
+static bool open_session(struct session *session, const json_t *request, json_t *answer,
+                         struct fault *fault) {
+    if (!session_open(session, request, fault))
+        return false;
+    if (session->device->compiler_warning)
+        json_object_set_new(answer, "warning", json_text(session->device->compiler_warning));
+    return true;
+}
+
 static bool dispatch(struct session *session, const json_t *request, json_t *answer,
                      struct fault *fault) {
     const char *op = json_get_string(request, "op", "");
     if (text_equal(op, "open"))
-        return session_open(session, request, fault);
+        return open_session(session, request, answer, fault);
     if (!session->device || (!session->compiles && !session->queue))
         return fault_set(fault, TRIAL_UNSUPPORTED, "no device is open");
     if (text_equal(op, "selftest") && !session->compiles)
         return request_selftest(session, fault);
+    if (text_equal(op, "assumptions") && !session->compiles)
+        return request_assumptions(session, answer, fault);
     for (size_t i = 0; i < ARRAY_LENGTH(handlers); i++) {
         if (text_equal(op, handlers[i].op) && handlers[i].compiles == session->compiles)
             return handle_for_kernel(session, handlers[i].handle, request, answer, fault);
@@ -97,6 +109,8 @@ int main(int argc, char **argv) {
         ok = inspect_check(argv[2], argv[3], &error);
     } else if ((argc == 5 || argc == 6) && text_equal(mode, "build")) {
         ok = dry_build(argv[2], argv[3], argv[4], argv[5], &error);
+    } else if (argc == 3 && text_equal(mode, "loop")) {
+        ok = dry_count(argv[2], &error);
     } else if (argc == 5 && text_equal(mode, "sources")) {
         ok = inspect_write_sources(argv[2], argv[3], argv[4], &error);
     } else {

@@ -17,7 +17,8 @@ static const char *const top_keys =
     "manifest_version, name, description, runner, operation, export, source, problem, shape, "
     "choices, problem_rules, batch_sizes, flops, bytes, parameters, default, constraints, "
     "search_limits, backends, "
-    "tensors, reference, tolerance, omitted_at_default, entry, launch, arguments, defines, stages";
+    "tensors, reference, tolerance, omitted_at_default, entry, launch, arguments, defines, stages, "
+    "if_absent, launch_only";
 static const char *const stage_keys = "entry, source, launch, arguments, defines, parameters";
 
 bool manifest_is_identifier(const char *text) {
@@ -197,6 +198,12 @@ static bool check_spelling(const json_t *top, struct error *error) {
         if (!manifest_check_keys(section, backend_keys, error))
             return error_prefix(error, "for %s", backend);
     }
+    const json_t *absent = json_object_get(top, "if_absent");
+    const json_t *launch_only = json_object_get(top, "launch_only");
+    if (absent && !json_is_object(absent))
+        return error_set(error, ERROR_INPUT, "\"if_absent\" must be {\"NAME\": value}");
+    if (launch_only && !json_is_array(launch_only))
+        return error_set(error, ERROR_INPUT, "\"launch_only\" must be a list of parameters");
     return manifest_check_keys(top, top_keys, error);
 }
 

@@ -278,9 +278,13 @@ static bool for_each(struct measurement *measurement, step *run, const char *wha
         struct candidate *candidate = &measurement->candidates[i];
         if (candidate->failed)
             continue;
-        if (measurement->running != candidate)
+        /* A driver may compile as it loads, and oneDNN does. */
+        if (run == load)
+            session_send(measurement->session,
+                         json_pack("{s:i, s:b}", "running", (int)i, "building", true));
+        else if (measurement->running != candidate)
             session_send(measurement->session, json_pack("{s:i}", "running", (int)i));
-        measurement->running = candidate;
+        measurement->running = run == load ? NULL : candidate;
         if (run(measurement, candidate, fault))
             continue;
         if (fault->fatal)

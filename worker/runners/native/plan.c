@@ -1,5 +1,6 @@
 /* The requests that launch nothing: survey, plan and compile. */
 #include "common/base/json.h"
+#include "common/base/memory.h"
 #include "common/base/text.h"
 #include "worker/runners/native/session.h"
 
@@ -60,10 +61,27 @@ bool request_survey(struct session *session, const struct manifest *manifest, co
     return ok;
 }
 
-/* Adds the {key: recipe} of a config on the trial's cell. */
+/* All that a call does beside running its binaries' code. */
+static json_t *describe_launches(const struct call *call) {
+    json_t *facts = json_array();
+    for (const struct call_stage *stage = call->stages; stage < call->stages + call->stage_count;
+         stage++) {
+        json_array_append(facts, json_object_get(stage->recipe, "local"));
+        for (size_t i = 0; i < ARRAY_LENGTH(stage->groups); i++)
+            json_array_append_new(facts, json_integer((json_int_t)stage->groups[i]));
+        for (size_t i = 0; i < stage->argument_count; i++)
+            json_array_append_new(facts, json_integer(stage->arguments[i].value.integer));
+    }
+    char hash[HASH_TEXT_SIZE];
+    hash_json(facts, hash);
+    json_decref(facts);
+    return json_string(hash);
+}
+
+/* Adds the {key: recipe} of a config on the trial's cell. `launches` may be NULL. */
 static bool add_binaries(const struct session *session, const struct manifest *manifest,
                          const json_t *trial, const json_t *config, json_t *recipes,
-                         struct fault *fault) {
+                         json_t **launches, struct fault *fault) {
     struct call *call = call_for(manifest, trial, config, fault);
     if (!call)
         return false;
@@ -72,6 +90,8 @@ static bool add_binaries(const struct session *session, const struct manifest *m
         session_key(session, manifest, call->stages[i].recipe, key);
         json_object_set(recipes, key, call->stages[i].recipe);
     }
+    if (launches)
+        *launches = describe_launches(call);
     call_free(call);
     return true;
 }
@@ -81,11 +101,12 @@ static json_t *plan_trial(const struct session *session, const struct manifest *
     struct fault fault;
     json_t *recipes = json_object();
     const json_t *config = json_object_get(trial, "config");
-    json_t *result;
+    json_t *result, *launches = NULL;
     if (!json_is_object(config) ||
-        (add_binaries(session, manifest, trial, config, recipes, &fault) &&
-         (!reference || add_binaries(session, manifest, trial, reference, recipes, &fault)))) {
-        result = json_pack("{s:s, s:[]}", "status", "ok", "binaries");
+        (add_binaries(session, manifest, trial, config, recipes, &launches, &fault) &&
+         (!reference ||
+          add_binaries(session, manifest, trial, reference, recipes, NULL, &fault)))) {
+        result = json_pack("{s:s, s:O*, s:[]}", "status", "ok", "launch", launches, "binaries");
         for (void *at = json_object_iter(recipes); at; at = json_object_iter_next(recipes, at))
             json_array_append_new(json_object_get(result, "binaries"),
                                   json_string(json_object_iter_key(at)));
@@ -94,6 +115,7 @@ static json_t *plan_trial(const struct session *session, const struct manifest *
         result = session_failure(&fault);
     }
     json_decref(recipes);
+    json_decref(launches);
     return result;
 }
 
@@ -118,7 +140,6 @@ bool request_plan(struct session *session, const struct manifest *manifest, cons
 
 bool request_compile(struct session *session, const struct manifest *manifest,
                      const json_t *request, json_t *answer, struct fault *fault) {
-    (void)answer;
     struct backend_build build;
     struct error error;
     const char *folder = json_get_string(request, "folder", NULL);
@@ -126,5 +147,9 @@ bool request_compile(struct session *session, const struct manifest *manifest,
         return fault_set(fault, TRIAL_UNSUPPORTED, "compile needs a \"folder\"");
     if (!call_build(manifest, json_object_get(request, "recipe"), &build, &error))
         return fault_set(fault, TRIAL_UNSUPPORTED, "%s", error.message);
+    /* SPIR-V gets its registers when it is loaded; machine code shows them itself. */
+    const char *file = session->device->backend->code_file(session->device);
+    json_object_update_new(answer, json_pack("{s:s, s:i}", "code", file, "settings",
+                                             text_equal(file, "kernel.spv") ? build.registers : 0));
     return session->device->backend->compile(session->device, &build, folder, fault);
 }

@@ -45,20 +45,13 @@ static bool compute(struct backend_queue *queue, struct backend_program *program
 bool request_selftest(struct session *session, struct fault *fault) {
     struct backend_device *device = session->device;
     const struct backend *backend = device->backend;
-    char *folder = xasprintf("%s/selftest-XXXXXX", session->target.cache);
-    struct backend_program *program = NULL;
-    struct backend_buffer *buffer = NULL;
-    bool ok = (mkdtemp(folder) || fault_set(fault, TRIAL_UNSUPPORTED, "cannot write in %s: %m",
-                                            session->target.cache)) &&
-              backend->compile(device, &build, folder, fault) &&
-              (program = backend->load(device, &build, folder, fault)) &&
-              (buffer = backend->buffer_new(device, ITEMS * sizeof(uint32_t), fault)) &&
-              compute(session->queue, program, buffer, fault);
+    struct backend_program *program = session_build(session, &build, fault);
+    struct backend_buffer *buffer =
+        program ? backend->buffer_new(device, ITEMS * sizeof(uint32_t), fault) : NULL;
+    bool ok = buffer && compute(session->queue, program, buffer, fault);
     if (ok || !fault->fatal) {
         backend->buffer_free(buffer);
         backend->unload(program);
     }
-    folder_remove(folder);
-    free(folder);
     return ok;
 }

@@ -40,6 +40,8 @@ bool session_open(struct session *session, const json_t *request, struct fault *
         return false;
     if (session->compiles)
         return true;
+    if (!onednn_open(fault))
+        return false;
     char *version = onednn_version();
     session->toolchain = backend->toolchain(session->device);
     json_object_set_new(session->toolchain, "onednn", json_string(version));
@@ -103,6 +105,20 @@ void session_key(const struct session *session, const struct manifest *manifest,
                   session->target.name, session->target.pci_id, session->toolchain, recipe);
     hash_json(identity, key);
     json_decref(identity);
+}
+
+struct backend_program *session_build(struct session *session, const struct backend_build *build,
+                                      struct fault *fault) {
+    const struct backend *backend = session->device->backend;
+    char *folder = xasprintf("%s/built-XXXXXX", session->target.cache);
+    bool built = (mkdtemp(folder) || fault_set(fault, TRIAL_UNSUPPORTED, "cannot write in %s: %m",
+                                               session->target.cache)) &&
+                 backend->compile(session->device, build, folder, fault);
+    struct backend_program *program =
+        built ? backend->load(session->device, build, folder, fault) : NULL;
+    folder_remove(folder);
+    free(folder);
+    return program;
 }
 
 static struct backend_program *load(struct session *session, const struct manifest *manifest,

@@ -37,6 +37,10 @@ void session_key(const struct session *session, const struct manifest *manifest,
  * `session_trim`. */
 MUST_CHECK bool session_load(struct session *session, const struct manifest *manifest,
                              struct call *call, const json_t *binaries, struct fault *fault);
+/* Compiles and loads a program of the runner's own. The caller unloads it. */
+struct backend_program *session_build(struct session *session, const struct backend_build *build,
+                                      struct fault *fault);
+
 /* Between requests: frees what has piled up. */
 void session_trim(struct session *session);
 
@@ -47,4 +51,5 @@ request_handler request_survey;
 request_handler request_plan;
 request_handler request_compile;
 request_handler request_measure;
+MUST_CHECK bool request_assumptions(struct session *session, json_t *answer, struct fault *fault);
 MUST_CHECK bool request_selftest(struct session *session, struct fault *fault);

@@ -1,9 +1,8 @@
 /* The core of a tiled GEMM. A work-group decodes TILE_K columns of both operands into local
  * memory, K-major, and each work-item accumulates WORK_M x WORK_N outputs in registers.
  * The work-group is one-dimensional, with TILE_M / WORK_M * TILE_N / WORK_N items. */
+#include "tunefleet-order.cl"
 
-#define TF_PASTE_(left, right) left##right
-#define TF_PASTE(left, right) TF_PASTE_(left, right)
 typedef TF_PASTE(float, WORK_N) tile_vector;
 
 #define TILE_VECTORS (TILE_N / WORK_N)
@@ -76,17 +75,6 @@ TF_INLINE void tile_store(__global ushort *row, int column, int N, tile_vector s
 #pragma unroll 1
     for (int j = 0; j < count; j++)
         tf_store16(row, column + j, values[j]);
-}
-
-/* This work-group's first output row (x) and column (y). Consecutive work-groups walk down
- * `band` tiles before they move right, so that they find each other's weights in the cache. */
-TF_INLINE int2 tile_origin(int M, int N, int band) {
-    int tiles_m = (M + TILE_M - 1) / TILE_M;
-    int per_band = band * ((N + TILE_N - 1) / TILE_N);
-    int first = (int)get_group_id(0) / per_band * band;
-    int within = (int)get_group_id(0) % per_band;
-    int height = min(band, tiles_m - first);
-    return (int2)((first + within % height) * TILE_M, within / height * TILE_N);
 }
 
 TF_INLINE void tile_store_all(__global ushort *c, int2 origin, int M, int N,

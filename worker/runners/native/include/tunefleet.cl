@@ -2,6 +2,8 @@
 
 #define TF_KERNEL __kernel __attribute__((reqd_work_group_size(TF_LOCAL_0, TF_LOCAL_1, TF_LOCAL_2)))
 #define TF_INLINE static inline __attribute__((always_inline))
+#define TF_PASTE_(left, right) left##right
+#define TF_PASTE(left, right) TF_PASTE_(left, right)
 
 /* Rebiasing the exponent is right for normal codes. For subnormal ones it adds a leading one,
  * which 2x - 2^-6 removes. No step needs fp32 denormals, and 0x80 stays a negative zero. */
@@ -49,9 +51,11 @@ TF_INLINE void tf_store_float16(__global ushort *values, size_t index, float val
 
 /* The problem's dtype. */
 #ifdef TF_FLOAT16
+#define TF_IS_BFLOAT16 false
 #define tf_load16 tf_load_float16
 #define tf_store16 tf_store_float16
 #else
+#define TF_IS_BFLOAT16 true
 #define tf_load16 tf_load_bfloat16
 #define tf_store16 tf_store_bfloat16
 #endif

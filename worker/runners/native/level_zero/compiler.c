@@ -23,7 +23,8 @@ enum {
 };
 
 struct ze_compiler {
-    char *ocloc; /* NULL where clang and the translator are used */
+    char *ocloc;         /* NULL where clang and the translator are used */
+    char *ocloc_failure; /* why one that is in PATH is not used */
     char *target;
     char *clang;
     char *translator;
@@ -106,6 +107,10 @@ static const char *module_file(bool native) {
     return native ? "kernel.bin" : "kernel.spv";
 }
 
+const char *ze_compiler_output(const struct ze_compiler *compiler) {
+    return module_file(compiler->ocloc != NULL);
+}
+
 static bool read_module_file(const char *folder, bool native, struct text *module,
                              char hash[HASH_TEXT_SIZE], struct error *error) {
     char *path = xasprintf("%s/%s", folder, module_file(native));
@@ -172,13 +177,15 @@ static bool find_ocloc(struct ze_compiler *compiler, const char *pci_id, const c
     const struct backend_build probe = {
         .source = "kernel void probe(global int *out) { *out = 1; }", .defines = ""};
     char *folder = xasprintf("%s/ocloc-XXXXXX", scratch);
-    struct fault ignored;
+    struct fault why = {.message = "cannot create a folder to build in"};
     bool created = mkdtemp(folder) != NULL;
-    bool works = created && ze_compiler_build(compiler, &probe, folder, &ignored);
+    bool works = created && ze_compiler_build(compiler, &probe, folder, &why);
     if (created)
         folder_remove(folder);
     free(folder);
     if (!works) {
+        compiler->ocloc_failure =
+            xasprintf("%s cannot build for card %s: %.1000s", compiler->ocloc, pci_id, why.message);
         free(compiler->ocloc);
         compiler->ocloc = NULL;
     }
@@ -206,11 +213,12 @@ struct ze_compiler *ze_compiler_find(const char *pci_id, const char *scratch, st
     struct ze_compiler *compiler = xcalloc(1, sizeof *compiler);
     if (find_ocloc(compiler, pci_id, scratch) || find_clang(compiler))
         return compiler;
-    ze_compiler_free(compiler);
     fault_set(fault, TRIAL_UNSUPPORTED,
               "no compiler for card %s: install an intel-ocloc that knows it, or clang-N and "
-              "llvm-spirv-N of one version",
-              pci_id);
+              "llvm-spirv-N of one version%s%s",
+              pci_id, compiler->ocloc_failure ? "; " : "",
+              compiler->ocloc_failure ? compiler->ocloc_failure : "");
+    ze_compiler_free(compiler);
     return NULL;
 }
 
@@ -218,10 +226,15 @@ void ze_compiler_free(struct ze_compiler *compiler) {
     if (!compiler)
         return;
     free(compiler->ocloc);
+    free(compiler->ocloc_failure);
     free(compiler->target);
     free(compiler->clang);
     free(compiler->translator);
     free(compiler);
+}
+
+const char *ze_compiler_warning(const struct ze_compiler *compiler) {
+    return compiler->ocloc_failure;
 }
 
 static void add_version(json_t *toolchain, const char *name, const char *program) {

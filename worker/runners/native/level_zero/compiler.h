@@ -10,6 +10,11 @@ struct ze_compiler;
  * which a trial build may be made. */
 struct ze_compiler *ze_compiler_find(const char *pci_id, const char *scratch, struct fault *fault);
 void ze_compiler_free(struct ze_compiler *compiler);
+/* Why an ocloc in PATH was passed over, or NULL. */
+const char *ze_compiler_warning(const struct ze_compiler *compiler);
+/* The name of the file that a build leaves its code in. */
+const char *ze_compiler_output(const struct ze_compiler *compiler);
+
 /* Adds the versions of its programs, and the variables that change their output. */
 void ze_compiler_describe(const struct ze_compiler *compiler, json_t *toolchain);
 MUST_CHECK bool ze_compiler_build(const struct ze_compiler *compiler,

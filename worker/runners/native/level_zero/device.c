@@ -98,6 +98,8 @@ static struct backend_device *open_device(const struct backend_target *target,
     device->base.backend = &level_zero_backend;
     device->base.simulated = target->simulated;
     device->compiler = ze_compiler_find(target->pci_id, target->cache, fault);
+    if (device->compiler)
+        device->base.compiler_warning = ze_compiler_warning(device->compiler);
     if (device->compiler && (target->compile_only || open_card(device, target->uuid, fault)))
         return &device->base;
     close_device(&device->base);
@@ -117,6 +119,10 @@ static json_t *describe_toolchain(struct backend_device *base) {
 static bool compile(struct backend_device *base, const struct backend_build *build,
                     const char *folder, struct fault *fault) {
     return ze_compiler_build(((struct ze_device *)base)->compiler, build, folder, fault);
+}
+
+static const char *code_file(const struct backend_device *base) {
+    return ze_compiler_output(((const struct ze_device *)base)->compiler);
 }
 
 static struct backend_buffer *buffer_new(struct backend_device *base, size_t bytes,
@@ -154,6 +160,7 @@ const struct backend level_zero_backend = {
     .close = close_device,
     .toolchain = describe_toolchain,
     .compile = compile,
+    .code_file = code_file,
     .load = ze_program_load,
     .unload = ze_program_unload,
     .buffer_new = buffer_new,

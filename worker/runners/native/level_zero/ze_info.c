@@ -1,42 +1,10 @@
 #include "worker/runners/native/level_zero/ze_info.h"
 
+#include "common/base/elf.h"
 #include "common/base/text.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool inside(uint64_t offset, uint64_t size, uint64_t length) {
-    return offset <= length && size <= length - offset;
-}
-
-static bool read_section(const char *binary, size_t length, const Elf64_Ehdr *header, size_t index,
-                         Elf64_Shdr *section) {
-    if (index >= header->e_shnum ||
-        !inside(header->e_shoff, header->e_shnum * sizeof *section, length))
-        return false;
-    memcpy(section, binary + header->e_shoff + index * sizeof *section, sizeof *section);
-    return inside(section->sh_offset, section->sh_size, length);
-}
-
-/* The caller frees. */
-static char *copy_info_section(const char *binary, size_t length) {
-    static const char wanted[] = ".ze_info";
-    Elf64_Ehdr header;
-    Elf64_Shdr names, section;
-    if (length < sizeof header || memcmp(binary, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    memcpy(&header, binary, sizeof header);
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        !read_section(binary, length, &header, header.e_shstrndx, &names))
-        return NULL;
-    for (size_t i = 0; i < header.e_shnum; i++)
-        if (read_section(binary, length, &header, i, &section) &&
-            inside(section.sh_name, sizeof wanted, names.sh_size) &&
-            memcmp(binary + names.sh_offset + section.sh_name, wanted, sizeof wanted) == 0)
-            return strndup(binary + section.sh_offset, section.sh_size);
-    return NULL;
-}
 
 /* The value of a line that reads "key: value", without quotes, else NULL. */
 static char *value_of(char *line, const char *key) {
@@ -58,9 +26,10 @@ static void read_number(char *line, const char *key, int64_t *number) {
 /* The section is YAML as LLVM writes it: a key a line, and none for a size of 0. */
 bool ze_info_read(const void *binary, size_t length, const char *entry,
                   struct backend_program *program) {
-    char *info = copy_info_section(binary, length), *rest = NULL;
-    if (!info)
+    struct elf_section section;
+    if (!elf_find_section(binary, length, ".ze_info", &section))
         return false;
+    char *info = strndup(section.bytes, section.length), *rest = NULL;
     bool in_kernels = false, in_entry = false, found = false;
     for (char *line = strtok_r(info, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         if (*line != ' ') {

@@ -210,12 +210,18 @@ static json_t *opencl_toolchain(struct backend_device *base) {
     return toolchain;
 }
 
+static const char *code_file(const struct backend_device *device) {
+    (void)device;
+    return "program.bin";
+}
+
 const struct backend opencl_backend = {
     .timing = "opencl-events",
     .open = opencl_open,
     .close = opencl_close,
     .toolchain = opencl_toolchain,
     .compile = opencl_compile,
+    .code_file = code_file,
     .load = opencl_load,
     .unload = opencl_unload,
     .buffer_new = opencl_buffer_new,

@@ -11,6 +11,7 @@ from typing import Any
 
 from . import nvcc
 from .failure import Failure, Json
+from .ocloc import Ocloc
 from .protocol import Operations
 
 LAUNCHERS = {
@@ -67,8 +68,10 @@ class Compiler:
         if target.backend == "xpu" and "arch" in target.arch:
             # Spares each process a C++ helper that would only work this name out again.
             os.environ["TRITON_INTEL_DEVICE_ARCH"] = target.arch["arch"]
-        self._build_launcher(recipe.build(request["recipe"], folder), target.backend)
-        return {}
+        ocloc = Ocloc(self._cache / "ocloc", request["recipe"]["toolchain"])
+        compiled = recipe.build(request["recipe"], folder, ocloc)
+        self._build_launcher(compiled, target.backend)
+        return recipe.describe_program(compiled, folder)
 
     def _build_launcher(self, compiled: Any, backend: str) -> None:
         """Triton builds a C or C++ stub for each signature; the card should not wait for that."""

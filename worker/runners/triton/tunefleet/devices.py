@@ -30,6 +30,7 @@ class Device:
     architecture = ""
     fp8 = torch.float8_e4m3fn
     spill_unit = 4  # bytes in Triton's n_spills
+    usual_registers = 0  # where Triton's n_regs is 0
     graph_class = "CUDAGraph"
     cache_bytes: int
 
@@ -163,6 +164,7 @@ class RocmDevice(Device):
 
 class XpuDevice(Device):
     spill_unit = 1
+    usual_registers = 128  # Intel's Triton counts only those that a build flag has asked for
     graph_class = "XPUGraph"
 
     def __init__(self, description: Json) -> None:

@@ -138,9 +138,21 @@ class Measurement:
             answer.clear()
             answer.update(Failure(status, describe(error)).answer())
 
+    @contextmanager
+    def _building(self, index: int) -> Iterator[None]:
+        """Intel's driver compiles a binary as it is loaded, which can take minutes."""
+        if self._resident.host.device.backend != "xpu":
+            yield
+            return
+        self._send({"running": index, "building": True})
+        try:
+            yield
+        finally:
+            self._send({"running": index})
+
     def _prepare(self, index: int, request: Json, answer: Json) -> Candidate:
         run: Run
-        with self._seconds.spent_on("load"):
+        with self._seconds.spent_on("load"), self._building(index):
             if layer := self._layer_run(request):
                 run = layer
                 layer.load(request.get("binaries", {}))

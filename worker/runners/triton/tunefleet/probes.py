@@ -10,6 +10,8 @@ from collections.abc import Callable
 import torch
 import triton
 import triton.language as tl
+from triton.compiler import make_backend
+from triton.runtime import driver
 
 from . import fp8
 from .devices import Device
@@ -30,6 +32,20 @@ def add_one(values, SIZE: tl.constexpr):  # type: ignore[no-untyped-def]
     places = values + tl.arange(0, SIZE)
     # A reduction across warps needs local memory, as real kernels do.
     tl.store(places, tl.max(tl.load(places), 0) + 1)
+
+
+def require_triton(device: Device) -> None:
+    """Triton builds its helpers on first use, where a failure would look like vLLM's."""
+    if device.backend != "xpu":
+        return
+    try:
+        _ = driver.active.utils
+        make_backend(driver.active.get_current_target())
+    except Exception as error:
+        raise Unsupported(
+            f"Triton cannot use the card ({describe(error)}). It needs oneAPI's SYCL headers, g++ "
+            "and libze-dev: run in the shell from which you start vLLM, after any setvars.sh"
+        ) from error
 
 
 def selftest(device: Device) -> None:
@@ -110,20 +126,22 @@ def choose_stopwatch(device: Device, recorder: Recorder) -> Stopwatch:
     return stopwatch
 
 
-def pool_compiler(device: Device, recorder: Recorder) -> str | None:
-    """The version of ocloc, if the pool can make machine code with it that this card runs.
+def ocloc_version(device: Device) -> dict[str, str]:
+    if device.backend != "xpu" or shutil.which("ocloc") is None:
+        return {}
+    printed = subprocess.run(["ocloc", "--version"], capture_output=True, text=True, check=False)
+    version = re.search(r"\d[\d.]+", printed.stdout)
+    return {"ocloc": version[0] if version else "unknown"}
+
+
+def runs_native_code(device: Device, recorder: Recorder) -> bool:
+    """Whether the pool can make machine code with ocloc that this card runs.
 
     Otherwise Intel's driver compiles each binary as it is loaded, while the card stands idle.
     """
-    if device.backend != "xpu" or shutil.which("ocloc") is None:
-        return None
 
     def launch_twice(launch: DirectLaunch) -> None:
         launch(0)
         launch(0)
 
-    if not _counts(device, recorder, NATIVE_CODE, launch_twice):
-        return None
-    printed = subprocess.run(["ocloc", "--version"], capture_output=True, text=True, check=False)
-    version = re.search(r"\d[\d.]+", printed.stdout)
-    return version[0] if version else "unknown"
+    return _counts(device, recorder, NATIVE_CODE, launch_twice)

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from .failure import Failure, Json, Unsupported, describe
+from .ocloc import Ocloc
 from .source import SourceTree
 from .vllm_source import Platform, vllm_tree
 
@@ -93,8 +94,9 @@ def _find_kernel(platform: Platform | None, file: str, module_name: str, name: s
     return kernel
 
 
-def make_recipe(source: Any, target: Any, options: Json) -> Json:
+def make_recipe(source: Any, target: Any, options: Json, toolchain: str) -> Json:
     return {
+        "toolchain": toolchain,
         "source": encode([source.fn, source.signature, source.constants, source.attrs]),
         "source_hash": source.hash(),
         "target": encode([target.backend, target.arch, target.warp_size]),
@@ -117,22 +119,7 @@ def _triton_cache(folder: Path) -> Iterator[None]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@cache
-def _aim_ocloc(backend: Any, device_id: int) -> None:
-    """Triton tells ocloc the family, and `bmg` means the G21 chip; a B70 is a G31."""
-    usual = backend.make_zebin
-
-    def for_this_chip(*arguments: Any) -> Any:
-        family, backend.device_arch = backend.device_arch, hex(device_id)
-        try:
-            return usual(*arguments)
-        finally:
-            backend.device_arch = family
-
-    backend.make_zebin = staticmethod(for_this_chip)
-
-
-def build(recipe: Json, folder: Path) -> Any:
+def build(recipe: Json, folder: Path, ocloc: Ocloc | None = None) -> Any:
     """Compiles into `folder`, and returns Triton's compiled kernel, not yet loaded."""
     target, options = recipe_target(recipe), decode(recipe["options"])
     capability = target.arch if target.backend == "cuda" else 0
@@ -142,10 +129,11 @@ def build(recipe: Json, folder: Path) -> Any:
         raise Failure("compile_error", f"the source of {source.name} has changed since planning")
     # Made before the cache moves, because Intel's backend may build a helper that is worth keeping.
     backend = make_backend(target)
-    if options.get("generate_native_code") and hasattr(backend, "make_zebin"):
-        _aim_ocloc(backend.__class__, target.arch["device_id"])
     work = folder / "work"
-    with _triton_cache(work):
+    aimed: AbstractContextManager[None] = nullcontext()
+    if options.get("generate_native_code"):
+        aimed = (ocloc or Ocloc(work / "ocloc", "")).standing_in(target.arch["device_id"])
+    with _triton_cache(work), aimed:
         try:
             compiled = triton.compile(source, target=target, options=options)
         except OutOfResources as error:
@@ -160,6 +148,16 @@ def build(recipe: Json, folder: Path) -> Any:
             checksums[kept.name] = hashlib.sha256(kept.read_bytes()).hexdigest()
     (folder / INDEX).write_text(json.dumps(checksums))
     return compiled
+
+
+def describe_program(compiled: Any, folder: Path) -> Json:
+    """The file that holds the code, and what else decides how that code runs."""
+    (code,) = (path for path in folder.glob("kernel.*") if path.suffix != ".json")
+    names = ["num_warps", "num_ctas", "shared", "threads_per_warp"]
+    names += ["launch_pdl", "launch_cooperative_grid"]
+    if not getattr(compiled.metadata, "generate_native_code", False):
+        names.append("build_flags")  # for Intel's driver, which is yet to compile it
+    return {"code": code.name, "settings": [getattr(compiled.metadata, n, None) for n in names]}
 
 
 def load(source: Any, key: str, folder: Path) -> Any:

@@ -35,18 +35,20 @@ class Binary:
         self._source = source
         self._target = target
         self._options = options
+        self._toolchain = digest(environment)
         self.specialisation: str = source.hash()
         # Hosts of one environment may have Triton, and so its device library, in different places.
         libraries = [Path(path).name for _, path in options.get("extern_libs") or ()]
         settings = {**options, "extern_libs": libraries}
         self.key = digest([self.specialisation, settings, target, environment])
+        self.constants = {source.fn.arg_names[path[0]] for path in source.constants if not path[1:]}
         self.kernel: Any = None
         self.launched = False
         self._failure: Failure | None = None
 
     @cached_property
     def recipe(self) -> Json:
-        return recipe.make_recipe(self._source, self._target, self._options)
+        return recipe.make_recipe(self._source, self._target, self._options, self._toolchain)
 
     def load(self, folder: Path) -> None:
         if self._failure is not None:
@@ -82,6 +84,7 @@ class InterpretedBinary(Binary):
         ]
         self.specialisation = digest([source, kinds])
         self.key = digest([self.specialisation, options, environment])
+        self.constants = constant
         self.kernel = function
         self.launched = True
         self.recipe = {"interpreted": True}
@@ -108,6 +111,21 @@ class Launch:
     grid: tuple[int, int, int]
     values: Json  # every parameter of the kernel, in order
     keywords: Json  # as the caller gave them, with options such as num_warps
+
+    def describe(self) -> list[Any]:
+        """All that it does beside running its binary's code, of which the constants are part."""
+        passed = (value for name, value in self.values.items() if name not in self.binary.constants)
+        return [self.grid, *(getattr(value, "shape", value) for value in passed)]
+
+
+def launch_identity(launches: list[Launch], config: Json) -> str:
+    """A parameter that reaches no kernel by its name may have shaped the tensors, so it counts."""
+    unseen = {
+        name: value
+        for name, value in config.items()
+        if all(launch.keywords.get(name) != value for launch in launches)
+    }
+    return digest([unseen, [launch.describe() for launch in launches]])
 
 
 class Recorder:

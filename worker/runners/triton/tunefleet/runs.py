@@ -190,7 +190,7 @@ class ConfigRun(Run):
         kernels = [binary.kernel for binary in self.binaries]
         # On XPU these describe the build that the driver kept, after any rebuild for spills.
         return {
-            "registers": max(kernel.n_regs for kernel in kernels),
+            "registers": max(kernel.n_regs or device.usual_registers for kernel in kernels),
             "spill_bytes": max(kernel.n_spills for kernel in kernels) * device.spill_unit,
             "local_bytes": max(kernel.metadata.shared for kernel in kernels),
         }

@@ -20,7 +20,7 @@ from .measurement import Measurement, Seconds
 from .policy import policy_of
 from .protocol import Operations
 from .race import Race, RaceRun, survey_races
-from .recording import Launch, Recorder, digest
+from .recording import Launch, Recorder, digest, launch_identity
 from .resident import Resident, Residents
 from .runs import as_list
 from .source import SourceTree
@@ -41,17 +41,19 @@ class Session:
         self._device = device = open_device(request["device"])
         self._driver_name: str = request["device"]["name"]
         recipe.skip_compiler_hash()
+        probes.require_triton(device)
         self._toolchain = device.toolchain()
         if request.get("driver_compiler"):
             self._toolchain["driver_compiler"] = request["driver_compiler"]
         model = {"model": device.pci_id or device.name}
-        recorder = Recorder({**self._toolchain, **model}, device.interpreted)
+        ocloc = probes.ocloc_version(device)
+        recorder = Recorder({**self._toolchain, **model, **ocloc}, device.interpreted)
         self._host = Host(device, recorder, self._open_vllm)
         self._stopwatch = probes.choose_stopwatch(device, recorder)
         # Finals are built as the server builds them, whatever exploring uses.
         self._options: dict[bool, Json] = {False: {}, True: {}}
-        if ocloc := probes.pool_compiler(device, recorder):
-            self._toolchain["ocloc"] = ocloc
+        if ocloc and probes.runs_native_code(device, recorder):
+            self._toolchain |= ocloc
             self._options[False] = probes.NATIVE_CODE
         self._folders: dict[str, KernelFolder] = {}
         self._residents = Residents(self._host)
@@ -195,6 +197,7 @@ class Session:
         options = self._options[bool(request.get("final"))]
         trials, recipes = [], {}
         for trial in request["trials"]:
+            planned: Json = {"status": "ok"}
             try:
                 if trial.get("baseline") or issubclass(folder.adapter, Race):
                     needed = self._plan_layer(request, trial)
@@ -204,12 +207,13 @@ class Session:
                         workload.admit(trial["config"])
                         launches = self._launches(workload, trial["config"], options)
                         needed = {launch.binary.key: launch.binary.recipe for launch in launches}
+                        planned["launch"] = launch_identity(launches, trial["config"])
             except Failure as failure:
                 if failure.answer().get("fatal"):
                     raise
                 trials.append(failure.answer())
                 continue
-            trials.append({"status": "ok", "binaries": list(needed)})
+            trials.append(planned | {"binaries": list(needed)})
             recipes.update(needed)
         return {"trials": trials, "recipes": recipes}
 
