@@ -72,6 +72,8 @@ target_sources(tf_proto PRIVATE "${GENERATED}/proto/tunefleet.pb-c.c")
 
 file(GLOB migrations CONFIGURE_DEPENDS db/migrations/*.sql)
 embed_files(tf_db db_migrations ${migrations})
+file(GLOB priors CONFIGURE_DEPENDS configs/priors/*.json)
+embed_files(tf_search built_in_priors ${priors})
 file(GLOB released CONFIGURE_DEPENDS common/kernel/released/*.json)
 embed_files(tf_common released_kernels ${released})
 embed_files(tf_common trial_policies "${PROJECT_SOURCE_DIR}/worker/runners/policy.json")

@@ -36,6 +36,7 @@ USES = {
     "coordinator/dashboard": "common/kernel common/release db coordinator/release",
     "cli": """common/kernel common/model engine proto db worker/device worker/daemon worker/doctor
               coordinator/replay coordinator/release coordinator/service coordinator/server
+              coordinator/search
               coordinator/dashboard common/release common/proof worker/slot""",
 }
 SQL = re.compile(r'"\s*(SELECT|INSERT|UPDATE|DELETE|COPY \w+) |db/query\.h|libpq-fe')
@@ -46,6 +47,7 @@ PURE = re.compile(
     | x(calloc|realloc|strdup|asprintf) | array_grow | error_(set|prefix) | hash_\w+
     | json_(?!read_file|print|dumpf|dump_file|loadf|load_file)\w+
     | kernel_(cost|free|from_files|released\w*|rules_\w+|same_parameters) | card_same
+    | built_in_priors
     | (arena|config)_\w+ | g_hash_table_\w+ | g_(int64|str)_(hash|equal)
     | (race|rng|space|stats|text|trial|wire)_\w+""",
     re.VERBOSE,

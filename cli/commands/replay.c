@@ -4,6 +4,8 @@
 #include "common/base/memory.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "coordinator/replay/distil.h"
+#include "coordinator/search/prior.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,6 +18,8 @@ static const struct option_spec replay_options[] = {
      .choices = "model|random|exhaustive"},
     {"compile-slots", OPTION_INT, "N", "binaries in flight at once", .fallback = "16", .min = 1,
      .max = 4096},
+    {"prior", OPTION_TEXT, "FILE", "start from this prior (default: none)"},
+    {"write-prior", OPTION_TEXT, "FILE", "make a prior from the landscapes instead of replaying"},
     {0},
 };
 
@@ -90,16 +94,27 @@ static void print_text(const struct landscape *landscape, const struct replay *r
         printf("regret:    %.4f, worst cell %.3f\n", replay->regret, replay->worst_regret);
 }
 
-static bool run_replay(const struct options *options, struct error *error) {
-    size_t count = options_count(options, NULL);
-    const char **paths = xcalloc(count, sizeof *paths);
-    for (size_t i = 0; i < count; i++)
-        paths[i] = options_at(options, NULL, i);
-    struct landscape *landscape = landscape_read(paths, count, error);
-    free(paths);
-    if (!landscape)
-        return false;
+static bool write_prior(const struct landscape *landscape, const char *path, struct error *error) {
+    json_t *prior = distil_prior(landscape);
+    bool ok = (json_array_size(json_object_get(prior, "configs")) ||
+               error_set(error, ERROR_INPUT, "no config ran in these landscapes")) &&
+              (json_dump_file(prior, path, JSON_INDENT(1)) == 0 ||
+               error_errno(error, ERROR_FAILED, "cannot write %s", path));
+    json_decref(prior);
+    return ok;
+}
 
+static json_t *read_prior(const char *path, struct error *error) {
+    json_t *prior = json_read_file(path, error);
+    if (!prior || prior_check(prior, error))
+        return prior;
+    error_prefix(error, "%s", path);
+    json_decref(prior);
+    return NULL;
+}
+
+static bool replay_on(const struct landscape *landscape, const json_t *prior,
+                      const struct options *options, struct error *error) {
     const char *strategy = options_text(options, "search");
     struct replay_settings settings = {
         .budget = (size_t)options_int(options, "budget"),
@@ -108,6 +123,7 @@ static bool run_replay(const struct options *options, struct error *error) {
                     : text_equal(strategy, "exhaustive") ? SEARCH_EXHAUSTIVE
                                                          : SEARCH_MODEL,
         .compile_slots = (size_t)options_int(options, "compile-slots"),
+        .prior = prior,
     };
     struct replay *replay = replay_run(landscape, &settings);
     (options_given(options, "json") ? print_json : print_text)(landscape, replay);
@@ -118,8 +134,26 @@ static bool run_replay(const struct options *options, struct error *error) {
                   landscape->cell_count,
                   replay->binaries == settings.budget ? "; raise --budget" : "");
     replay_free(replay);
-    landscape_free(landscape);
     return !unsolved;
+}
+
+static bool run_replay(const struct options *options, struct error *error) {
+    const char *given = options_text(options, "prior");
+    const char *wanted = options_text(options, "write-prior");
+    json_t *prior = given ? read_prior(given, error) : NULL;
+    if (given && !prior)
+        return false;
+    size_t count = options_count(options, NULL);
+    const char **paths = xcalloc(count, sizeof *paths);
+    for (size_t i = 0; i < count; i++)
+        paths[i] = options_at(options, NULL, i);
+    struct landscape *landscape = landscape_read(paths, count, error);
+    bool ok = landscape && (wanted ? write_prior(landscape, wanted, error)
+                                   : replay_on(landscape, prior, options, error));
+    free(paths);
+    landscape_free(landscape);
+    json_decref(prior);
+    return ok;
 }
 
 const struct command command_replay = {

@@ -9,6 +9,7 @@
 #include "coordinator/core/job.h"
 #include "coordinator/core/probe.h"
 #include "coordinator/core/wrong.h"
+#include "coordinator/search/prior.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -89,7 +90,8 @@ void explore_begin(struct job *job) {
     unsigned *binaries = xcalloc(job->group_count, sizeof *binaries);
     for (size_t i = 0; i < job->group_count; i++)
         binaries[i] = job->groups[i].binaries;
-    job->search = search_new(&(struct search_setup){
+    json_t *prior = job->built_in ? prior_built_in(job->kernel->name) : NULL;
+    const struct search_setup setup = {
         .space = kernel_rules_space(job->rules),
         .cells = cells,
         .cell_count = job->searched_count,
@@ -100,10 +102,15 @@ void explore_begin(struct job *job) {
         .strategy = strategy_of(job),
         .allowed = allowed,
         .context = job,
-    });
+        .familiar = prior_is_trusted(prior, job->campaign->device_model),
+        .may_be_cut_short = isfinite(job->campaign->deadline),
+    };
+    job->search = search_new(&setup);
+    hints_give(job);
+    prior_hint(prior, &setup, job->search);
+    json_decref(prior);
     free(binaries);
     free(cells);
-    hints_give(job);
 }
 
 void explore_free(struct job *job) {
@@ -131,6 +138,7 @@ static struct search_trial read_trial(struct job *job, const struct order *order
     if (read.status == TRIAL_OK) {
         read.sample_count = trial->n_samples_us;
         read.time_us = stats_median(trial->samples_us, trial->n_samples_us);
+        read.floor_us = job_floor_us(job, cell, trial->memory_gbps);
         order->probe->checked |= order->check;
     } else if (read.status != TRIAL_SKIPPED) {
         cell_note_failure(cell, trial_status_name(read.status), trial->message);

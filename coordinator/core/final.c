@@ -303,8 +303,9 @@ void final_result(struct core *core, const struct lease *lease, const Wire__Resu
     } else if (!winner) {
         next_round(core, lease, cell);
     } else if (!job->kernel->race && wants_other_finalists(&run)) {
+        /* The shipped entry stays in, since the winner must not be slower than it. */
         for (size_t i = 0; i < run.count; i++)
-            if (!decision_eligible(run.contenders, run.count, i))
+            if (!decision_eligible(run.contenders, run.count, i) && !run.contenders[i].is_shipped)
                 *ARRAY_APPEND(cell->beaten, cell->beaten_count) = lease->orders[i].candidate;
         cell->rounds++;
         cell_enter(job, cell, CELL_DUE);

@@ -205,3 +205,10 @@ bool job_take_plans(struct job *job, const char *backend, const Wire__Offer *off
     }
     return true;
 }
+
+double job_floor_us(const struct job *job, const struct cell *cell, double memory_gbps) {
+    if (!(memory_gbps >= 1))
+        return 0;
+    return kernel_cost(job->kernel, "bytes", job->problems[cell->problem].values, cell->batch) /
+           memory_gbps / 1e3;
+}

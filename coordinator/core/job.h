@@ -30,3 +30,6 @@ struct cell *job_cell(const struct job *job, int64_t id);
 void cell_enter(struct job *job, struct cell *cell, enum cell_state state);
 void cell_note_failure(struct cell *cell, const char *status, const char *message);
 bool cell_recheck_passed(const struct cell *cell);
+
+/* The time that reading the cell's "bytes" takes at that speed; 0 if either is unknown. */
+double job_floor_us(const struct job *job, const struct cell *cell, double memory_gbps);

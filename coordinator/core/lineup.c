@@ -11,13 +11,16 @@ enum {
     FINALISTS = 4,
     HURRIED_FINALISTS = 2,
     FINALISTS_CONSIDERED = 32,
-    SAMPLES = 9,
+    SAMPLES = 7,
     FEW_SAMPLES = 5,
+    RAGGED_SAMPLES = 3,
     REMATCH_SAMPLES = 25,
 };
 
 /* A launch this long varies little and costs much, so it gets few samples. */
-static const double LONG_LAUNCH_US = 10000;
+static const double LONG_LAUNCH_US = 300;
+/* Exploring times are not so far off that a config this much behind the first could win. */
+static const double OUT_OF_THE_RACE = 1.04;
 
 struct lineup {
     struct candidate *candidates[LINEUP_MAX];
@@ -63,7 +66,12 @@ static struct lineup choose(struct job *job, const struct cell *cell, int64_t ra
         size_t found = search_finalists(job->search, nearest_searched(job, cell), configs,
                                         FINALISTS_CONSIDERED);
         size_t wanted = job->cut_short ? HURRIED_FINALISTS : FINALISTS;
+        double first_us = 0;
         for (size_t i = 0; i < found && wanted > 0; i++) {
+            double time_us = search_time_us(job->search, nearest_searched(job, cell), configs[i]);
+            if (lineup.count >= HURRIED_FINALISTS && time_us > OUT_OF_THE_RACE * first_us)
+                break;
+            first_us = lineup.count ? first_us : time_us;
             struct config *config = job_config(job, configs[i]);
             wanted -= enter(&lineup, job, cell, ragged, job_candidate(job, config));
             config_unref(config);
@@ -121,7 +129,7 @@ void lineup_order(struct lease *lease, struct cell *cell) {
     /* In a race, the second size counts as much as the first. */
     order.eager = job->kernel->race;
     if (!job->kernel->race)
-        order.race.samples = FEW_SAMPLES;
+        order.race.samples = RAGGED_SAMPLES;
     for (size_t i = 0; ragged > 0 && i < lineup.count; i++) {
         order.candidate = lineup.candidates[i];
         lease_add_order(lease, order);

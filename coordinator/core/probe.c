@@ -95,10 +95,8 @@ static void probe_free(struct probe *probe) {
 bool probe_retire(struct job *job, struct probe *probe) {
     if (probe->waiting_cells > 0 || probe->lease_count > 0)
         return false;
-    if (!probe->restored) {
+    if (!probe->restored)
         search_settle(job->search, &probe->proposal);
-        job->settled_binaries += job->groups[probe->proposal.group].binaries;
-    }
     if (job->last_step == SEARCH_WAITING)
         job->last_step = SEARCH_PROPOSED;
     size_t index = 0;

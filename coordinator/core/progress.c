@@ -12,7 +12,11 @@
 #include <stdlib.h>
 
 enum {
-    MIN_STEPS_FOR_A_RATE = 8
+    MIN_STEPS_FOR_A_RATE = 8,
+    PUBLISH_SECONDS = 1,
+    /* About how many of the best config's launches each lasts, where launches are long. */
+    TRIAL_LAUNCHES = 4,
+    FINAL_LAUNCHES = 80,
 };
 
 struct tally {
@@ -34,10 +38,26 @@ static double cards_for(const struct core *core, const struct job *job) {
     return fmax(job->usable_cards, 1) * job->campaign->priority / priorities;
 }
 
+/* The first trials also make inputs and warm the card up, which says nothing about the rest. */
+static double usual_trial_seconds(const struct job *job) {
+    return job->steady_seconds > 0 ? job->steady_seconds / job->steady_trials : job->trial_seconds;
+}
+
+/* Before any has run: a final costs some trials' worth of overhead, and many launches. */
+static double expected_final_seconds(const struct job *job) {
+    double launches_us = 0;
+    for (size_t i = 0; job->search && i < job->searched_count; i++)
+        launches_us += search_best_us(job->search, i);
+    double launch = launches_us / 1e6 / fmax((double)job->searched_count, 1);
+    double trial = usual_trial_seconds(job);
+    return FINAL_COST_IN_TRIALS * fmax(trial - TRIAL_LAUNCHES * launch, trial / 4) +
+           FINAL_LAUNCHES * launch;
+}
+
 double progress_finals_seconds(const struct core *core, const struct job *job) {
     size_t left = job->cell_count - job->cells_in[CELL_DECIDED] - job->cells_in[CELL_FAILED];
-    double each =
-        job->phase == JOB_EXPLORE ? FINAL_COST_IN_TRIALS * job->trial_seconds : job->final_seconds;
+    double each = job->steady_seconds > 0 || job->phase == JOB_EXPLORE ? expected_final_seconds(job)
+                                                                       : job->final_seconds;
     if (job->phase != JOB_EXPLORE && job->finals_run >= MIN_STEPS_FOR_A_RATE)
         each = job->phase_seconds / job->finals_run;
     return left * each / cards_for(core, job);
@@ -51,14 +71,18 @@ static size_t job_budget(const struct job *job) {
     return fmin(budget > 0 ? fmin(budget, whole) : whole, 1e15);
 }
 
+/* The cards and the compilers work side by side, so the slower of them decides. */
 static double explore_seconds(const struct core *core, const struct job *job) {
-    double left = fmax((double)job_budget(job) - search_binaries_spent(job->search), 0) +
-                  job->probe_count / 2.0;
-    if (job->settled_binaries >= MIN_STEPS_FOR_A_RATE)
-        return left * job->phase_seconds / job->settled_binaries / cards_for(core, job);
-    double timing = job->trial_seconds * job->searched_count / job->group_count;
-    return left *
-           fmax(timing / cards_for(core, job), job->compile_seconds / fmax(job->usable_slots, 1));
+    double binaries = fmax((double)job_budget(job) - search_binaries_spent(job->search), 0);
+    double trials = search_trials_left(job->search);
+    for (size_t i = 0; i < job->probe_count; i++) {
+        const struct probe *probe = job->probes[i];
+        const struct group *group = &job->groups[probe->proposal.group];
+        binaries += group->binaries / 2.0;
+        trials += probe->waiting_cells ? probe->waiting_cells : group->cell_count;
+    }
+    return fmax(trials * usual_trial_seconds(job) / cards_for(core, job),
+                binaries * job->compile_seconds / fmax(job->usable_slots, 1));
 }
 
 static void tally_cells(struct tally *tally, const struct job *job) {
@@ -144,7 +168,8 @@ static bool awaits_a_driver(const struct core *core, const struct campaign *camp
 static void add_times(json_t *progress, const struct core *core, const struct campaign *campaign,
                       const struct tally *tally, bool finished) {
     double elapsed = core->now - campaign->began;
-    double left = fmax(fmin(tally->seconds_left, campaign->deadline - core->now), 0);
+    double left =
+        fmax(fmin(tally->seconds_left + PUBLISH_SECONDS, campaign->deadline - core->now), 0);
     bool building = !finished && awaits_a_driver(core, campaign);
     bool known = !tally->unbound && !tally->blocked && !building;
     json_object_set_new(progress, "driver_compiling", json_boolean(building));

@@ -198,6 +198,8 @@ struct job {
     int64_t id;
     enum job_phase phase;
     double phase_began;
+    /* Of exploring, without what is spent only once on a cell or a binary. */
+    double steady_seconds, steady_trials;
     double phase_seconds; /* of cards, on its tasks or waiting for their compiles */
     struct arena memory;  /* the texts, JSON and configs that last as long as the job */
     struct kernel *kernel;
@@ -231,7 +233,6 @@ struct job {
     struct probe **probes;
     size_t probe_count;
     enum search_step last_step;
-    size_t settled_binaries;
     bool starved; /* a card ran short of work after the last proposal */
     bool cut_short;
 

@@ -2,6 +2,7 @@
 
 #include "common/base/json.h"
 #include "coordinator/core/actions.h"
+#include "coordinator/core/job.h"
 #include "coordinator/core/lease.h"
 
 #include <math.h>
@@ -38,14 +39,10 @@ static void compare_layers(struct core *core, const struct order *orders,
 }
 
 static double floor_us(const struct lease *lease, const Wire__Result *result) {
-    const struct job *job = lease->job;
-    const struct cell *cell = &job->cells[lease->orders[0].cell];
     double gbps = 0;
     for (size_t i = 0; i < result->n_trials; i++)
         gbps = fmax(gbps, result->trials[i]->memory_gbps);
-    double bytes =
-        kernel_cost(job->kernel, "bytes", job->problems[cell->problem].values, cell->batch);
-    return gbps >= 1 ? bytes / gbps / 1e3 : 0;
+    return job_floor_us(lease->job, &lease->job->cells[lease->orders[0].cell], gbps);
 }
 
 void stock_compare(struct core *core, const struct lease *lease, const Wire__Result *result,

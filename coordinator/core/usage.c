@@ -46,7 +46,8 @@ static void blend(double *estimate, unsigned *readings, double seen) {
 }
 
 /* Adds the result's breakdown to the campaign's, and gives the time that the card worked. */
-static double count_seconds(struct job *job, const Wire__Result *result) {
+static double count_seconds(const struct lease *lease, const Wire__Result *result) {
+    struct job *job = lease->job;
     double working = 0;
     for (size_t i = 0; i < result->n_seconds; i++) {
         const char *part = result->seconds[i]->key;
@@ -54,15 +55,18 @@ static double count_seconds(struct job *job, const Wire__Result *result) {
         if (part && !text_starts_with(part, "compile") && !text_equal(part, "idle") &&
             !text_equal(part, "start"))
             working += seconds;
+        if (lease->kind == LEASE_EXPLORE && text_is_choice(part, "timing|capture|overhead"))
+            job->steady_seconds += seconds;
         job->phase_seconds += text_equal(part, "compile wait") ? seconds : 0;
     }
     job->phase_seconds += working;
+    job->steady_trials += lease->kind == LEASE_EXPLORE ? (double)result->n_trials : 0;
     return working;
 }
 
 void usage_count_result(const struct lease *lease, const Wire__Result *result) {
     struct job *job = lease->job;
-    double working = count_seconds(job, result);
+    double working = count_seconds(lease, result);
     size_t timed = 0;
     double compile_seconds = 0;
     for (size_t i = 0; i < result->n_trials; i++) {

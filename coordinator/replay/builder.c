@@ -133,11 +133,14 @@ static struct draft_cell *cell_for(struct builder *builder, const int64_t shape[
     return draft;
 }
 
-bool builder_add(struct builder *builder, const int64_t shape[3], const char *const *values,
-                 const struct landscape_row *row, struct error *error) {
+bool builder_add(struct builder *builder, const int64_t shape[3], size_t binary,
+                 const char *const *values, const struct landscape_row *row, struct error *error) {
     struct draft_cell *draft = cell_for(builder, shape);
     if (!draft)
         return error_set(error, ERROR_INPUT, "has more than %d cells", MAX_CELLS);
+    if (draft->cell.row_count && draft->cell.group != binary)
+        return error_set(error, ERROR_INPUT, "names two binaries for one cell");
+    draft->cell.group = binary;
     *ARRAY_APPEND(draft->cell.rows, draft->cell.row_count) = *row;
     uint8_t *places = *ARRAY_APPEND(draft->places, draft->place_count);
     for (size_t i = 0; i < builder->column_count; i++) {
@@ -222,7 +225,7 @@ static bool number_rows(const struct builder *builder, const struct space *space
 
 /* The format's rule: a binary is a config, a class of M, and whether K / 128 divides by 16. */
 static void number_cells(struct landscape *landscape) {
-    size_t groups[3][2] = {0}; /* 1 + the group */
+    size_t *kinds = NULL; /* by group */
     qsort(landscape->cells, landscape->cell_count, sizeof *landscape->cells, compare_cells);
     for (size_t i = 0; i < landscape->cell_count; i++) {
         struct landscape_cell *cell = &landscape->cells[i];
@@ -230,11 +233,14 @@ static void number_cells(struct landscape *landscape) {
             landscape->problem_count++;
         cell->problem = landscape->problem_count - 1;
         size_t batch_class = cell->m == 1 ? 0 : cell->m % 16 == 0 ? 1 : 2;
-        size_t *group = &groups[batch_class][(cell->k + 127) / 128 % 16 == 0];
-        if (!*group)
-            *group = ++landscape->group_count;
-        cell->group = *group - 1;
+        size_t kind = cell->group ? cell->group
+                                  : SIZE_MAX - 2 * batch_class - ((cell->k + 127) / 128 % 16 == 0);
+        for (cell->group = 0; cell->group < landscape->group_count && kinds[cell->group] != kind;)
+            cell->group++;
+        if (cell->group == landscape->group_count)
+            *ARRAY_APPEND(kinds, landscape->group_count) = kind;
     }
+    free(kinds);
 }
 
 struct landscape *builder_finish(struct builder *builder, struct error *error) {

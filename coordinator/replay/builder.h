@@ -13,7 +13,8 @@ void builder_free(struct builder *builder);
 MUST_CHECK bool builder_begin(struct builder *builder, const char *const *names, size_t count,
                               struct error *error);
 /* `shape` is N, K and M; `values` follow the order of the names; `row->config` is ignored. */
-MUST_CHECK bool builder_add(struct builder *builder, const int64_t shape[3],
+/* `binary` is equal for cells that share their binaries. 0 leaves that to the rule of a GEMM. */
+MUST_CHECK bool builder_add(struct builder *builder, const int64_t shape[3], size_t binary,
                             const char *const *values, const struct landscape_row *row,
                             struct error *error);
 /* The builder must still be freed. */

@@ -24,7 +24,7 @@ struct record {
 struct layout {
     char separator;
     struct record header;
-    size_t shape[3], status, compile, truth;
+    size_t shape[3], status, compile, truth, binary;
     size_t samples[LANDSCAPE_MAX_SAMPLES], sample_count;
     size_t parameters[MAX_FIELDS], parameter_count;
 };
@@ -98,6 +98,7 @@ static bool read_header(char *line, struct layout *layout, struct error *error) 
         if ((*columns[i] = column_named(header, required[i])) == ABSENT)
             return error_set(error, ERROR_INPUT, "the header has no column %s", required[i]);
     layout->compile = column_named(header, "compile_s");
+    layout->binary = column_named(header, "binary_class");
     layout->truth = column_named(header, "true_us");
     if (layout->shape[2] > layout->status)
         return error_set(error, ERROR_INPUT, "the parameters must stand between M and status");
@@ -106,7 +107,8 @@ static bool read_header(char *line, struct layout *layout, struct error *error) 
             if (layout->sample_count < LANDSCAPE_MAX_SAMPLES)
                 layout->samples[layout->sample_count++] = i;
         } else if (i > layout->shape[2] && i < layout->status && i != layout->shape[0] &&
-                   i != layout->shape[1] && i != layout->compile && i != layout->truth) {
+                   i != layout->shape[1] && i != layout->compile && i != layout->truth &&
+                   i != layout->binary) {
             layout->parameters[layout->parameter_count++] = i;
         }
     }
@@ -187,7 +189,12 @@ static bool read_row(struct builder *builder, const struct layout *layout, char 
     const char *values[SPACE_MAX_PARAMETERS];
     for (size_t i = 0; i < layout->parameter_count; i++)
         values[i] = record.fields[layout->parameters[i]];
-    return builder_add(builder, shape, values, &row, error);
+    const char *named = field_at(&record, layout->binary);
+    int64_t binary = 0;
+    if (*named && (!text_to_int(named, &binary) || binary < 1 || binary > MAX_DIMENSION))
+        return error_set(error, ERROR_INPUT,
+                         "binary_class is \"%.40s\", which is not a number from 1", named);
+    return builder_add(builder, shape, (size_t)binary, values, &row, error);
 }
 
 static char separator_of(const char *line) {

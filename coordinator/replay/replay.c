@@ -2,6 +2,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/stats.h"
+#include "coordinator/search/prior.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -40,16 +41,18 @@ static struct search *start_search(const struct landscape *landscape,
         cells[i] = (struct search_cell){cell->group, cell->problem, cell->m};
         binaries[cell->group] = 1;
     }
-    struct search *search = search_new(&(struct search_setup){.space = landscape->space,
-                                                              .cells = cells,
-                                                              .cell_count = landscape->cell_count,
-                                                              .group_binaries = binaries,
-                                                              .group_count = landscape->group_count,
-                                                              .budget = settings->budget,
-                                                              .seed = settings->seed,
-                                                              .strategy = settings->strategy,
-                                                              .allowed = has_row,
-                                                              .context = (void *)landscape});
+    const struct search_setup setup = {.space = landscape->space,
+                                       .cells = cells,
+                                       .cell_count = landscape->cell_count,
+                                       .group_binaries = binaries,
+                                       .group_count = landscape->group_count,
+                                       .budget = settings->budget,
+                                       .seed = settings->seed,
+                                       .strategy = settings->strategy,
+                                       .allowed = has_row,
+                                       .context = (void *)landscape};
+    struct search *search = search_new(&setup);
+    prior_hint(settings->prior, &setup, search);
     free(cells);
     free(binaries);
     return search;

@@ -9,6 +9,7 @@ struct replay_settings {
     uint64_t seed;
     enum search_strategy strategy;
     size_t compile_slots; /* and so the proposals in flight */
+    const json_t *prior;  /* a checked one, or NULL */
 };
 
 struct replay_trial {

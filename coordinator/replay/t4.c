@@ -93,7 +93,8 @@ static bool add_row(struct reader *reader, const json_t *configuration,
                             : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     }
     if (ok)
-        ok = builder_add(reader->builder, (int64_t[3]){0}, (const char *const *)values, row, error);
+        ok = builder_add(reader->builder, (int64_t[3]){0}, 0, (const char *const *)values, row,
+                         error);
     else
         error_set(error, ERROR_INPUT, "has other parameters than the first result");
     for (size_t i = 0; i < reader->name_count; i++)

@@ -7,12 +7,17 @@
 struct cell_gains {
     size_t cell;
     float weight; /* its share of the campaign */
-    float bar;    /* the level to beat */
+    float bar;    /* the level of its leader */
+    float lag;    /* see `ledger_lag` */
+    float reach;  /* the level that it can expect of a config which some group has tried */
     struct source sources[SCORES_MAX_SOURCES];
     size_t source_count;
     struct forecast *forecast;
     bool allowed[CANDIDATES_MAX];
-    float gains[CANDIDATES_MAX]; /* weighted; 0 where not allowed */
+    float allowances[CANDIDATES_MAX]; /* see niches.h */
+    /* Both are weighted, and 0 where not allowed. */
+    float gains[CANDIDATES_MAX];       /* over `bar` */
+    float discoveries[CANDIDATES_MAX]; /* over `reach` */
 };
 
 /* `cell`, `weight` and `forecast` must be set. */

@@ -8,11 +8,11 @@
 
 /* The scale of the covariances is taken to be this, with the weight of so many results. */
 static const float PRIOR_SCALE = 0.02F, PRIOR_RESULTS = 2;
-static const float NOISE = 0.003F;
+static const float NOISE = 0.002F;
 /* So many results are so much further from the mean than a normal distribution allows. */
-static const float OUTLIER_SHARE = 0.1F, OUTLIER_SPREAD = 2.5F;
+static const float OUTLIER_SHARE = 0.06F, OUTLIER_SPREAD = 2.2F;
 /* What is expected to be poor varies less than what is expected to be good. */
-static const float NARROWING = 0.4F;
+static const float NARROWING = 0.8F;
 /* Beyond so many standard deviations there is no chance worth computing. */
 static const float HOPELESS = 6;
 

@@ -13,6 +13,8 @@ enum {
     MAX_ANSWERS = 1 << 19,
 };
 
+static const double NEAR_FLOOR = 0.03;
+
 static uint64_t scatter(uint64_t value) {
     struct rng rng = {value};
     return rng_next(&rng);
@@ -183,6 +185,7 @@ void ledger_record(struct ledger *ledger, size_t index, const struct search_tria
     struct point *point = &ledger->points[index];
     struct ledger_cell *cell = &ledger->cells[trial->cell];
     struct result *result = &point->results[cell->column];
+    cell->floor_us = trial->floor_us > 0 ? trial->floor_us : cell->floor_us;
     point->spilled |= trial->spilled;
     point->compile_timed_out |= trial->status == TRIAL_COMPILE_TIMEOUT;
     /* The longest, since a host that has the binary cached reports next to nothing. */
@@ -218,6 +221,29 @@ size_t ledger_find(const struct ledger *ledger, uint64_t config, size_t group) {
 
 bool ledger_is_fresh(const struct ledger *ledger, uint64_t config, size_t group) {
     return ledger_find(ledger, config, group) == LEDGER_NONE && !is_wrong(ledger, config);
+}
+
+bool ledger_has_settled(const struct ledger *ledger, uint64_t config) {
+    size_t probe = 0, point;
+    while ((point = next_point_of(ledger, config, &probe)) != LEDGER_NONE)
+        if (ledger->points[point].settled)
+            return true;
+    return false;
+}
+
+/* A time well below the floor shows that it is none: the cell reads less, or from a cache. */
+bool ledger_is_at_floor(const struct ledger_cell *cell) {
+    return cell->floor_us > 0 && fabs(cell->best_us / cell->floor_us - 1) < NEAR_FLOOR;
+}
+
+float ledger_lag(const struct ledger *ledger, size_t cell) {
+    const struct ledger_cell *own = &ledger->cells[cell];
+    double least_us = own->best_us;
+    for (const struct ledger_cell *at = ledger->cells; at < ledger->cells + ledger->cell_count;
+         at++)
+        if (at->problem == own->problem && at->batch > own->batch && at->best_us > 0)
+            least_us = fmin(least_us, at->best_us);
+    return least_us > 0 ? (float)(1 - least_us / own->best_us) : 0;
 }
 
 bool ledger_affords(const struct ledger *ledger, size_t group) {

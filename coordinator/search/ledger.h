@@ -39,6 +39,7 @@ struct ledger_cell {
     size_t smaller, larger; /* the next batches of the problem in the group, or LEDGER_NONE */
     size_t leader;          /* the fastest point, or LEDGER_NONE */
     double best_us;
+    double floor_us; /* 0: unknown */
     size_t failures;
 };
 
@@ -60,6 +61,7 @@ struct ledger {
     size_t point_count;
     size_t settled_count;
     size_t budget, spent, unsettled; /* in binaries */
+    size_t scouting;                 /* the first part of the budget: see choice.h */
 
     size_t *index; /* open addressing by config: 1 + a point, or 0 */
     size_t index_size;
@@ -81,6 +83,13 @@ void ledger_record(struct ledger *ledger, size_t index, const struct search_tria
 size_t ledger_find(const struct ledger *ledger, uint64_t config, size_t group);
 /* Not yet tried in the group, and not known to be wrong. */
 bool ledger_is_fresh(const struct ledger *ledger, uint64_t config, size_t group);
+/* Whether any group has the results of the config. */
+bool ledger_has_settled(const struct ledger *ledger, uint64_t config);
+/* Whether the cell is as fast as its card's memory allows, so that no config can gain much. */
+bool ledger_is_at_floor(const struct ledger_cell *cell);
+/* The share of its time by which the cell is slower than a larger batch of its problem. That should
+ * not be, so it is a sign of a better config. */
+float ledger_lag(const struct ledger *ledger, size_t cell);
 bool ledger_affords(const struct ledger *ledger, size_t group);
 bool ledger_allows(const struct ledger *ledger, size_t cell, uint64_t config);
 /* Whether any cell of the group allows the config. */

@@ -57,7 +57,15 @@ void opening_hint(struct opening *opening, size_t cell, uint64_t config) {
     opening->hints[i].weight += 1 / (rank * rank);
 }
 
-/* The weightiest untried hint that suits the cell; with LEDGER_NONE, of any cell. */
+static bool is_taken(const struct ledger *ledger, uint64_t config) {
+    for (size_t group = 0; group < ledger->group_count; group++)
+        if (ledger_find(ledger, config, group) != LEDGER_NONE)
+            return true;
+    return false;
+}
+
+/* The weightiest untried hint that suits the cell. With LEDGER_NONE, the weightiest of any cell
+ * that no group has taken: the model decides where else a config is worth a binary. */
 static const struct hint *best_hint(const struct opening *opening, size_t cell) {
     const struct ledger *ledger = opening->ledger;
     const struct hint *best = NULL;
@@ -66,8 +74,9 @@ static const struct hint *best_hint(const struct opening *opening, size_t cell) 
         size_t group = hint->proposal.group;
         if ((!best || hint->weight > best->weight) && ledger_affords(ledger, group) &&
             ledger_is_fresh(ledger, hint->proposal.config, group) &&
-            (cell == LEDGER_NONE || (group == ledger->cells[cell].group &&
-                                     ledger_allows(ledger, cell, hint->proposal.config))))
+            (cell == LEDGER_NONE ? !is_taken(ledger, hint->proposal.config)
+                                 : (group == ledger->cells[cell].group &&
+                                    ledger_allows(ledger, cell, hint->proposal.config))))
             best = hint;
     }
     return best;
@@ -163,17 +172,21 @@ static void count_attempt(struct opening *opening, const struct search_proposal 
     }
 }
 
-bool opening_propose(struct opening *opening, struct search_proposal *proposal) {
-    const struct ledger *ledger = opening->ledger;
+bool opening_cover(struct opening *opening, struct search_proposal *proposal) {
     size_t cell;
     while ((cell = next_bare_cell(opening)) != LEDGER_NONE) {
-        proposal->group = ledger->cells[cell].group;
+        proposal->group = opening->ledger->cells[cell].group;
         if (cover_cell(opening, cell, &proposal->config)) {
             count_attempt(opening, proposal);
             return true;
         }
         opening->attempts[cell] = MAX_COVER_ATTEMPTS;
     }
+    return false;
+}
+
+bool opening_follow_hint(struct opening *opening, struct search_proposal *proposal) {
+    const struct ledger *ledger = opening->ledger;
     /* History can mislead, so it gets no more than a third of the budget. */
     const struct hint *hint =
         ledger->spent < ledger->budget / 3 ? best_hint(opening, LEDGER_NONE) : NULL;

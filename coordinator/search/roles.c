@@ -10,11 +10,11 @@ enum {
 };
 
 static const float LOG_PRIORS[ROLE_COUNT] = {
-    [ROLE_IDLE] = 0,   [ROLE_WEAK] = -1,           [ROLE_SMOOTH] = 0,
-    [ROLE_ROUGH] = -1, [ROLE_ORDERED_SMOOTH] = -2, [ROLE_ORDERED_ROUGH] = -3,
+    [ROLE_IDLE] = -0.5F,  [ROLE_WEAK] = -1,           [ROLE_SMOOTH] = 0,
+    [ROLE_ROUGH] = -3.2F, [ROLE_ORDERED_SMOOTH] = -2, [ROLE_ORDERED_ROUGH] = -3,
 };
-/* Below 1, since no role fits a real kernel exactly. */
-static const float TRUST = 0.8F;
+/* The weight of the results against those priors. */
+static const float TRUST = 1.25F;
 /* A belief is a running mean over the sweeps, in which the latest has this weight. */
 static const float SWEEP_WEIGHT = 0.25F;
 

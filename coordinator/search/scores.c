@@ -5,13 +5,22 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const float LEVEL_FLOOR = 0.25F, LEVEL_POWER = 0.8F;
-static const float MIN_CORRELATION = 0.4F, MAX_CORRELATION = 0.992F;
+static const float LEVEL_FLOOR = 0.28F, LEVEL_POWER = 0.9F;
+static const float MIN_CORRELATION = 0.45F, MAX_CORRELATION = 0.992F;
 /* A mismatch is a mean squared difference of scores. These are expected before any result. */
-static const float BASE_MISMATCH = 0.001F, DOUBLED_BATCH_MISMATCH = 0.006F;
-static const float OTHER_PROBLEM_MISMATCH = 0.004F, UNRELATED_MISMATCH = 0.05F;
+static const float BASE_MISMATCH = 0.001F, DOUBLED_BATCH_MISMATCH = 0.0045F;
+static const float OTHER_PROBLEM_MISMATCH = 0.0045F, UNRELATED_MISMATCH = 0.065F;
+/* Batches below this differ less than their ratio says. */
+static const float SMALL_BATCH = 9;
 /* The weights of the expectations: in shared configs, and in squared scores. */
-static const float MISMATCH_PRIOR_WEIGHT = 2, SCALE_PRIOR_WEIGHT = 0.05F;
+static const float MISMATCH_PRIOR_WEIGHT = 16, SCALE_PRIOR_WEIGHT = 0.05F;
+/* A few shared configs cannot say which cell is most alike, but they can show that it is not. */
+static const float DOUBTING_PRIOR_WEIGHT = 3;
+/* A source with this many results is worth half of one with plenty. */
+static const float FEW_RESULTS = 3;
+/* The share of all results that a group is taken to have, so that one with none gets few delegates.
+ */
+static const float TYPICAL_SHARE = 0.44F;
 
 static float score_of(const struct ledger *ledger, size_t point, size_t cell) {
     /* A skipped trial scores as the smaller batch on which the config was abandoned. */
@@ -97,7 +106,8 @@ const float *scores_of(const struct scores *scores, size_t cell) {
 }
 
 static float expected_mismatch(const struct ledger_cell *left, const struct ledger_cell *right) {
-    float doublings = fabsf(log2f((float)(left->batch + 1) / (float)(right->batch + 1)));
+    float doublings =
+        fabsf(log2f(((float)left->batch + SMALL_BATCH) / ((float)right->batch + SMALL_BATCH)));
     return BASE_MISMATCH + DOUBLED_BATCH_MISMATCH * doublings +
            (left->problem == right->problem ? 0 : OTHER_PROBLEM_MISMATCH);
 }
@@ -114,7 +124,8 @@ static float cell_distance(const struct scores *scores, size_t left, size_t righ
     }
     if (sum >= limit * divisor)
         return limit;
-    return (sum + (left == right ? 0 : expected_mismatch(&cells[left], &cells[right]))) / divisor;
+    float expected = left == right ? 0 : expected_mismatch(&cells[left], &cells[right]);
+    return sum / divisor + expected / (1 + TYPICAL_SHARE * (float)scores->ledger->point_count);
 }
 
 struct election {
@@ -144,6 +155,16 @@ static double served_us(const struct ledger_cell *cell) {
     return cell->leader == LEDGER_NONE ? 0 : cell->steps * cell->best_us;
 }
 
+static float importance(const struct ledger *ledger, size_t index, double total_us) {
+    const struct ledger_cell *cell = &ledger->cells[index];
+    if (ledger_is_at_floor(cell))
+        return 0;
+    if (total_us == 0 || (cell->leader == LEDGER_NONE && cell->steps > 0))
+        return 1;
+    double share = served_us(cell) / total_us * (double)ledger->cell_count;
+    return (float)(IDLE_IMPORTANCE + (1 - IDLE_IMPORTANCE) * share);
+}
+
 /* Farthest first, so that an unusual cell is never averaged away. The starting cell changes from
  * call to call, which gives other cells their turn. */
 struct delegate *scores_delegates(const struct scores *scores, size_t most, size_t *count) {
@@ -167,12 +188,8 @@ struct delegate *scores_delegates(const struct scores *scores, size_t most, size
     double total_us = 0;
     for (size_t i = 0; i < ledger->cell_count; i++)
         total_us += served_us(&ledger->cells[i]);
-    for (size_t i = 0; i < ledger->cell_count; i++) {
-        double share =
-            total_us > 0 ? served_us(&ledger->cells[i]) / total_us * (double)ledger->cell_count : 1;
-        election.delegates[election.assignments[i]].represented +=
-            total_us > 0 ? (float)(IDLE_IMPORTANCE + (1 - IDLE_IMPORTANCE) * share) : 1;
-    }
+    for (size_t i = 0; i < ledger->cell_count; i++)
+        election.delegates[election.assignments[i]].represented += importance(ledger, i, total_us);
     free(election.distances);
     free(election.assignments);
     *count = election.count;
@@ -202,7 +219,7 @@ static void find_overlap(const struct scores *scores, size_t cell, size_t other_
 }
 
 static struct source compare_source(const struct scores *scores, size_t cell, size_t other,
-                                    const struct overlap *overlap) {
+                                    const struct overlap *overlap, float *mismatch) {
     const float *other_scores = scores_of(scores, other);
     float own_square = 0, product = 0, other_square = 0, count = 0;
     for (size_t i = 0; i < overlap->count; i++) {
@@ -218,10 +235,17 @@ static struct source compare_source(const struct scores *scores, size_t cell, si
     float scale = (product + SCALE_PRIOR_WEIGHT) / (other_square + SCALE_PRIOR_WEIGHT);
     float residual = fmaxf(own_square - 2 * scale * product + scale * scale * other_square, 0);
     const struct ledger_cell *cells = scores->ledger->cells;
-    float mismatch =
-        (residual + MISMATCH_PRIOR_WEIGHT * expected_mismatch(&cells[cell], &cells[other])) /
-        (fmaxf(count - 1, 0) + MISMATCH_PRIOR_WEIGHT);
-    return (struct source){other, scale, fminf(1 - mismatch / UNRELATED_MISMATCH, MAX_CORRELATION)};
+    float expected = expected_mismatch(&cells[cell], &cells[other]), shared = fmaxf(count - 1, 0);
+    *mismatch = (residual + MISMATCH_PRIOR_WEIGHT * expected) / (shared + MISMATCH_PRIOR_WEIGHT);
+    float feared = (residual + DOUBTING_PRIOR_WEIGHT * expected) / (shared + DOUBTING_PRIOR_WEIGHT);
+    float correlation = 1 - fmaxf(*mismatch, feared) / UNRELATED_MISMATCH;
+    return (struct source){other, scale,
+                           fminf(fmaxf(correlation, MIN_CORRELATION), MAX_CORRELATION)};
+}
+
+static float worth(const struct ledger *ledger, const struct source *source) {
+    float results = (float)ledger->groups[ledger->cells[source->cell].group].point_count;
+    return source->correlation * results / (results + FEW_RESULTS);
 }
 
 size_t scores_sources(const struct scores *scores, size_t cell,
@@ -230,21 +254,26 @@ size_t scores_sources(const struct scores *scores, size_t cell,
     size_t count = 0;
     for (size_t g = 0; g < ledger->group_count; g++) {
         const struct ledger_group *group = &ledger->groups[g];
-        if (g == ledger->cells[cell].group)
+        if (g == ledger->cells[cell].group || !group->point_count)
             continue;
         struct overlap overlap;
         find_overlap(scores, cell, g, &overlap);
-        struct source best = {.cell = LEDGER_NONE, .correlation = MIN_CORRELATION};
+        struct source best = {.cell = LEDGER_NONE};
+        float least = INFINITY, mismatch;
         for (size_t i = 0; i < group->cell_count; i++) {
-            struct source source = compare_source(scores, cell, group->cells[i], &overlap);
-            if (source.correlation > best.correlation)
+            struct source source =
+                compare_source(scores, cell, group->cells[i], &overlap, &mismatch);
+            if (mismatch < least) {
+                least = mismatch;
                 best = source;
+            }
         }
         if (best.cell == LEDGER_NONE ||
-            (count == SCORES_MAX_SOURCES && best.correlation <= sources[count - 1].correlation))
+            (count == SCORES_MAX_SOURCES &&
+             worth(ledger, &best) <= worth(ledger, &sources[count - 1])))
             continue;
         size_t rank = count < SCORES_MAX_SOURCES ? count++ : count - 1;
-        for (; rank > 0 && sources[rank - 1].correlation < best.correlation; rank--)
+        for (; rank > 0 && worth(ledger, &sources[rank - 1]) < worth(ledger, &best); rank--)
             sources[rank] = sources[rank - 1];
         sources[rank] = best;
     }

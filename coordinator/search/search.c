@@ -14,6 +14,10 @@
 enum {
     BASE_BUDGET = 144,
     BUDGET_PER_GROUP_BINARY = 16,
+    FAMILIAR_BASE_BUDGET = 48,
+    FAMILIAR_PER_GROUP_BINARY = 8,
+    /* The tries that are kept back for a group with a cell on which nothing has run. */
+    COVER_RESERVE = 2,
     /* After this many refusals in a row, a huge space counts as having nothing left. */
     MAX_REFUSALS = 1 << 20,
     RACE_SAMPLES = 3,
@@ -26,33 +30,51 @@ static const double LEAST_GAIN = 3e-4;
 static const double CUTOFF_RATIO = 1.2;
 /* How much slower than every leader of a larger batch a config must be to be abandoned. */
 static const double ABANDON_RATIO = 5;
+/* On familiar ground the ratio starts here, and grows with the batches that would be skipped. */
+static const double KEEN_ABANDON_RATIO = 1.25, KEEN_ABANDON_POWER = 0.4;
+static const double SCOUTING_SHARE = 0.6, TRANSPLANTS_A_GROUP = 1.3;
 static const double COMPILE_LIMIT_RATIO = 8;
 static const double MIN_COMPILE_LIMIT_SECONDS = 5;
 
 struct search {
     struct ledger ledger;
     enum search_strategy strategy;
-    bool budget_given;
+    bool budget_given, familiar;
     struct opening *opening;
     struct surrogate *surrogate; /* NULL for the baselines */
     struct shuffle *orders;      /* by group */
     bool idle;                   /* nothing to propose until something is settled */
 };
 
-static size_t default_budget(const struct ledger *ledger) {
-    size_t budget = BASE_BUDGET;
+static size_t binaries_a_config(const struct ledger *ledger) {
+    size_t binaries = 0;
     for (size_t i = 0; i < ledger->group_count; i++)
-        budget += BUDGET_PER_GROUP_BINARY * (size_t)ledger->groups[i].binaries;
-    return budget;
+        binaries += ledger->groups[i].binaries;
+    return binaries;
+}
+
+static size_t default_budget(const struct search *search) {
+    size_t each = binaries_a_config(&search->ledger);
+    return search->familiar ? FAMILIAR_BASE_BUDGET + FAMILIAR_PER_GROUP_BINARY * each
+                            : BASE_BUDGET + BUDGET_PER_GROUP_BINARY * each;
+}
+
+static size_t scouting_budget(const struct ledger *ledger) {
+    return (size_t)fmax(SCOUTING_SHARE * (double)ledger->budget -
+                            TRANSPLANTS_A_GROUP * (double)binaries_a_config(ledger),
+                        1);
 }
 
 struct search *search_new(const struct search_setup *setup) {
     struct search *search = xcalloc(1, sizeof *search);
     ledger_init(&search->ledger, setup);
     search->strategy = setup->strategy;
+    search->familiar = setup->familiar && setup->strategy == SEARCH_MODEL;
     if (!setup->budget)
         search->ledger.budget =
-            setup->strategy == SEARCH_EXHAUSTIVE ? SIZE_MAX : default_budget(&search->ledger);
+            setup->strategy == SEARCH_EXHAUSTIVE ? SIZE_MAX : default_budget(search);
+    if (setup->strategy == SEARCH_MODEL && !setup->may_be_cut_short)
+        search->ledger.scouting = scouting_budget(&search->ledger);
     search->budget_given = setup->budget != 0;
     search->opening = opening_new(&search->ledger, setup->seed);
     if (setup->strategy == SEARCH_MODEL && setup->cell_count)
@@ -120,18 +142,33 @@ static bool has_room(const struct ledger *ledger) {
 /* The forecasts may not end a young search, nor one whose user asked for a little more than usual.
  */
 static double least_gain(const struct search *search) {
-    size_t usual = default_budget(&search->ledger);
+    size_t usual = default_budget(search);
     return search->ledger.spent < (search->budget_given ? 2 * usual : usual / 3) ? 0 : LEAST_GAIN;
 }
 
+/* The cells that have no result can wait for the best configs, while there is budget to reach them.
+ */
+static bool may_defer_cover(const struct search *search) {
+    const struct ledger *ledger = &search->ledger;
+    size_t needed = 0;
+    for (size_t i = 0; i < ledger->group_count; i++) {
+        bool bare = false;
+        for (size_t k = 0; k < ledger->groups[i].cell_count && !bare; k++)
+            bare = ledger->cells[ledger->groups[i].cells[k]].leader == LEDGER_NONE;
+        needed += bare * COVER_RESERVE * ledger->groups[i].binaries;
+    }
+    return ledger->scouting && ledger->point_count && ledger->spent + needed < ledger->budget;
+}
+
 static bool choose(struct search *search, struct search_proposal *proposal) {
-    if (opening_propose(search->opening, proposal))
+    if ((!may_defer_cover(search) && opening_cover(search->opening, proposal)) ||
+        opening_follow_hint(search->opening, proposal))
         return true;
     enum surrogate_verdict verdict =
         search->surrogate ? surrogate_propose(search->surrogate, least_gain(search), proposal)
                           : SURROGATE_NO_CANDIDATES;
-    return verdict == SURROGATE_NO_CANDIDATES ? propose_in_order(search, proposal)
-                                              : verdict == SURROGATE_PROPOSED;
+    return verdict == SURROGATE_PROPOSED || opening_cover(search->opening, proposal) ||
+           (verdict == SURROGATE_NO_CANDIDATES && propose_in_order(search, proposal));
 }
 
 enum search_step search_propose(struct search *search, struct search_proposal *proposal) {
@@ -145,15 +182,20 @@ enum search_step search_propose(struct search *search, struct search_proposal *p
 
 /* A config for large batches may be several times slower than the leader on a small one, so the
  * yardstick is how the leaders of the larger batches do on this cell. */
-static double abandon_us(const struct ledger *ledger, size_t cell) {
+static double abandon_us(const struct search *search, size_t cell) {
+    const struct ledger *ledger = &search->ledger;
+    double growth = 1;
     double slowest_leader_us = ledger->cells[cell].best_us;
     for (size_t i = ledger->cells[cell].larger; i != LEDGER_NONE; i = ledger->cells[i].larger) {
         if (ledger->cells[i].leader == LEDGER_NONE)
             return 0;
         slowest_leader_us =
             fmax(slowest_leader_us, ledger_time_us(ledger, ledger->cells[i].leader, cell));
+        growth = (double)ledger->cells[i].batch / (double)ledger->cells[cell].batch;
     }
-    return ABANDON_RATIO * slowest_leader_us;
+    double keen =
+        search->familiar ? KEEN_ABANDON_RATIO * pow(growth, KEEN_ABANDON_POWER) : INFINITY;
+    return fmin(ABANDON_RATIO, keen) * slowest_leader_us;
 }
 
 struct search_race search_race(const struct search *search, size_t cell) {
@@ -162,7 +204,7 @@ struct search_race search_race(const struct search *search, size_t cell) {
     struct search_race race = {.samples = RACE_SAMPLES,
                                .cutoff_us = CUTOFF_RATIO * ledger->cells[cell].best_us};
     if (search->strategy != SEARCH_EXHAUSTIVE && ledger->cells[cell].leader != LEDGER_NONE)
-        race.abandon_us = abandon_us(ledger, cell);
+        race.abandon_us = abandon_us(search, cell);
     return race;
 }
 
@@ -220,6 +262,11 @@ size_t search_finalists(const struct search *search, size_t cell, uint64_t *conf
     return count;
 }
 
+double search_time_us(const struct search *search, size_t cell, uint64_t config) {
+    const struct ledger *ledger = &search->ledger;
+    return ledger_time_us(ledger, ledger_find(ledger, config, ledger->cells[cell].group), cell);
+}
+
 double search_best_us(const struct search *search, size_t cell) {
     return search->ledger.cells[cell].best_us;
 }
@@ -236,6 +283,23 @@ size_t search_budget(const struct search *search) {
     for (size_t i = 0; i < ledger->group_count; i++)
         everything += (double)ledger->space->size * ledger->groups[i].binaries;
     return (size_t)fmin(everything, 0x1p53);
+}
+
+double search_trials_left(const struct search *search) {
+    const struct ledger *ledger = &search->ledger;
+    /* Scouts go to the group with the most cells. Transplants favour the larger groups. */
+    double most = 0, weighted = 0, weights = 0, whole = 0;
+    for (const struct ledger_group *at = ledger->groups; at < ledger->groups + ledger->group_count;
+         at++) {
+        double each = (double)at->cell_count / at->binaries;
+        most = fmax(most, each);
+        weighted += each * sqrt((double)at->cell_count);
+        weights += sqrt((double)at->cell_count);
+        whole += (double)ledger->space->size * at->binaries;
+    }
+    double left = fmax(fmin((double)ledger->budget, whole) - (double)ledger->spent, 0);
+    double scouts = fmin(fmax((double)ledger->scouting - (double)ledger->spent, 0), left);
+    return scouts * most + (left - scouts) * weighted / fmax(weights, 1);
 }
 
 double search_compile_limit_seconds(const struct search *search) {

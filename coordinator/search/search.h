@@ -28,6 +28,8 @@ struct search_setup {
     size_t budget; /* in binaries; 0: the search chooses, and exhaustive has no limit */
     uint64_t seed;
     enum search_strategy strategy;
+    bool familiar;         /* its hints are known to be good, so it spends less */
+    bool may_be_cut_short; /* so every group needs results early */
     /* Whether the config may run on the cell. About a microsecond a call. NULL allows all. */
     bool (*allowed)(void *context, size_t cell, uint64_t config);
     void *context;
@@ -46,6 +48,7 @@ struct search_trial {
     size_t sample_count;
     double compile_seconds; /* of the binary; 0: unknown */
     bool spilled;
+    double floor_us;  /* what reading the cell's bytes takes; 0: unknown */
     uint64_t program; /* equal for configs that run the same code on the cell; 0: unknown */
 };
 
@@ -81,9 +84,13 @@ void search_settle(struct search *search, const struct search_proposal *proposal
 /* The cell's best configs, best first, without twins or any that was wrong anywhere.
  * Returns how many. */
 size_t search_finalists(const struct search *search, size_t cell, uint64_t *configs, size_t most);
+/* Of one of the cell's finalists. */
+double search_time_us(const struct search *search, size_t cell, uint64_t config);
 /* 0 before any result. */
 double search_best_us(const struct search *search, size_t cell);
 size_t search_binaries_spent(const struct search *search);
 size_t search_budget(const struct search *search);
+/* About how many trials the rest of the budget will take. */
+double search_trials_left(const struct search *search);
 /* How long a compile is worth waiting for, from those seen so far. 0: no opinion yet. */
 double search_compile_limit_seconds(const struct search *search);

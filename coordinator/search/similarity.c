@@ -20,12 +20,12 @@ static const struct {
     float effect;            /* a variance */
     float surprise;          /* the share that a change of value leaves */
 } ROLES[ROLE_COUNT] = {
-    [ROLE_IDLE] = {0.0064F, 0, 0.002F, 1},
-    [ROLE_WEAK] = {0.096F, 0, 0.03F, 1},
-    [ROLE_SMOOTH] = {0.32F, 0, 0.08F, 1},
-    [ROLE_ROUGH] = {0.32F, 0, 0.08F, 0.025F},
-    [ROLE_ORDERED_SMOOTH] = {0.096F, 1, 0.03F, 1},
-    [ROLE_ORDERED_ROUGH] = {0.096F, 1, 0.03F, 0.025F},
+    [ROLE_IDLE] = {0.0083F, 0, 0.0034F, 1},
+    [ROLE_WEAK] = {0.125F, 0, 0.05F, 1},
+    [ROLE_SMOOTH] = {0.42F, 0, 0.136F, 1},
+    [ROLE_ROUGH] = {0.42F, 0, 0.136F, 0.025F},
+    [ROLE_ORDERED_SMOOTH] = {0.125F, 1, 0.05F, 1},
+    [ROLE_ORDERED_ROUGH] = {0.125F, 1, 0.05F, 0.025F},
 };
 
 /* A parameter with more than one value. */

@@ -1,11 +1,9 @@
 #include "coordinator/search/surrogate.h"
 
 #include "common/base/memory.h"
-#include "coordinator/search/cell_gains.h"
+#include "coordinator/search/choice.h"
 #include "coordinator/search/costs.h"
 #include "coordinator/search/roles.h"
-#include "coordinator/search/twins.h"
-#include "coordinator/search/vector.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,32 +19,26 @@ enum {
 };
 
 /* Below 1, which keeps a cell that is like no other from being neglected. */
-static const float WEIGHT_POWER = 0.8F;
-/* A leader's twin looks the safest of all candidates, so a discount alone would not keep it out. */
-static const float LEAST_NOVELTY = 0.2F;
+static const float WEIGHT_POWER = 0.76F;
 
 struct surrogate {
     const struct ledger *ledger;
     struct rng rng;
     struct roles roles;
-    struct twins *twins;
-    struct candidates candidates;
+    struct prospects prospects;
     struct evidence_cache cache;
-    float costs[CANDIDATES_MAX];
     float merits[CANDIDATES_MAX]; /* gain for cost, in the best group */
-    struct cell_gains *expected;
-    size_t expected_count;
-    size_t known_points;         /* those that the expected gains allow for */
-    size_t fitted_at, learnt_at; /* counts of settled points */
+    size_t known_points;          /* those that the expected gains allow for */
+    size_t fitted_at, learnt_at;  /* counts of settled points */
 };
 
 struct surrogate *surrogate_new(const struct ledger *ledger, uint64_t seed) {
     struct surrogate *surrogate = xcalloc(1, sizeof *surrogate);
-    surrogate->ledger = ledger;
+    surrogate->ledger = surrogate->prospects.ledger = ledger;
     surrogate->rng = (struct rng){seed};
     roles_init(&surrogate->roles, ledger->space);
-    surrogate->cache =
-        (struct evidence_cache){ledger, surrogate->roles.similarity, &surrogate->candidates};
+    surrogate->cache = (struct evidence_cache){ledger, surrogate->roles.similarity,
+                                               &surrogate->prospects.candidates};
     return surrogate;
 }
 
@@ -54,11 +46,11 @@ void surrogate_free(struct surrogate *surrogate) {
     if (!surrogate)
         return;
     evidence_forget(&surrogate->cache);
-    for (size_t i = 0; i < surrogate->expected_count; i++)
-        forecast_free(surrogate->expected[i].forecast);
+    for (size_t i = 0; i < surrogate->prospects.expected_count; i++)
+        forecast_free(surrogate->prospects.expected[i].forecast);
     roles_release(&surrogate->roles);
-    twins_free(surrogate->twins);
-    free(surrogate->expected);
+    twins_free(surrogate->prospects.twins);
+    free(surrogate->prospects.expected);
     free(surrogate);
 }
 
@@ -71,7 +63,8 @@ static void learn(struct surrogate *surrogate, const struct scores *scores,
     size_t count = surrogate->ledger->group_count;
     struct score_patterns *by_group = xcalloc(count, sizeof *by_group);
     for (size_t i = 0; i < count; i++)
-        score_patterns_init(&by_group[i], scores, i, delegates, surrogate->expected_count);
+        score_patterns_init(&by_group[i], scores, i, delegates,
+                            surrogate->prospects.expected_count);
     roles_learn(&surrogate->roles, by_group, count, &surrogate->rng);
     free(by_group);
     surrogate->learnt_at = surrogate->ledger->settled_count;
@@ -79,7 +72,7 @@ static void learn(struct surrogate *surrogate, const struct scores *scores,
 
 static void draw_candidates(struct surrogate *surrogate, const struct delegate *delegates,
                             size_t count) {
-    struct candidates *candidates = &surrogate->candidates;
+    struct candidates *candidates = &surrogate->prospects.candidates;
     uint64_t promising[CANDIDATES_MAX];
     bool kept[CANDIDATES_MAX];
     size_t promising_count = 0;
@@ -102,18 +95,19 @@ static void fit(struct surrogate *surrogate) {
     scores_init(&scores, ledger);
     size_t count; /* the same each time */
     struct delegate *delegates = scores_delegates(&scores, MAX_DELEGATES, &count);
-    while (surrogate->expected_count < count)
-        ARRAY_APPEND(surrogate->expected, surrogate->expected_count)->forecast = forecast_new();
+    while (surrogate->prospects.expected_count < count)
+        ARRAY_APPEND(surrogate->prospects.expected, surrogate->prospects.expected_count)->forecast =
+            forecast_new();
     if (has_grown(surrogate, surrogate->learnt_at, LEARN_PARTS))
         learn(surrogate, &scores, delegates);
     draw_candidates(surrogate, delegates, count);
     evidence_forget(&surrogate->cache);
-    twins_free(surrogate->twins);
-    surrogate->twins = twins_learn(ledger);
-    costs_forecast(ledger, &surrogate->candidates, surrogate->costs);
+    twins_free(surrogate->prospects.twins);
+    surrogate->prospects.twins = twins_learn(ledger);
+    costs_forecast(ledger, &surrogate->prospects.candidates, surrogate->prospects.costs);
     float mean_share = (float)ledger->cell_count / (float)count;
     for (size_t i = 0; i < count; i++) {
-        struct cell_gains *expected = &surrogate->expected[i];
+        struct cell_gains *expected = &surrogate->prospects.expected[i];
         expected->cell = delegates[i].cell;
         expected->weight = powf(delegates[i].represented / mean_share, WEIGHT_POWER) / (float)count;
         cell_gains_fit(expected, &scores, &surrogate->cache);
@@ -126,49 +120,20 @@ static void fit(struct surrogate *surrogate) {
 
 static enum surrogate_verdict choose(struct surrogate *surrogate, double least_gain,
                                      struct search_proposal *proposal) {
-    const struct ledger *ledger = surrogate->ledger;
-    const struct candidates *candidates = &surrogate->candidates;
-    float best = -1;
-    memset(surrogate->merits, 0, sizeof surrogate->merits);
-    for (size_t group = 0; group < ledger->group_count; group++) {
-        if (!ledger_affords(ledger, group))
-            continue;
-        float gains[CANDIDATES_MAX] = {0};
-        bool allowed[CANDIDATES_MAX] = {0};
-        for (size_t i = 0; i < surrogate->expected_count; i++) {
-            const struct cell_gains *expected = &surrogate->expected[i];
-            if (ledger->cells[expected->cell].group != group)
-                continue;
-            vector_add(gains, expected->gains, 1, vector_padded(candidates->count));
-            for (size_t c = 0; c < candidates->count; c++)
-                allowed[c] |= expected->allowed[c];
-        }
-        for (size_t c = 0; c < candidates->count; c++) {
-            float merit = gains[c] / (surrogate->costs[c] * (float)ledger->groups[group].binaries);
-            float novelty = twins_novelty(surrogate->twins, candidates->configs[c], group);
-            merit *= novelty;
-            if (!allowed[c] || novelty < LEAST_NOVELTY || merit < surrogate->merits[c] ||
-                !ledger_is_fresh(ledger, candidates->configs[c], group))
-                continue;
-            surrogate->merits[c] = merit;
-            if (merit > best) {
-                best = merit;
-                *proposal = (struct search_proposal){candidates->configs[c], group};
-            }
-        }
-    }
-    if (best < 0)
+    struct choice choice = choice_make(&surrogate->prospects, least_gain, surrogate->merits);
+    *proposal = choice.proposal;
+    if (choice.merit < 0)
         return SURROGATE_NO_CANDIDATES;
-    return best >= least_gain ? SURROGATE_PROPOSED : SURROGATE_NO_GAIN;
+    return choice.merit >= least_gain ? SURROGATE_PROPOSED : SURROGATE_NO_GAIN;
 }
 
 enum surrogate_verdict surrogate_propose(struct surrogate *surrogate, double least_gain,
                                          struct search_proposal *proposal) {
     const struct ledger *ledger = surrogate->ledger;
-    if (surrogate->expected && !has_grown(surrogate, surrogate->fitted_at, FIT_PARTS)) {
+    if (surrogate->prospects.expected && !has_grown(surrogate, surrogate->fitted_at, FIT_PARTS)) {
         for (; surrogate->known_points < ledger->point_count; surrogate->known_points++)
-            for (size_t i = 0; i < surrogate->expected_count; i++)
-                cell_gains_await(&surrogate->expected[i], &surrogate->cache,
+            for (size_t i = 0; i < surrogate->prospects.expected_count; i++)
+                cell_gains_await(&surrogate->prospects.expected[i], &surrogate->cache,
                                  surrogate->known_points);
         enum surrogate_verdict verdict = choose(surrogate, least_gain, proposal);
         /* Only a fit that has seen every result may end the search. */

@@ -12,9 +12,15 @@ from gpu_card import scratch  # isort: skip
 import torch
 from triton_runner import DENSE, MOE
 from tunefleet.adapter import Cell, Host, Shared
+from tunefleet.installed import open_as_shipped
 from tunefleet.kernel_folder import KernelFolder
 
 CACHE_MULTIPLE = 3
+
+
+def see_tuned_files(module, seen):
+    """The runner hides tunefleet's files from vLLM's loader, so that none passes for shipped."""
+    module.open = open if seen else open_as_shipped
 
 
 def relative_error(output, right):
@@ -62,6 +68,7 @@ class DenseLayer:
             beside = scratch()
             (beside / "configs").symlink_to(Path(folder).resolve())
             self._module.__file__ = str(beside / "fp8_utils.py")
+        see_tuned_files(self._module, bool(folder))
         try:
             self._loader.cache_clear()
             return self._loader(self.problem["N"], self.problem["K"], *self._block)
@@ -117,6 +124,7 @@ class MoeLayer:
         """What vLLM's loader finds with VLLM_TUNED_CONFIG_FOLDER, or with None without it."""
         if folder:
             os.environ["VLLM_TUNED_CONFIG_FOLDER"] = str(Path(folder).resolve())
+        see_tuned_files(self._module, bool(folder))
         try:
             self._module.get_moe_configs.cache_clear()
             sizes = [self.problem[name] for name in ("E", "N", "block_n", "block_k")]

@@ -14,10 +14,14 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from search import landscapes  # noqa: E402
 
+TUNEFLEET = ROOT / "build" / "tunefleet"
 CAMPAIGNS = {
-    "four": (landscapes.FOUR_SHAPES, [64, 128]),
-    "six": (landscapes.SIX_SHAPES, [64, 128]),
-    "ten": (landscapes.FOUR_SHAPES + landscapes.SIX_SHAPES, [192, None]),
+    "ten": (landscapes.FOUR_SHAPES + landscapes.SIX_SHAPES, [64, 128, None]),
+    "first": (landscapes.FIRST_FIVE, [64, 128]),
+    "second": (landscapes.SECOND_FIVE, [64, 128]),
+    "moe": (["other/moe"], [32, 64]),
+    "lora-shrink": (["other/lora-shrink"], [32, 64]),
+    "lora-expand": (["other/lora-expand"], [32, 64]),
 }
 
 
@@ -28,7 +32,7 @@ def children_cpu_seconds():
 
 def replay(path, rows, *flags):
     before = children_cpu_seconds()
-    command = [ROOT / "build" / "tunefleet", "replay", path, "--json", *flags]
+    command = [TUNEFLEET, "replay", path, "--json", *flags]
     result = json.loads(subprocess.check_output(command))
     cpu_seconds = children_cpu_seconds() - before
     regret, worst = landscapes.score(rows, result["winners"])
@@ -41,7 +45,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--shapes", choices=CAMPAIGNS, nargs="+", default=list(CAMPAIGNS))
     parser.add_argument("--disguise", action="store_true", help="differently for each seed")
+    parser.add_argument("--prior-from", choices=CAMPAIGNS, help="start from a prior of these")
     args, flags = parser.parse_known_args()
+    if args.prior_from:
+        prior = Path(tempfile.mkdtemp(), "prior.json")
+        files = map(landscapes.path_of, CAMPAIGNS[args.prior_from][0])
+        subprocess.run([TUNEFLEET, "replay", *files, "--write-prior", prior], check=True)
+        flags += ["--prior", prior]
     print("| shapes | budget | binaries | regret | worst cell ", end="")
     print("| compiling, s | measuring, s | start to end, s | replay, CPU s |")
     print("|---" * 9 + "|")

@@ -32,6 +32,11 @@ def pocl_environment(scratch, loader="system"):
     }
 
 
+def onednn_environment(scratch):
+    """A oneDNN 3. The sanitizers load a C++ library before it can, so that must be a newer one."""
+    return {**pocl_environment(scratch), "TUNEFLEET_ONEDNN": DEPS / "ze"}
+
+
 def driver_environment(scratch, cards=1, faults="", loader="newer"):
     """`scratch / "faults"` gets a file for each fault that strikes."""
     (scratch / "faults").mkdir(exist_ok=True)

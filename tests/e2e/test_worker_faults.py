@@ -162,7 +162,7 @@ def test_a_damaged_binary_is_built_again(rig, damage):
 
 
 def test_the_cache_keeps_to_its_limit_but_not_at_a_tasks_expense(rig):
-    coordinator = rig.start("--cache-limit", 0.03)
+    coordinator = rig.start("--cache-limit", 0.05)
     assert statuses(coordinator.run(CELL, configs(*range(1, 9)))) == ["ok"] * 8
     assert len(rig.requests("compile")) == 8
     wait_until(lambda: len(list(rig.cache.glob("binaries/*"))) == 2, timeout=30)

@@ -18,6 +18,7 @@ bool fuzz_machine_code(struct rng *rng);
 bool fuzz_manifest(struct rng *rng);
 bool fuzz_model(struct rng *rng);
 bool fuzz_name(struct rng *rng);
+bool fuzz_prior(struct rng *rng);
 bool fuzz_proof(struct rng *rng);
 bool fuzz_wire(struct rng *rng);
 

@@ -19,11 +19,17 @@ static const struct reader {
     const char *name;
     bool (*run)(struct rng *rng);
 } readers[] = {
-    {"config", fuzz_config}, {"expression", fuzz_expression},
-    {"log", fuzz_log},       {"manifest", fuzz_manifest},
-    {"model", fuzz_model},   {"name", fuzz_name},
-    {"proof", fuzz_proof},   {"wire", fuzz_wire},
-    {"export", fuzz_export}, {"machine-code", fuzz_machine_code},
+    {"config", fuzz_config},
+    {"expression", fuzz_expression},
+    {"log", fuzz_log},
+    {"manifest", fuzz_manifest},
+    {"model", fuzz_model},
+    {"name", fuzz_name},
+    {"prior", fuzz_prior},
+    {"proof", fuzz_proof},
+    {"wire", fuzz_wire},
+    {"export", fuzz_export},
+    {"machine-code", fuzz_machine_code},
 };
 
 char *fuzz_pick_file(struct rng *rng, const char *pattern) {

@@ -14,6 +14,7 @@ QUICK_CASES = {
     "manifest": 500,
     "model": 2_000,
     "name": 20_000,
+    "prior": 500,
     "proof": 500,
     "wire": 20_000,
 }

@@ -99,7 +99,7 @@ def test_seventy_configs_are_timed_as_at_most_28_programs(stack, scratch, rig):
         script.chmod(0o755)
     env = stack.environment(scratch, PATH=f"{python.parent}:{stack.path}", **VARIABLES)
     env |= {"TUNEFLEET_SIMULATED_CARDS": "", "TUNEFLEET_PYTHON": python, "TUNEFLEET_VLLM": VLLM}
-    env |= {"TUNEFLEET_COMPILE_SLOTS": 2, "TUNEFLEET_COMPILE_TIMEOUT": 1200}
+    env |= {"TRITON_INTERPRET": 0, "TUNEFLEET_COMPILE_SLOTS": 2, "TUNEFLEET_COMPILE_TIMEOUT": 1200}
     coordinator = rig.connect(program=stack.tunefleet, env=env)
     cells = [(cell(DENSE, 128, N=4096, K=4096)["problem"], 128)]
     assert not coordinator.survey(cells).refusal
@@ -110,7 +110,7 @@ def test_seventy_configs_are_timed_as_at_most_28_programs(stack, scratch, rig):
     ]
     task = coordinator.lease(cells, configs)
     trials = coordinator.expect("result", lambda one: one.task == task, timeout=3600).trials
-    assert [trial.status for trial in trials] == ["ok"] * 70
+    assert [trial.status for trial in trials] == ["ok"] * 70, trials[0].message
     timed = [trial for trial in trials if not trial.message]
     builds = (scratch / "builds").read_text().split().count("compile")
     print(f"{len(timed)} programs timed, {builds} runs of ocloc")

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from driver.fake_cards import driver_environment
-from harness import DEPS, run, run_json
+from driver.fake_cards import driver_environment, onednn_environment
+from harness import run, run_json
 from native.protocol import PLANTED, RMSNORM
 
 SHAPES = {
@@ -80,10 +80,10 @@ def test_built_in_kernel_tunes_and_validates(tune, sql, scratch, kernel, backend
     assert {(4,), (64,)} < set(checked)
 
 
-def test_a_final_shows_onednn_beside_the_winner(state, database, sql):
+def test_a_final_shows_onednn_beside_the_winner(scratch, state, database, sql):
     cell = ("--kernel=native-wna16-gemm", "--shape=200x384", "--batch-sizes=16", "--budget=1")
     stores = ("--state", state, "--db", database)
-    done = run("tune", *cell, "--devices=cpu", *stores, env={"TUNEFLEET_ONEDNN": DEPS / "ze"})
+    done = run("tune", *cell, "--devices=cpu", *stores, env=onednn_environment(scratch))
     assert "No vendor time" not in done.stdout
     vendor = sql("SELECT time_us > 0, error < 2e-2 FROM trials WHERE config_id IS NULL")
     assert set(vendor) == {(True, True)}

@@ -66,9 +66,10 @@ def test_only_what_changes_the_code_changes_the_key(host):
     gemm = built_in("native-fp8-gemm")
 
     def key(problem, batch=1, **changes):
-        return host.plan(gemm, problem, batch, default_config(gemm, **changes))["trials"][0]
+        (trial,) = host.plan(gemm, problem, batch, default_config(gemm, **changes))["trials"]
+        return trial["binaries"]
 
-    assert key(PROBLEM) == key({"N": 7168, "K": 2048}, 4096)
+    assert key(PROBLEM) == key({"N": 7168, "K": 2048}, 4096) == key(PROBLEM, BAND=8)
     assert key(PROBLEM) != key(PROBLEM, TILE_K=64)
     assert key(PROBLEM) != key(PROBLEM | {"dtype": "float16"})
 

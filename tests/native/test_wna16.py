@@ -6,7 +6,7 @@ import subprocess
 from array import array
 
 import pytest
-from driver.fake_cards import run_program
+from driver.fake_cards import onednn_environment, run_program
 from harness import DEPS, ROOT, TORCH_PYTHON
 from native.protocol import Host, built_in, passes
 
@@ -57,7 +57,7 @@ def test_tensors_packed_by_compressed_tensors(scratch, problems):
 
 
 def test_onednn_is_validated_and_timed_as_the_baseline(scratch):
-    with Host(scratch, env={"TUNEFLEET_ONEDNN": DEPS / "ze"}) as host:
+    with Host(scratch, env=onednn_environment(scratch)) as host:
         for fields in (
             problem(96, 256, 4, 128),
             problem(96, 256, 4, 32, zero_points=1, dtype="float16"),

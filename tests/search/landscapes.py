@@ -12,6 +12,9 @@ FOLDER = Path(__file__).resolve().parent.parent / "data" / "landscapes"
 # By whether K / 128 divides by 16, which decides the binaries that shapes share.
 FOUR_SHAPES = ["2112x7168", "4096x512", "4608x7168", "7168x2304"]
 SIX_SHAPES = ["576x2048", "2048x2048", "3072x2048", "4096x4096", "6144x4096", "22016x2048"]
+# The search's constants were chosen on the first five, and the others were left out.
+FIRST_FIVE = ["2112x7168", "4096x512", "576x2048", "4096x4096", "22016x2048"]
+SECOND_FIVE = [shape for shape in FOUR_SHAPES + SIX_SHAPES if shape not in FIRST_FIVE]
 
 
 def path_of(shape):
@@ -64,6 +67,11 @@ def binary_of(trial):
     return tuple(sorted(trial["config"].items())), m == 1, m % 16 == 0, k // 128 % 16 == 0
 
 
+def true_us(row):
+    samples = [float(value) for name, value in row.items() if name.startswith("sample") and value]
+    return float(row.get("true_us") or statistics.median(samples))
+
+
 def score(rows, winners):
     """The geometric mean and the largest of the regrets. Every cell must have a winner."""
     names = parameters_of(rows)
@@ -71,7 +79,7 @@ def score(rows, winners):
     times = defaultdict(dict)
     for row in rows:
         if row["status"] == "ok":
-            times[cell_of(row)][config_of(row)] = float(row["true_us"])
+            times[cell_of(row)][config_of(row)] = true_us(row)
     chosen = {tuple(map(str, cell_of(w))): tuple(map(str, config_of(w["config"]))) for w in winners}
     regrets = [cell[chosen[key]] / min(cell.values()) for key, cell in times.items()]
     return statistics.geometric_mean(regrets), max(regrets)

@@ -72,7 +72,8 @@ def test_disguised_shapes_come_close_to_the_best(scratch):
     assert baseline["regret"] > max(regrets)
 
 
-def test_hopeless_configs_skip_larger_batches(result):
+def test_hopeless_configs_skip_larger_batches():
+    result = run_json("replay", landscapes.path_of("4096x4096"), "--budget=96", "--search=random")
     trials = Counter(landscapes.binary_of(t) for t in result["evaluated"] if t["M"] % 16 == 0)
     assert min(trials.values()) < max(trials.values()) == 13
 

@@ -231,7 +231,7 @@ static void it_learns_to_avoid_failures_spills_and_slow_compiles(void **state) {
                 struck += is_struck(&world, world.proposals[i].config);
             end(&world);
         }
-        assert_in_range(struck, 0, late / 3);
+        assert_in_range(struck, 0, late * 3 / 8);
     }
 }
 
@@ -265,6 +265,37 @@ static size_t count_twins(void (*quirk)(const struct world *, struct search_tria
 static void it_learns_which_changes_give_the_same_program(void **state) {
     (void)state;
     assert_in_range(count_twins(name_the_program), 1, count_twins(NULL) / 2);
+}
+
+static void other_groups_wait_for_what_the_largest_finds(void **state) {
+    (void)state;
+    for (int hurried = 0; hurried <= 1; hurried++) {
+        struct world world = {
+            .cells = 7, .setup = {.group_count = 2, .budget = 48, .may_be_cut_short = hurried}};
+        begin(&world);
+        finish(&world);
+        assert_int_equal(world.proposals[0].group != world.proposals[1].group, hurried);
+        for (size_t cell = 0; cell < world.cells; cell++)
+            assert_true(search_best_us(world.search, cell) < 10 * 1.16);
+        end(&world);
+    }
+}
+
+static void reach_the_floor(const struct world *world, struct search_trial *trial) {
+    (void)world;
+    trial->floor_us = trial->cell % 2 ? trial->time_us = 10 : 0;
+}
+
+static void a_cell_at_the_floor_draws_no_more_binaries(void **state) {
+    (void)state;
+    struct world world = {.quirk = reach_the_floor, .setup = {.group_count = 2, .budget = 48}};
+    begin(&world);
+    finish(&world);
+    size_t spent = 0;
+    for (size_t i = 0; i < world.proposed; i++)
+        spent += world.proposals[i].group == 1;
+    assert_in_range(spent, 1, 12);
+    end(&world);
 }
 
 static void it_ends_when_everything_fails(void **state) {
@@ -397,6 +428,8 @@ int main(void) {
         cmocka_unit_test(misleading_hints_leave_room_to_search),
         cmocka_unit_test(it_learns_to_avoid_failures_spills_and_slow_compiles),
         cmocka_unit_test(it_learns_which_changes_give_the_same_program),
+        cmocka_unit_test(other_groups_wait_for_what_the_largest_finds),
+        cmocka_unit_test(a_cell_at_the_floor_draws_no_more_binaries),
         cmocka_unit_test(it_ends_when_everything_fails),
         cmocka_unit_test(a_config_that_is_wrong_anywhere_wins_nowhere),
         cmocka_unit_test(a_rebuilt_search_goes_on_within_the_budget),

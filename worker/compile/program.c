@@ -18,10 +18,11 @@ static char *record_path(const char *folder) {
     return xasprintf("%s/tunefleet-program", folder);
 }
 
-/* Compilers also keep their input and their options in the file. */
+/* Compilers also keep their input and their options in the file, which shifts its tables. */
 static bool is_executed(const char *section) {
     return !strstr(section, "debug") && !text_starts_with(section, ".note") &&
-           !text_starts_with(section, ".misc") && !text_starts_with(section, ".spv");
+           !text_starts_with(section, ".misc") &&
+           !text_is_choice(section, ".spv|.symtab|.strtab|.shstrtab");
 }
 
 static void add_code(struct text *all, const struct text *file) {

@@ -33,6 +33,9 @@ bool session_open(struct session *session, const json_t *request, struct fault *
     struct error error;
     if (!folder_create(session->target.cache, 0700, &error))
         return fault_set(fault, TRIAL_UNSUPPORTED, "%s", error.message);
+    /* Before any driver, since oneDNN may bring a newer C++ library than the system's. */
+    if (!session->compiles && !onednn_open(fault))
+        return false;
     const struct backend *backend =
         text_equal(session->target.backend, "xpu") ? &level_zero_backend : &opencl_backend;
     session->device = backend->open(&session->target, fault);
@@ -40,8 +43,6 @@ bool session_open(struct session *session, const json_t *request, struct fault *
         return false;
     if (session->compiles)
         return true;
-    if (!onednn_open(fault))
-        return false;
     char *version = onednn_version();
     session->toolchain = backend->toolchain(session->device);
     json_object_set_new(session->toolchain, "onednn", json_string(version));

@@ -257,9 +257,8 @@ class Session:
             # A kernel that writes astray may have hit the references too.
             self._residents.clear()
         answer: Json = {"seconds": seconds, "candidates": answers}
-        if request.get("final"):
-            with self._device_errors():
-                answer["memory_gbps"] = self._memory_gbps
+        with self._device_errors():
+            answer["memory_gbps"] = self._memory_gbps
         return answer
 
     def _measure_once(self, request: Json, seconds: Seconds) -> list[Json]:

@@ -11,7 +11,7 @@ Subject = Callable[[int], object]
 Sampler = Callable[[], float]
 
 EAGER_BURST_US = 500.0
-MAX_EAGER_BURST = 12
+MAX_EAGER_BURST = 6
 HOLD_US = 40.0
 MAX_HOLD_US = 100_000.0
 
