@@ -4,7 +4,7 @@
 
 /* Progress is a gain of more than noise. Results without any, until the allowance starts, and then
  * until it is whole. */
-static const float LEADER_SCORE = 0.97F, PATIENCE = 10, RAMP = 30;
+static const float LEADER_SCORE = 0.97F, PATIENCE = 45, RAMP = 30;
 static const float GENEROSITY = 1.1F, WIDEST_GAP = 0.55F;
 /* Many cells with different leaders keep a search diverse by themselves. */
 static const float CROWD_POWER = -0.7F;

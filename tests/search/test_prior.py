@@ -1,6 +1,7 @@
 """Priors: made from landscapes, shipped, and read as people save them."""
 
 import json
+from statistics import median
 
 import pytest
 from harness import ROOT, mock_script, run, run_json
@@ -34,7 +35,8 @@ def test_a_prior_from_another_shape_halves_the_excess_regret(prior):
 def test_a_misleading_prior_costs_little(scratch):
     tiles = [(m, n) for m in (128, 256) for n in (32, 64, 128, 256)]
     worst = [{"BLOCK_SIZE_M": m, "BLOCK_SIZE_N": n, "num_warps": 8} for m, n in tiles]
-    assert replay("--prior", save(scratch / "p.json", *worst), budget=96)["regret"] < 1.05
+    flags = ("--prior", save(scratch / "p.json", *worst))
+    assert median(replay(*flags, f"--seed={n}", budget=96)["regret"] for n in range(3)) < 1.02
 
 
 def test_values_of_another_card_become_the_nearest(scratch):
