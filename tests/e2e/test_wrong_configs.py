@@ -51,3 +51,14 @@ def test_only_new_rows_use_up_ids(scratch, database):
         for table in ("cards", "environments", "problems", "cells", "configs", "decisions"):
             used = cluster.value(f"SELECT last_value FROM {table}_id_seq")
             assert used == cluster.value(f"SELECT count(*) FROM {table}"), table
+
+
+def test_the_shipped_entry_stays_in_a_final_whose_finalists_are_replaced(database, sql):
+    """All but the default are slow at the ragged size, and the shipped entry is best at its own."""
+    shipped = FIXED | {"BLOCK_SIZE_M": 16, "GROUP_SIZE_M": 1, "num_stages": 7}
+    faults = [{"do": "slow", "factor": 9, "when": {"batch": 15, "GROUP_SIZE_M": 1}}]
+    faults += [{"do": "slow", "factor": 0.5, "when": {"num_stages": 7}}]
+    flags = ("--shape=512x512", "--batch-sizes=16", "--space=GROUP_SIZE_M=1", "--db", database)
+    run("tune", *flags, env=mock_script(shipped=shipped, faults=faults))
+    assert sql("SELECT count(DISTINCT task_id) > 1 FROM trials WHERE final") == [(True,)]
+    assert sql("SELECT origin FROM decisions") == [("shipped",)]

@@ -115,4 +115,5 @@ def test_seventy_configs_are_timed_as_at_most_28_programs(stack, scratch, rig):
     builds = (scratch / "builds").read_text().split().count("compile")
     print(f"{len(timed)} programs timed, {builds} runs of ocloc")
     assert len(timed) == len({trial.program for trial in trials}) <= 28
-    assert builds <= 3 * len(RECORDED_TILES)
+    # A tile has three register modes, and 3.3 builds `small` again if it spills.
+    assert builds <= 4 * len(RECORDED_TILES)

@@ -11,6 +11,7 @@ MOCK_RUNNER holds a JSON script, or the path of a file that is read again for ea
                                   the implementations of a race: times as multiples of stock's
      "simulated": true,           false lets the results earn vLLM's file names
      "ignored": [NAME],           parameters that change neither the program nor its time
+     "shipped": config,           the entry that vLLM ships for every cell
      "version": "1",              of the toolchain
      "landscape": 0,              another number moves every optimum
      "faults": [{"op": "measure", "do": ACTION, "role": ROLE, "when": {NAME: value}, "times": n}]}
@@ -156,8 +157,13 @@ def survey(request):
         "plans": [
             race_plan(cell)
             if manifest.get("race")
-            else {"specialisation": specialisation(cell), "binaries": binaries, "notes": notes}
+            else {
+                "specialisation": specialisation(cell),
+                "binaries": binaries,
+                "notes": notes,
+            }
             | default
+            | ({"shipped": script["shipped"]} if "shipped" in script else {})
             for cell in request["cells"]
         ],
     }
