@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from driver.fake_cards import run_program
+from harness import DEPS
 from native.protocol import RMSNORM, built_in, copy_kernel, default_config, passes
 
 GEMM, WNA16, MOE = (built_in(f"native-{name}") for name in ("fp8-gemm", "wna16-gemm", "fp8-moe"))
@@ -69,7 +70,8 @@ def test_sources_need_no_extension(scratch, kernel):
     run_program("tunefleet-native", "sources", kernel, "cuda", scratch / "sources", env={})
     sources = list((scratch / "sources").glob("*.cl"))
     assert sources
-    compiler = ["clang-15", "-target", "nvptx64-nvidia-nvcl", "-cl-std=CL1.2", "-fsyntax-only"]
+    clang = DEPS / "clang-tools" / "bin" / "clang"
+    compiler = [clang, "-target", "nvptx64-nvidia-nvcl", "-cl-std=CL1.2", "-fsyntax-only"]
     strict = ["-Xclang", "-cl-ext=-all", "-pedantic", "-Werror", "-nocudalib"]
     for dtype in ("-UTF_FLOAT16", "-DTF_FLOAT16"):
         subprocess.run([*compiler, *strict, dtype, *sources], check=True)
