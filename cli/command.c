@@ -6,6 +6,7 @@
 
 #define COMMAND(name) extern const struct command command_##name;
 #include "cli/commands.inc"
+#include "common/release/release.h"
 #undef COMMAND
 
 #define COMMAND(name) &command_##name,
@@ -27,8 +28,8 @@ const struct option_spec common_options[] = {
      .from_environment = true},
     {"device", OPTION_TEXT, "MODEL", "device model, where there are several",
      .from_environment = true},
-    {"channel", OPTION_TEXT, "NAME", "line of releases, such as one for each vLLM version", "main",
-     .from_environment = true},
+    {"channel", OPTION_TEXT, "NAME", "line of releases, such as one for each vLLM version",
+     DEFAULT_CHANNEL, .from_environment = true},
     {"json", OPTION_FLAG, NULL, "print the result as JSON", .from_environment = true,
      .yields_to = "csv"},
     {"log-level", OPTION_TEXT, "LEVEL", "least important messages to show", "info",
@@ -77,4 +78,12 @@ bool command_check_flags(const struct command *command, const struct options *op
                          command->common.reason);
     }
     return true;
+}
+
+bool command_release_argument(const struct options *options, size_t index, int64_t *release,
+                              struct error *error) {
+    const char *word = options_at(options, NULL, index);
+    return (text_to_int(word, release) && *release > 0 && *release <= INT32_MAX) ||
+           error_set(error, ERROR_INPUT,
+                     "\"%s\" is no release's number; `tunefleet releases` lists them", word);
 }

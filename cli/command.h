@@ -4,15 +4,18 @@
 
 #include "cli/options.h"
 
+/* In the order of `--help`. */
 enum command_section {
-    SECTION_TUNING,
-    SECTION_DATABASE,
+    SECTION_START,
+    SECTION_BRING_UP,
+    SECTION_UPGRADES,
+    SECTION_RESULTS,
     SECTION_CLUSTER,
-    SECTION_DAEMONS,
+    SECTION_UPKEEP,
 };
 
 enum {
-    COMMAND_MAX_TABLES = 5
+    COMMAND_MAX_TABLES = 6
 };
 
 /* The common flags that say where the database is. */
@@ -38,6 +41,7 @@ enum flag_use {
 struct command {
     const char *name;
     enum command_section section;
+    int place; /* in its section */
     struct common_flags common;
     const char *summary;
     const char *arguments; /* for help: "FILE..." */
@@ -59,5 +63,9 @@ enum flag_use command_flag_use(const struct command *command, const struct optio
 /* Fails if the user gave a flag or a variable that the command refuses. */
 MUST_CHECK bool command_check_flags(const struct command *command, const struct options *options,
                                     struct error *error);
+/* The command's `index`th argument, as a release's number. */
+MUST_CHECK bool command_release_argument(const struct options *options, size_t index,
+                                         int64_t *release, struct error *error);
+
 /* Ends with NULL. */
 extern const struct command *const commands[];

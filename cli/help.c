@@ -11,24 +11,42 @@ enum {
     LINE_COLUMNS = 100
 };
 
+static int by_section_and_place(const void *left, const void *right) {
+    const struct command *const *a = left, *const *b = right;
+    int apart = (int)(*a)->section - (int)(*b)->section;
+    return apart ? apart : (*a)->place - (*b)->place;
+}
+
+GPtrArray *help_commands_in_order(void) {
+    GPtrArray *ordered = g_ptr_array_new();
+    for (const struct command *const *command = commands; *command; command++)
+        g_ptr_array_add(ordered, (void *)*command);
+    g_ptr_array_sort(ordered, by_section_and_place);
+    return ordered;
+}
+
 void help_overview(FILE *stream) {
     static const char *const titles[] = {
-        [SECTION_TUNING] = "Tuning",
-        [SECTION_DATABASE] = "The config database",
-        [SECTION_CLUSTER] = "Operating a cluster",
-        [SECTION_DAEMONS] = "Daemons",
+        [SECTION_START] = "Make a server faster",
+        [SECTION_BRING_UP] = "Bring up a host or a model",
+        [SECTION_UPGRADES] = "Gate an upgrade, and undo one",
+        [SECTION_RESULTS] = "Look at the results",
+        [SECTION_CLUSTER] = "Run a cluster",
+        [SECTION_UPKEEP] = "Look after the database and the search",
     };
-    fputs("tunefleet tunes GPU kernels and writes the config files that vLLM loads.\n\n"
-          "Usage: tunefleet COMMAND [FLAGS]\n",
-          stream);
-    for (size_t section = 0; section < ARRAY_LENGTH(titles); section++) {
-        fprintf(stream, "\n%s:\n", titles[section]);
-        for (const struct command *const *command = commands; *command; command++) {
-            if ((*command)->section == section)
-                fprintf(stream, "  %-12s %s\n", (*command)->name, (*command)->summary);
-        }
+    fputs(
+        "tunefleet tunes the GPU kernels of a vLLM server, and measures whether it got faster.\n\n"
+        "Usage: tunefleet COMMAND [FLAGS]\n",
+        stream);
+    g_autoptr(GPtrArray) ordered = help_commands_in_order();
+    const char *title = NULL;
+    for (guint i = 0; i < ordered->len; i++) {
+        const struct command *command = ordered->pdata[i];
+        if (title != titles[command->section])
+            fprintf(stream, "\n%s:\n", title = titles[command->section]);
+        fprintf(stream, "  %-12s %s\n", command->name, command->summary);
     }
-    fputs("\nStart with: tunefleet tune --model qwen3-8b-fp8 --out configs\n"
+    fputs("\nStart with: tunefleet tune --model qwen3-8b-fp8 --plugin --out configs\n"
           "`tunefleet COMMAND --help` lists a command's flags; `--version` shows the version.\n",
           stream);
 }

@@ -1,9 +1,9 @@
 #include "cli/scope.h"
 
+#include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "coordinator/release/devices.h"
 #include "worker/device/device.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@ static bool includes(const struct options *options, const json_t *row) {
     const char *channel = json_get_string(row, "channel", NULL);
     const char *device = options_text(options, "device");
     /* A campaign that still waits holds the part of a name that its own --device gave. */
-    return (!device || !model || devices_match(model, device) || devices_match(device, model)) &&
+    return (!device || !model || card_matches(model, device) || card_matches(device, model)) &&
            (!options_given(options, "channel") || !channel ||
             text_equal(channel, options_text(options, "channel")));
 }
@@ -87,7 +87,7 @@ bool scope_local_cards(const struct options *options, char **cards, struct error
         return false;
     struct text uuids = {0};
     for (size_t i = 0; i < count; i++)
-        if (devices_match(devices[i].model, wanted) || devices_match(devices[i].name, wanted))
+        if (card_matches(devices[i].model, wanted) || card_matches(devices[i].name, wanted))
             text_printf(&uuids, "%s%s", uuids.length ? "," : "", devices[i].uuid);
     free(devices);
     *cards = uuids.data;

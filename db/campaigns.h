@@ -13,7 +13,7 @@
 json_t *db_campaign_submit(struct db *db, const char *hash, const json_t *request,
                            const json_t *jobs, struct error *error);
 
-/* One campaign or, for 0, the unfinished and the latest, oldest first; see docs/cluster.md. */
+/* One campaign or, for 0, the unfinished and the latest, oldest first; see docs/campaigns.md. */
 json_t *db_campaign_status(struct db *db, int64_t campaign, struct error *error);
 /* Keeps an embedded campaign running for a while longer. */
 MUST_CHECK bool db_campaign_follow(struct db *db, int64_t campaign, struct error *error);

@@ -4,8 +4,6 @@
 
 #include "db/rows.h"
 
-#define PUBLISH_LOCK "hashtext('tunefleet publish')"
-
 #define ROW struct draft_entry
 static const struct row_type ENTRY = ROW_TYPE(COLUMN(cell), COLUMN(config), COLUMN(decision));
 #undef ROW
@@ -38,18 +36,11 @@ static bool change(struct db *db, const struct draft *draft, const char *stateme
 }
 
 bool db_draft_lock(struct db *db, struct draft *draft, struct error *error) {
-    return db_run(db, SQL("SELECT pg_advisory_xact_lock(" PUBLISH_LOCK ")"), error) &&
+    return db_run(db, SQL("SELECT pg_advisory_xact_lock(hashtext('tunefleet publish'))"), error) &&
            db_int(db,
                   SQL("SELECT release FROM channels WHERE device_model = $1 AND channel = $2",
                       sql_text(draft->device_model), sql_text(draft->channel)),
                   &draft->parent, error);
-}
-
-bool db_draft_try_lock(struct db *db, bool *taken, struct error *error) {
-    int64_t answer = 0;
-    bool ok = db_int(db, SQL("SELECT pg_try_advisory_xact_lock(" PUBLISH_LOCK ")"), &answer, error);
-    *taken = answer;
-    return ok;
 }
 
 /* After a rollback the parent is not the line's newest, and what came after it must be undone. */

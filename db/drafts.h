@@ -29,8 +29,6 @@ struct draft_import {
 
 /* Waits for other publishers, then sets `parent`. */
 MUST_CHECK bool db_draft_lock(struct db *db, struct draft *draft, struct error *error);
-/* Takes the same lock until the transaction ends, if no publisher has it. */
-MUST_CHECK bool db_draft_try_lock(struct db *db, bool *taken, struct error *error);
 /* Numbers the release, which starts with the parent's entries and files. */
 MUST_CHECK bool db_draft_open(struct db *db, struct draft *draft, struct error *error);
 

@@ -16,7 +16,7 @@ MUST_CHECK bool db_tasks_end(struct db *db, const struct task_record *tasks, siz
                              struct error *error);
 MUST_CHECK bool db_task_is_done(struct db *db, int64_t task, bool *done, struct error *error);
 
-/* A new array of the connected workers, by host; docs/cluster.md gives the keys. */
+/* A new array of the connected workers, by host; docs/campaigns.md gives the keys. */
 json_t *db_fleet_workers(struct db *db, struct error *error);
 /* Asks the connected workers with this id or host to drain. Gives a new [{"worker", "host"}]. */
 json_t *db_fleet_drain(struct db *db, const char *id_or_host, struct error *error);

@@ -76,19 +76,16 @@ static void print_manual(const struct format *format) {
                "A command obeys each of these flags that could change its result, or refuses it "
                "with the reason. Its --help says which.");
     print_options(format, &(struct command){0}, true);
-    for (enum command_section section = SECTION_TUNING; section <= SECTION_DAEMONS; section++) {
-        for (const struct command *const *each = commands; *each; each++) {
-            const struct command *command = *each;
-            if (command->section != section)
-                continue;
-            char title[128], about[512];
-            snprintf(title, sizeof title, "%s%s%s", command->name, command->arguments ? " " : "",
-                     command->arguments ? command->arguments : "");
-            snprintf(about, sizeof about, command->example ? "%s. Example: `tunefleet %s`" : "%s.",
-                     command->summary, command->example);
-            print_pair(format, format->command, title, about);
-            print_options(format, command, false);
-        }
+    g_autoptr(GPtrArray) ordered = help_commands_in_order();
+    for (guint i = 0; i < ordered->len; i++) {
+        const struct command *command = ordered->pdata[i];
+        char title[128], about[512];
+        snprintf(title, sizeof title, "%s%s%s", command->name, command->arguments ? " " : "",
+                 command->arguments ? command->arguments : "");
+        snprintf(about, sizeof about, command->example ? "%s. Example: `tunefleet %s`" : "%s.",
+                 command->summary, command->example);
+        print_pair(format, format->command, title, about);
+        print_options(format, command, false);
     }
 }
 

@@ -52,7 +52,7 @@ struct file_entry *config_file_add(struct config_file *file, json_t *problem, in
 static json_t *parse_content(struct config_file *file, const char *bytes, size_t length) {
     size_t mark = 0;
     const char *encoding = file_detect_encoding(bytes, length, &mark);
-    bool any_encoding = file->name.layout && file->name.layout->in_plugin;
+    bool any_encoding = file->name.layout && !layout_is_served(file->name.layout);
     if (!any_encoding && (mark || !text_equal(encoding, "UTF-8")))
         config_file_report(file, SEVERITY_ERROR, "encoding", -1,
                            "vLLM fails on %s%s: save the file as plain UTF-8", encoding,

@@ -1,4 +1,4 @@
-/* A config file's entries, and what the engine would make of it (docs/bring-up.md lists the
+/* A config file's entries, and what the engine would make of it (docs/models.md lists the
  * checks). */
 #pragma once
 
@@ -31,7 +31,7 @@ struct config_file {
     size_t errors, warnings;
     /* Of the plugin's table: its checksum, and whether any of its entries leaves stock. */
     char checksum[HASH_TEXT_SIZE];
-    bool leaves_stock;
+    bool replaces_stock;
     const char *foreign_sign; /* what in its name or bytes is like another engine's, or NULL */
 };
 

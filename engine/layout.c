@@ -71,6 +71,10 @@ bool layout_is_served(const struct layout *layout) {
     return layout->in_config_folder || layout->package_folder;
 }
 
+bool layout_reaches_server(const struct layout *layout) {
+    return layout_is_served(layout) || layout->in_plugin;
+}
+
 bool layout_is_tunable(const struct layout *layout) {
     json_t *kernels = kernel_built_in_names();
     bool tunable = layout->kernel && json_contains_text(kernels, layout->kernel);
@@ -133,10 +137,7 @@ static const char *parse_name(const char *text, struct file_name *name) {
         return "\".json\" at its end";
     memcpy(name->text, text, length + 1);
     name->layout = layout_of_name(text);
-    return name->layout
-               ? name->layout->parse_name(name)
-               : "N=, E=, headdim=, choices= or kernel= at its start, or a LoRA step such as "
-                 "_SHRINK at its end";
+    return name->layout ? name->layout->parse_name(name) : LAYOUT_NAMES;
 }
 
 bool layout_parse_name(const char *text, struct file_name *name, struct error *error) {

@@ -33,7 +33,7 @@ struct file_name {
     const struct layout *layout;
     char text[LAYOUT_MAX_FILE_NAME + 1];
     char device[LAYOUT_MAX_FILE_NAME + 1];
-    const char *other_engine; /* "SGLang" if the name has that engine's spelling, else NULL */
+    bool sglang_spelling;
 };
 
 struct layout {
@@ -58,6 +58,7 @@ struct layout {
      * needs `plugin_kernel` to be tuned too. */
     bool in_plugin;
     const char *plugin_kernel;
+    const struct layout *replaces; /* whose kernel is among the implementations of that race */
 
     /* The rest is called through the functions below and in config_file.h. */
 
@@ -89,6 +90,9 @@ const struct layout *layout_find(const char *id);
 /* The layout that a kernel's results get: the one that its manifest asks for if the kernel earns it
  * and was timed on a real card, else `layout_own`. */
 const struct layout *layout_of_kernel(const json_t *manifest, bool simulated);
+#define LAYOUT_NAMES                                                                               \
+    "N=, E=, headdim=, choices= or kernel= at the start, or a LoRA step such as _SHRINK at the "   \
+    "end"
 /* The layout whose pattern takes this name, or NULL. */
 const struct layout *layout_of_name(const char *text);
 /* The layout that this built-in kernel earns, or NULL. */
@@ -97,6 +101,8 @@ const struct layout *layout_earned_by(const char *kernel);
 bool layout_serves_plugin(const char *kernel);
 /* Whether the engine itself looks for its files anywhere. */
 bool layout_is_served(const struct layout *layout);
+/* Whether the engine or the plugin does. */
+bool layout_reaches_server(const struct layout *layout);
 /* Whether its kernel is among the built-in ones. */
 bool layout_is_tunable(const struct layout *layout);
 

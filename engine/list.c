@@ -46,9 +46,7 @@ static bool list_path(const char *path, GPtrArray *paths, struct error *error) {
     }
     return list_folder(path, paths, error) &&
            (paths->len ||
-            error_set(error, ERROR_INPUT,
-                      "%s holds no config file: their names start with N=, E=, headdim=, "
-                      "choices= or kernel=, or end in a LoRA step such as _SHRINK.json",
+            error_set(error, ERROR_INPUT, "%s holds no config file: their names have " LAYOUT_NAMES,
                       path));
 }
 

@@ -5,7 +5,8 @@
 
 enum {
     /* After a partition, a fresh connection is much quicker than TCP's backed-off retries. */
-    TCP_SILENCE_SECONDS = 20
+    TCP_SILENCE_SECONDS = 20,
+    HANDSHAKE_SECONDS = 20,
 };
 /* The status with which a coordinator refuses a key that was made for another. */
 #define ZAP_WRONG_COORDINATOR 500

@@ -20,7 +20,6 @@
 enum {
     REFUSALS_LOGGED_A_SECOND = 20,
     MAX_STRANGERS = 1024,
-    HANDSHAKE_SECONDS = 20,
     /* When the strangers' places are taken, the oldest keeps its own for this long. */
     CROWDED_HANDSHAKE_SECONDS = 1,
     WANTED_DESCRIPTORS = 65536,

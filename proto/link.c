@@ -10,7 +10,7 @@
 
 /* ZeroMQ reconnects by itself, but gives up for good after a reply that it cannot read, and looks
  * a name up in one address family only. In those cases the link starts over with a new socket. */
-static const double RENEW_AFTER_SECONDS = 0.5, HANDSHAKE_SECONDS = 20;
+static const double RENEW_AFTER_SECONDS = 0.5;
 
 struct link {
     struct channel channel;

@@ -1,6 +1,7 @@
 #include "cli/campaign/detach.h"
 
 #include "cli/export/suggest.h"
+#include "cli/say.h"
 #include "cli/session.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
@@ -109,16 +110,14 @@ void detach_announce(const struct options *options, int64_t campaign, const char
         json_decref(result);
         return;
     }
-    struct text text = {0};
-    text_printf(&text, "Campaign %lld is running. To watch it:\n    ", (long long)campaign);
-    suggest_command(&text, options, "follow", false);
-    text_printf(&text, " %lld\n", (long long)campaign);
+    struct text command = {0};
+    say("Campaign %lld is running. To watch it:", (long long)campaign);
+    suggest_command(&command, options, "follow", false);
+    text_printf(&command, " %lld", (long long)campaign);
+    say_command(&command);
     if (log)
-        text_printf(&text, "Its output goes to %s.", log);
+        say("Its output goes to %s.", log);
     else
-        text_printf(&text, "The same command without --detach waits for it%s.",
-                    options_declared(options, "out") ? " and writes the files" : "");
-    text_scrub(text.data, true);
-    puts(text.data);
-    text_free(&text);
+        say("The same command without --detach waits for it%s.",
+            options_declared(options, "out") ? " and writes the files" : "");
 }

@@ -2,12 +2,18 @@
 
 #include "cli/export/figures.h"
 #include "cli/export/suggest.h"
+#include "cli/say.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
 #include "common/kernel/kernel.h"
 
 #include <stdlib.h>
+
+const struct option_spec outcome_options[] = {
+    {"breakdown", OPTION_FLAG, NULL, "show where the campaign's time went"},
+    {0},
+};
 
 static long long count(const json_t *figures, const char *key) {
     return (long long)json_get_int(figures, key, 0);
@@ -61,7 +67,6 @@ static void print_counts(const json_t *status, double seconds) {
         free(list);
     }
     json_decref(failures);
-    print_breakdown(json_object_get(figures, "seconds"));
 }
 
 static void add_regression(struct table *table, const json_t *cell) {
@@ -104,13 +109,14 @@ static void print_environment(const json_t *environment) {
     text_printf(&line, "Checked with %s", *stack ? stack : "an unknown toolchain");
     for (size_t i = 0; i < json_array_size(hosts); i++)
         text_printf(&line, "%s%s", i ? ", " : " on ", json_string_value(json_array_get(hosts, i)));
-    text_scrub(line.data, false);
-    printf("%s.\n", line.data);
-    text_free(&line);
+    text_printf(&line, ".");
+    say_line(&line);
 }
 
 void outcome_print(const json_t *status, const struct options *options, double seconds) {
     print_counts(status, seconds);
+    if (options_given(options, "breakdown"))
+        print_breakdown(json_object_get(json_object_get(status, "progress"), "seconds"));
     const json_t *rechecked = json_object_get(json_object_get(status, "progress"), "recheck");
     if (json_array_size(rechecked)) {
         print_environment(json_object_get(json_object_get(status, "progress"), "environment"));
@@ -119,10 +125,6 @@ void outcome_print(const json_t *status, const struct options *options, double s
     /* A command with --out exports by itself. */
     if (!json_get_bool(status, "changed") || options_declared(options, "out"))
         return;
-    struct text text = {0};
-    text_printf(&text, "It made release %lld. To write its files:\n    ", count(status, "release"));
-    suggest_command(&text, options, "export", false);
-    text_scrub(text.data, true);
-    printf("%s --release %lld --out DIR\n", text.data, count(status, "release"));
-    text_free(&text);
+    say("It made release %lld. To write its files:", count(status, "release"));
+    suggest_export(options, count(status, "release"), NULL);
 }

@@ -5,5 +5,7 @@
 
 #include <jansson.h>
 
+extern const struct option_spec outcome_options[];
+
 /* On stdout. `status` is one campaign of the `status` operation. */
 void outcome_print(const json_t *status, const struct options *options, double seconds);

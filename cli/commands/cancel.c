@@ -28,6 +28,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_cancel = {
     .name = "cancel",
     .section = SECTION_CLUSTER,
+    .place = 7,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "end a campaign without publishing",
     .arguments = "CAMPAIGN",

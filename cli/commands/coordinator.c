@@ -40,7 +40,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_coordinator = {
     .name = "coordinator",
-    .section = SECTION_DAEMONS,
+    .section = SECTION_CLUSTER,
+    .place = 2,
     .common = {.obeyed = "state|db", .without_effect = "coordinator|key|device|channel|json"},
     .summary = "schedule campaigns over the workers that connect",
     .example = "coordinator --listen 'tcp://*:7070' --keys /etc/tunefleet/keys",

@@ -103,7 +103,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_dashboard = {
     .name = "dashboard",
-    .section = SECTION_DAEMONS,
+    .section = SECTION_RESULTS,
+    .place = 1,
     .common =
         {.obeyed = "state|db|json",
          .without_effect = "key|device|channel",

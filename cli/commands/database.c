@@ -117,7 +117,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_database = {
     .name = "database",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPKEEP,
+    .place = 1,
     .common = {.obeyed = "state|json",
                .without_effect = "key|device|channel",
                .refused = "db|coordinator",

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/export/figures.h"
 #include "cli/export/selection.h"
+#include "cli/say.h"
 #include "common/base/json.h"
 #include "common/base/table.h"
 
@@ -76,9 +77,8 @@ static void print_crossing(const char *difference, const json_t *crossing) {
                             model);
         }
     }
-    text_scrub(text.data, false);
-    printf("%s.\n", text.data);
-    text_free(&text);
+    text_printf(&text, ".");
+    say_line(&text);
 }
 
 static void print_diff(const json_t *diff, const struct options *options) {
@@ -126,7 +126,8 @@ static void print_diff(const json_t *diff, const struct options *options) {
 
 static bool run(const struct options *options, struct error *error) {
     int64_t from, to;
-    if (!selection_number(options, 0, &from, error) || !selection_number(options, 1, &to, error))
+    if (!command_release_argument(options, 0, &from, error) ||
+        !command_release_argument(options, 1, &to, error))
         return false;
     json_t *arguments = json_pack("{sI sI}", "from", (json_int_t)from, "to", (json_int_t)to);
     return session_show(options, "diff", arguments, print_diff, error);
@@ -134,7 +135,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_diff = {
     .name = "diff",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPGRADES,
+    .place = 3,
     .common = {.obeyed = SESSION_FLAGS "|json", .without_effect = "device|channel"},
     .summary = "show the cells that differ between two releases, with their times",
     .arguments = "RELEASE RELEASE",

@@ -180,11 +180,6 @@ static void print_report(const json_t *report) {
     printf("\n%s\n", json_get_string(report, "summary", ""));
 }
 
-static bool save(const json_t *report, const char *file, struct error *error) {
-    return json_dump_file(report, file, JSON_INDENT(1)) == 0 ||
-           error_errno(error, ERROR_FAILED, "cannot write %s", file);
-}
-
 /* Before the campaigns, which take minutes. */
 static bool check_report_flag(const struct options *options, struct error *error) {
     const char *file = options_text(options, "report");
@@ -215,7 +210,8 @@ static bool examine(const struct options *options, const struct device *devices,
     bool ok = cards && (!stop_signals_seen() || error_set(error, ERROR_FAILED, "interrupted"));
     bool healthy = ok && conclude(report, gpus, options_given(options, "devices"));
     const char *file = options_text(options, "report");
-    ok = ok && (!file || (card_report_extend(report, options, error) && save(report, file, error)));
+    ok = ok && (!file || (card_report_extend(report, options, error) &&
+                          json_write_file(report, file, error)));
     if (ok) {
         (options_given(options, "json") ? json_print : print_report)(report);
     }
@@ -242,7 +238,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_doctor = {
     .name = "doctor",
-    .section = SECTION_TUNING,
+    .section = SECTION_BRING_UP,
+    .place = 1,
     .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "check this host and each card, and say how to fix what fails",
     .example = "doctor --json",

@@ -70,6 +70,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_drain = {
     .name = "drain",
     .section = SECTION_CLUSTER,
+    .place = 8,
     .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "make a worker finish its running tasks and exit, or give one card no more",
     .arguments = "WORKER_HOST_OR_CARD",

@@ -19,9 +19,10 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_export = {
     .name = "export",
-    .section = SECTION_DATABASE,
+    .section = SECTION_START,
+    .place = 3,
     .common = {.obeyed = EVERY_COMMON_FLAG},
-    .summary = "write a release's config files, or those that a model needs",
+    .summary = "write the results as files that vLLM loads, or install them",
     .arguments = "[-- VLLM_SERVE_FLAGS]",
     .passes_on = true,
     .example = "export --model deepseek-v3 --tp 16 --out configs",

@@ -29,11 +29,13 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_follow = {
     .name = "follow",
     .section = SECTION_CLUSTER,
+    .place = 6,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "show a campaign's progress until it ends",
     .arguments = "CAMPAIGN",
     .min_arguments = 1,
     .max_arguments = 1,
     .example = "follow 3",
+    .tables = {outcome_options},
     .run = run,
 };

@@ -216,7 +216,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_history = {
     .name = "history",
-    .section = SECTION_DATABASE,
+    .section = SECTION_RESULTS,
+    .place = 3,
     .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "show a cell's winners and trials over time",
     .example = "history --shape 4096x7168 --batch-sizes 16",

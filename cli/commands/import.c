@@ -7,7 +7,6 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
-#include "coordinator/release/devices.h"
 #include "engine/config_file.h"
 #include "engine/vllm/foreign.h"
 
@@ -27,7 +26,7 @@ struct remark {
     char *path, *reason;
 };
 
-struct batch {
+struct gathering {
     const struct options *options;
     json_t *files; /* for the request: [{"name", "content", "times"?}] */
     char *folder;  /* of the last file, whose manifest is kept for the next */
@@ -66,7 +65,7 @@ static bool has_batch(const struct config_file *file, int64_t batch) {
     return false;
 }
 
-static void warn_of_rejected(struct batch *batch, const char *path,
+static void warn_of_rejected(struct gathering *gathered, const char *path,
                              const struct config_file *file) {
     g_autoptr(GHashTable) all = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; i < file->finding_count; i++) {
@@ -82,40 +81,40 @@ static void warn_of_rejected(struct batch *batch, const char *path,
             log_warning("%s: left out M=%s: %s", path, lost.data, finding->message);
         text_free(&lost);
     }
-    batch->rejected_entries += g_hash_table_size(all);
+    gathered->rejected_entries += g_hash_table_size(all);
 }
 
-static bool for_another_device(const struct batch *batch, const char *text) {
-    const char *wanted = options_text(batch->options, "device");
+static bool for_another_device(const struct gathering *gathered, const char *text) {
+    const char *wanted = options_text(gathered->options, "device");
     struct file_name name;
     struct error ignored;
     return wanted && layout_parse_name(text, &name, &ignored) &&
-           !devices_match(name.device, wanted) &&
+           !card_matches(name.device, wanted) &&
            !layout_same_device(name.layout, name.device, wanted);
 }
 
-static json_t *times_of(struct batch *batch, const char *path, const struct text *content) {
+static json_t *times_of(struct gathering *gathered, const char *path, const struct text *content) {
     g_autofree char *folder = g_path_get_dirname(path);
-    if (!text_equal(folder, batch->folder)) {
-        manifest_free(&batch->manifest);
-        batch->manifest = (struct manifest){0};
-        free(batch->folder);
-        batch->folder = g_steal_pointer(&folder);
+    if (!text_equal(folder, gathered->folder)) {
+        manifest_free(&gathered->manifest);
+        gathered->manifest = (struct manifest){0};
+        free(gathered->folder);
+        gathered->folder = g_steal_pointer(&folder);
         struct error error;
-        if (!manifest_read(batch->folder, &batch->manifest, &error))
-            log_warning("the files of %s are imported without times: %s", batch->folder,
+        if (!manifest_read(gathered->folder, &gathered->manifest, &error))
+            log_warning("the files of %s are imported without times: %s", gathered->folder,
                         error.message);
     }
-    json_t *times = options_given(batch->options, "as-device")
+    json_t *times = options_given(gathered->options, "as-device")
                         ? NULL
-                        : exported_times(&batch->manifest, basename(path), content);
-    batch->timed_files += times != NULL;
+                        : exported_times(&gathered->manifest, basename(path), content);
+    gathered->timed_files += times != NULL;
     return times;
 }
 
-static bool add_file(struct batch *batch, const char *path, struct error *error) {
+static bool add_file(struct gathering *gathered, const char *path, struct error *error) {
     const char *name = basename(path);
-    if (for_another_device(batch, name))
+    if (for_another_device(gathered, name))
         return true;
     struct text content = {0};
     struct config_file file = {0};
@@ -125,14 +124,14 @@ static bool add_file(struct batch *batch, const char *path, struct error *error)
         ok = check_usable(&file, name, error) || error_prefix(error, "%s", path);
     }
     if (ok) {
-        warn_of_rejected(batch, path, &file);
+        warn_of_rejected(gathered, path, &file);
         char *foreign = foreign_describe(&file, path);
         if (foreign)
-            *ARRAY_APPEND(batch->foreign, batch->foreign_count) =
+            *ARRAY_APPEND(gathered->foreign, gathered->foreign_count) =
                 (struct remark){xstrdup(path), foreign};
-        json_array_append_new(batch->files,
+        json_array_append_new(gathered->files,
                               json_pack("{ss ss so*}", "name", name, "content", content.data,
-                                        "times", times_of(batch, path, &content)));
+                                        "times", times_of(gathered, path, &content)));
     }
     config_file_free(&file);
     text_free(&content);
@@ -147,12 +146,12 @@ static const char *cause_of(const char *reason, const char *path) {
 }
 
 /* A folder may hold files of other kernels. A file that is named must be usable. */
-static bool add_argument(struct batch *batch, const char *argument, struct error *error) {
+static bool add_argument(struct gathering *gathered, const char *argument, struct error *error) {
     g_auto(GStrv) paths = config_file_list(argument, error);
     bool ok = paths;
     for (char **path = paths; ok && *path; path++)
-        if (!add_file(batch, *path, error) && (ok = folder_exists(argument)))
-            *ARRAY_APPEND(batch->skipped, batch->skipped_count) =
+        if (!add_file(gathered, *path, error) && (ok = folder_exists(argument)))
+            *ARRAY_APPEND(gathered->skipped, gathered->skipped_count) =
                 (struct remark){xstrdup(*path), xstrdup(error->message)};
     return ok;
 }
@@ -191,20 +190,20 @@ static void remarks_free(struct remark *remarks, size_t count) {
     free(remarks);
 }
 
-static bool gather(struct batch *batch, struct error *error) {
-    const char *as_device = options_text(batch->options, "as-device");
+static bool gather(struct gathering *gathered, struct error *error) {
+    const char *as_device = options_text(gathered->options, "as-device");
     bool ok = !as_device || card_check_name(as_device, error) || error_prefix(error, "--as-device");
-    for (size_t i = 0; ok && i < options_count(batch->options, NULL); i++)
-        ok = add_argument(batch, options_at(batch->options, NULL, i), error);
-    warn_of("skipped", batch->skipped, batch->skipped_count);
-    warn_of("took", batch->foreign, batch->foreign_count);
-    const char *device = options_text(batch->options, "device");
-    return ok && (json_array_size(batch->files) ||
+    for (size_t i = 0; ok && i < options_count(gathered->options, NULL); i++)
+        ok = add_argument(gathered, options_at(gathered->options, NULL, i), error);
+    warn_of("skipped", gathered->skipped, gathered->skipped_count);
+    warn_of("took", gathered->foreign, gathered->foreign_count);
+    const char *device = options_text(gathered->options, "device");
+    return ok && (json_array_size(gathered->files) ||
                   error_set(error, ERROR_INPUT, "there is no usable file%s%s",
                             device ? " for the device " : "", device ? device : ""));
 }
 
-static void print_results(const json_t *results, const struct batch *batch) {
+static void print_results(const json_t *results, const struct gathering *gathered) {
     struct table *table = table_new("device|>files|>imported|>unchanged|>measured before|release");
     size_t i;
     json_t *result;
@@ -218,51 +217,53 @@ static void print_results(const json_t *results, const struct batch *batch) {
                    json_get_bool(result, "changed") ? " (new)" : "");
     }
     table_finish(table, stdout);
-    size_t skipped = batch->skipped_count;
+    size_t skipped = gathered->skipped_count;
     if (skipped)
         printf("Skipped %zu file%s.\n", skipped, text_plural(skipped));
-    if (batch->rejected_entries)
-        printf("Left out %lld faulty entr%s.\n", batch->rejected_entries,
-               batch->rejected_entries == 1 ? "y" : "ies");
+    if (gathered->rejected_entries)
+        printf("Left out %lld faulty entr%s.\n", gathered->rejected_entries,
+               gathered->rejected_entries == 1 ? "y" : "ies");
     puts("Imported entries are not measured, and never replace a measured one. `tunefleet tune` "
          "starts from them.");
 }
 
 static bool run(const struct options *options, struct error *error) {
-    struct batch batch = {options, json_array()};
+    struct gathering gathered = {options, json_array()};
     json_t *results = NULL;
-    if (gather(&batch, error))
+    if (gather(&gathered, error))
         results = session_ask(options, "import",
-                              json_pack("{sO ss?}", "files", batch.files, "as_device",
+                              json_pack("{sO ss?}", "files", gathered.files, "as_device",
                                         options_text(options, "as-device")),
                               error);
     if (results && options_given(options, "json")) {
-        json_t *output = json_pack("{sO so so sI}", "devices", results, "skipped",
-                                   remarks_json(batch.skipped, batch.skipped_count), "foreign",
-                                   remarks_json(batch.foreign, batch.foreign_count),
-                                   "rejected_entries", batch.rejected_entries);
+        json_t *output =
+            json_pack("{sO so so sI}", "devices", results, "skipped",
+                      remarks_json(gathered.skipped, gathered.skipped_count), "foreign",
+                      remarks_json(gathered.foreign, gathered.foreign_count), "rejected_entries",
+                      gathered.rejected_entries);
         json_print(output);
         json_decref(output);
     } else if (results) {
-        print_results(results, &batch);
-        if (batch.timed_files)
+        print_results(results, &gathered);
+        if (gathered.timed_files)
             printf(
                 "The new entries of %lld file%s keep the times in their export's manifest, which "
                 "`report` shows with their source.\n",
-                (long long)batch.timed_files, text_plural((uint64_t)batch.timed_files));
+                (long long)gathered.timed_files, text_plural((uint64_t)gathered.timed_files));
     }
     json_decref(results);
-    remarks_free(batch.skipped, batch.skipped_count);
-    remarks_free(batch.foreign, batch.foreign_count);
-    json_decref(batch.files);
-    manifest_free(&batch.manifest);
-    free(batch.folder);
+    remarks_free(gathered.skipped, gathered.skipped_count);
+    remarks_free(gathered.foreign, gathered.foreign_count);
+    json_decref(gathered.files);
+    manifest_free(&gathered.manifest);
+    free(gathered.folder);
     return results;
 }
 
 const struct command command_import = {
     .name = "import",
-    .section = SECTION_DATABASE,
+    .section = SECTION_BRING_UP,
+    .place = 4,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "take existing vLLM files as unmeasured entries, which seed the search",
     .arguments = "FILE_OR_FOLDER...",

@@ -71,7 +71,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_keygen = {
     .name = "keygen",
-    .section = SECTION_DAEMONS,
+    .section = SECTION_CLUSTER,
+    .place = 1,
     .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "make, list and revoke a cluster's keys",
     .example = "keygen --keys /etc/tunefleet/keys --worker rack2",

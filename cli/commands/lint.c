@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/say.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
@@ -53,12 +54,6 @@ static bool check_logs(const struct options *options, struct lint *lint, struct 
     return ok;
 }
 
-static void print_line(struct text *line) {
-    text_scrub(line->data, false);
-    puts(line->data);
-    text_free(line);
-}
-
 static void print_file(const struct checked_file *checked) {
     struct text line = {0};
     for (size_t i = 0; i < checked->file.finding_count; i++) {
@@ -68,11 +63,11 @@ static void print_file(const struct checked_file *checked) {
         for (size_t j = 0; j < finding->batch_count; j++)
             text_printf(&line, "%s%" PRId64, j ? "," : " (M=", finding->batches[j]);
         text_printf(&line, "%s [%s]", finding->batch_count ? ")" : "", finding->code);
-        print_line(&line);
+        say_line(&line);
     }
     if (checked->loaded_from) {
         text_printf(&line, "%s: loaded from %s", checked->path, checked->loaded_from);
-        print_line(&line);
+        say_line(&line);
     }
 }
 
@@ -144,7 +139,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_lint = {
     .name = "lint",
-    .section = SECTION_DATABASE,
+    .section = SECTION_BRING_UP,
+    .place = 3,
     .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "check config files for what vLLM would reject, miss or compute wrongly",
     .arguments = "FILE_OR_FOLDER...",

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/export/selection.h"
 #include "cli/export/suggest.h"
+#include "cli/say.h"
 #include "cli/session.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
@@ -16,32 +16,21 @@ static void print_answer(const json_t *answer, const struct options *options) {
     long long source = json_get_int(answer, "promoted_from", 0);
     long long entries = json_get_int(answer, "entries", 0);
     const char *channel = json_get_string(answer, "channel", "");
-    struct text text = {0};
     if (!entries) {
-        text_printf(&text, "Release %lld has nothing new for channel %s.", source, channel);
-    } else {
-        text_printf(&text,
-                    "Release %lld is now current for %s, channel %s, with %lld entr%s of release "
-                    "%lld.\nFiles change only when they are exported again:\n    ",
-                    release, json_get_string(answer, "device_model", ""), channel, entries,
-                    entries == 1 ? "y" : "ies", source);
-        suggest_command(&text, options, "export", false);
-        if (options_given(options, "channel")) {
-            text_printf(&text, " --channel ");
-            text_add_shell_word(&text, channel);
-        }
-        text_printf(&text, " --release %lld --out DIR", release);
+        say("Release %lld has nothing new for channel %s.", source, channel);
+        return;
     }
-    if (entries && previous)
-        text_printf(&text, "\n`tunefleet rollback %lld` undoes it.", previous);
-    text_scrub(text.data, true);
-    puts(text.data);
-    text_free(&text);
+    say("Release %lld is now current for %s, channel %s, with %lld entr%s of release %lld.",
+        release, json_get_string(answer, "device_model", ""), channel, entries,
+        entries == 1 ? "y" : "ies", source);
+    suggest_export_again(options, release, channel);
+    if (previous)
+        say("`tunefleet rollback %lld` undoes it.", previous);
 }
 
 static bool run(const struct options *options, struct error *error) {
     int64_t release;
-    if (!selection_number(options, 0, &release, error))
+    if (!command_release_argument(options, 0, &release, error))
         return false;
     if (!options_given(options, "to"))
         return error_set(error, ERROR_INPUT, "say which channel gets it, as in --to main");
@@ -56,7 +45,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_promote = {
     .name = "promote",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPGRADES,
+    .place = 4,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "make a release's entries current in another channel",
     .arguments = "RELEASE",

@@ -26,9 +26,10 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_prove = {
     .name = "prove",
-    .section = SECTION_TUNING,
+    .section = SECTION_START,
+    .place = 2,
     .common = {.obeyed = EVERY_COMMON_FLAG},
-    .summary = "compare real vLLM servers, stock against a release, and store the result",
+    .summary = "start real vLLM servers with and without the results, and compare them",
     .arguments = "[-- VLLM_SERVE_FLAGS]",
     .passes_on = true,
     .example = "prove --model qwen3-8b-fp8 -- --max-num-seqs 32",

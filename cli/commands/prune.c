@@ -71,7 +71,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_prune = {
     .name = "prune",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPKEEP,
+    .place = 2,
     .common = {.obeyed = SESSION_FLAGS "|json",
                .refused = "device|channel",
                .reason = "it prunes the whole database"},

@@ -189,10 +189,11 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_recheck = {
     .name = "recheck",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPGRADES,
+    .place = 1,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "after an upgrade: validate and time a release again, and retune what got worse",
     .example = "recheck --dry-run --fail-on slower,wrong",
-    .tables = {recheck_options, target_options, campaign_options},
+    .tables = {recheck_options, target_options, campaign_options, outcome_options},
     .run = run,
 };

@@ -97,7 +97,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_releases = {
     .name = "releases",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPGRADES,
+    .place = 2,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "list the releases, and which are current",
     .example = "releases --device b70",

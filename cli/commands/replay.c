@@ -98,8 +98,7 @@ static bool write_prior(const struct landscape *landscape, const char *path, str
     json_t *prior = distil_prior(landscape);
     bool ok = (json_array_size(json_object_get(prior, "configs")) ||
                error_set(error, ERROR_INPUT, "no config ran in these landscapes")) &&
-              (json_dump_file(prior, path, JSON_INDENT(1)) == 0 ||
-               error_errno(error, ERROR_FAILED, "cannot write %s", path));
+              json_write_file(prior, path, error);
     json_decref(prior);
     return ok;
 }
@@ -158,7 +157,8 @@ static bool run_replay(const struct options *options, struct error *error) {
 
 const struct command command_replay = {
     .name = "replay",
-    .section = SECTION_TUNING,
+    .section = SECTION_UPKEEP,
+    .place = 3,
     .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "run the search on recorded landscapes",
     .arguments = "FILE...",

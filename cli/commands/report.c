@@ -45,7 +45,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_report = {
     .name = "report",
-    .section = SECTION_DATABASE,
+    .section = SECTION_RESULTS,
+    .place = 2,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "write a release's results as Markdown, ready for a vLLM pull request",
     .arguments = "[-- VLLM_SERVE_FLAGS]",

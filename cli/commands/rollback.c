@@ -1,6 +1,7 @@
 #include "cli/command.h"
-#include "cli/export/selection.h"
 #include "cli/export/suggest.h"
+#include "cli/say.h"
+#include "cli/session.h"
 #include "common/base/json.h"
 
 static void print_answer(const json_t *answer, const struct options *options) {
@@ -11,21 +12,14 @@ static void print_answer(const json_t *answer, const struct options *options) {
         return;
     }
     const char *channel = json_get_string(answer, "channel", "");
-    struct text text = {0};
-    text_printf(&text,
-                "Release %lld is now current for %s, channel %s. Release %lld stays in the "
-                "database.\nFiles change only when they are exported again:\n    ",
-                release, json_get_string(answer, "device_model", ""), channel, previous);
-    suggest_command(&text, options, "export", false);
-    text_printf(&text, " --release %lld --out DIR", release);
-    text_scrub(text.data, true);
-    puts(text.data);
-    text_free(&text);
+    say("Release %lld is now current for %s, channel %s. Release %lld stays in the database.",
+        release, json_get_string(answer, "device_model", ""), channel, previous);
+    suggest_export_again(options, release, channel);
 }
 
 static bool run(const struct options *options, struct error *error) {
     int64_t release;
-    if (!selection_number(options, 0, &release, error))
+    if (!command_release_argument(options, 0, &release, error))
         return false;
     json_t *arguments = json_pack("{sI sb}", "release", (json_int_t)release, "every_channel",
                                   !options_given(options, "channel"));
@@ -34,7 +28,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_rollback = {
     .name = "rollback",
-    .section = SECTION_DATABASE,
+    .section = SECTION_UPGRADES,
+    .place = 5,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "make a release the current one of its device and channel; nothing is deleted",
     .arguments = "RELEASE",

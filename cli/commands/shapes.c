@@ -172,7 +172,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_shapes = {
     .name = "shapes",
-    .section = SECTION_TUNING,
+    .section = SECTION_BRING_UP,
+    .place = 2,
     .common = {.obeyed = "json", .without_effect = SESSION_FLAGS "|device|channel"},
     .summary = "list what would be tuned, and whether vLLM can use it",
     .arguments = "[-- VLLM_SERVE_FLAGS]",

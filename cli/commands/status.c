@@ -1,5 +1,6 @@
 #include "cli/campaign/campaign.h"
 #include "cli/command.h"
+#include "cli/say.h"
 #include "cli/scope.h"
 #include "common/base/json.h"
 #include "common/base/table.h"
@@ -34,9 +35,7 @@ static void print_notes(const json_t *status) {
     struct text line = {0};
     text_printf(&line, "Campaign %lld%s: %s", (long long)json_get_int(status, "campaign", 0),
                 blocked ? " is waiting" : "", note);
-    text_scrub(line.data, false);
-    puts(line.data);
-    text_free(&line);
+    say_line(&line);
 }
 
 static void print_statuses(const json_t *statuses) {
@@ -79,6 +78,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_status = {
     .name = "status",
     .section = SECTION_CLUSTER,
+    .place = 5,
     .common = {.obeyed = EVERY_COMMON_FLAG},
     .summary = "show unfinished and recent campaigns, and why any of them waits",
     .arguments = "[CAMPAIGN]",

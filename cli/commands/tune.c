@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/export/exporting.h"
 #include "cli/prove/proving.h"
+#include "cli/scope.h"
 #include "cli/targets/targets.h"
 #include "common/base/clock.h"
 #include "common/base/json.h"
@@ -34,8 +35,9 @@ static bool find_backend(const struct options *options, char backend[8], struct 
         return true;
     struct device *devices = NULL;
     size_t count = 0;
-    const char *selection = options_text(options, "devices");
-    bool ok = devices_discover(selection, &devices, &count, error) &&
+    g_autofree char *selection = NULL;
+    bool ok = scope_local_cards(options, &selection, error) &&
+              devices_discover(selection, &devices, &count, error) &&
               drivers_accept_cards(selection, devices, count, error);
     if (ok && count)
         snprintf(backend, 8, "%s", devices[0].backend);
@@ -197,12 +199,14 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_tune = {
     .name = "tune",
-    .section = SECTION_TUNING,
+    .section = SECTION_START,
+    .place = 1,
     .common = {.obeyed = EVERY_COMMON_FLAG},
-    .summary = "find, validate, publish and export the best configs; the same command resumes",
+    .summary = "find a model's fastest kernel configs, and say whether they beat a stock server",
     .arguments = "[-- VLLM_SERVE_FLAGS]",
     .passes_on = true,
     .example = "tune --model deepseek-v3 --tp 16 --out configs",
-    .tables = {target_options, export_options, campaign_options, tune_options, prove_options},
+    .tables = {target_options, export_options, campaign_options, tune_options, outcome_options,
+               prove_options},
     .run = run,
 };

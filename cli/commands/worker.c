@@ -121,7 +121,8 @@ static bool run(const struct options *options, struct error *error) {
 
 const struct command command_worker = {
     .name = "worker",
-    .section = SECTION_DAEMONS,
+    .section = SECTION_CLUSTER,
+    .place = 3,
     .common = {.obeyed = "state|coordinator|key|device", .without_effect = "db|channel|json"},
     .summary = "compile, time and validate candidates on this host's cards",
     .example = "worker --coordinator tcp://head:7070 --key worker.key",

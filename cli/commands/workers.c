@@ -60,6 +60,7 @@ static bool run(const struct options *options, struct error *error) {
 const struct command command_workers = {
     .name = "workers",
     .section = SECTION_CLUSTER,
+    .place = 4,
     .common = {.obeyed = SESSION_FLAGS "|device|json", .without_effect = "channel"},
     .summary = "list the connected workers and their cards",
     .example = "workers --coordinator tcp://head:7070 --key operator.key",

@@ -7,6 +7,7 @@
 #include "common/base/memory.h"
 #include "common/base/paths.h"
 #include "common/base/process.h"
+#include "engine/manifest.h"
 
 #include <glib.h>
 #include <stdlib.h>
@@ -140,7 +141,7 @@ static json_t *run_campaign(const struct campaign *campaign, const json_t *card,
                                         "TUNEFLEET_CHANNEL", NULL};
     g_auto(GStrv) command = command_for(campaign, card, folder, options);
     g_autofree char *log = xasprintf("%s/log", folder);
-    g_autofree char *manifest = xasprintf("%s/out/tunefleet-manifest.json", folder);
+    g_autofree char *manifest = xasprintf("%s/out/" MANIFEST_NAME, folder);
     struct process_options piped = {(const char *const *)command, alone, .pipes = true,
                                     .log_path = log, .death_signal = SIGINT};
     struct process process = {0};

@@ -3,28 +3,15 @@
 #include "cli/export/container.h"
 #include "cli/export/naming.h"
 #include "cli/export/suggest.h"
+#include "cli/say.h"
 #include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "engine/verdict/wording.h"
 #include "engine/vllm/install.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-void say(const char *format, ...) {
-    char *line = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return;
-    text_scrub(line, true);
-    puts(line);
-    free(line);
-}
 
 struct kinds {
     bool served, simulated, wna16, foreign, plugin;
@@ -47,12 +34,6 @@ static struct kinds kinds_of(const struct summary *summary) {
             kinds.served = true;
     }
     return kinds;
-}
-
-/* Empties the command. */
-static void say_command(struct text *command) {
-    say("    %s", command->data);
-    text_free(command);
 }
 
 static void say_export(const struct summary *summary, const struct options *options,
@@ -87,27 +68,22 @@ static void print_container_use(const char *out) {
     free(layer);
 }
 
-static void print_placement(const struct summary *summary, const struct options *options) {
-    const char *out = summary->out ? summary->out : "";
-    if (options_given(options, "container")) {
-        print_container_use(out);
-        return;
-    }
-    for (const struct layout *const *layout = layouts; *layout; layout++) {
-        if (!layout_is_served(*layout) || !naming_has_layout(summary->named, *layout))
+static void print_places(const struct summary *summary) {
+    const char *folder = summary->installed ? summary->variable_folder : summary->out;
+    for (const struct layout *const *layout = layouts; folder && *layout; layout++) {
+        if (!layout_is_served(*layout) || !naming_has_layout(summary->named, *layout) ||
+            (summary->installed && (*layout)->package_folder))
             continue;
-        g_autofree char *sentence = vllm_explain_place(*layout, out);
+        g_autofree char *sentence = vllm_explain_place(*layout, folder);
         say("%s", sentence);
     }
-    if (summary->plugin_site) {
+    if (summary->plugin_site && !summary->installed && summary->out) {
         struct text path = {0};
-        g_autofree char *absolute = g_canonicalize_filename(out, NULL);
+        g_autofree char *absolute = g_canonicalize_filename(summary->out, NULL);
         text_add_shell_word(&path, absolute);
         say("vLLM finds the plugin with PYTHONPATH=%s, or among its Python's packages.", path.data);
         text_free(&path);
     }
-    say("To copy them there (for an image, give --out DIR --container IMAGE instead):");
-    say_export(summary, options, "--install");
 }
 
 static void add_words(struct text *command, const json_t *words) {
@@ -118,10 +94,6 @@ static void add_words(struct text *command, const json_t *words) {
 }
 
 static void print_serving(const struct summary *summary, const struct options *options) {
-    const char *const *aliases = card_aliases(summary->selection->release->heading.device_model);
-    if (aliases && !options_given(options, "device-name"))
-        say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.", aliases[0],
-            aliases[1]);
     const struct verdicts *verdicts = &summary->selection->verdicts;
     for (const struct verdict *each = verdicts->items; each < verdicts->items + verdicts->count;
          each++) {
@@ -138,10 +110,12 @@ static void print_serving(const struct summary *summary, const struct options *o
             text_printf(&command, " ");
             text_add_shell_word(&command, each->flags[i]);
         }
+        suggest_serve_flags(&command, options, "");
         say("To serve %s with them, and to compare that with stock:",
             json_get_string(each->model, "name", ""));
         say_command(&command);
         suggest_command(&command, options, "prove", true);
+        suggest_serve_flags(&command, options, " --");
         say_command(&command);
     }
 }
@@ -161,8 +135,11 @@ void advice_print_verdicts(const struct verdicts *verdicts) {
     arena_clear(&arena);
 }
 
-void advice_print(const struct summary *summary, const struct options *options) {
-    bool any = summary->selection->shape_count;
+static bool has_files_for_vllm(const struct summary *summary) {
+    return (kinds_of(summary).served || summary->plugin_site) && summary->changes.count;
+}
+
+void advice_print_places(const struct summary *summary, const struct options *options) {
     struct kinds kinds = kinds_of(summary);
     if (kinds.simulated)
         say("The simulated times say nothing about a real card, so their files never get a name "
@@ -173,13 +150,72 @@ void advice_print(const struct summary *summary, const struct options *options) 
     if (kinds.foreign && !kinds.plugin)
         say("vLLM reads no config file for a kernel that is not its own, so those are named "
             "kernel=NAME,...");
-    bool installed = summary->installed > 0;
-    if (any && !options_given(options, "out") && !options_given(options, "install")) {
+    if (!has_files_for_vllm(summary))
+        return;
+    if (summary->installed || !options_given(options, "container"))
+        print_places(summary);
+    const char *const *aliases = card_aliases(summary->selection->release->heading.device_model);
+    if (aliases && !options_given(options, "device-name"))
+        say("Drivers call this card \"%s\" or \"%s\"; --device-name all writes both.", aliases[0],
+            aliases[1]);
+}
+
+static bool all_keep_stock(const struct verdicts *verdicts) {
+    for (size_t i = 0; i < verdicts->count; i++)
+        if (verdicts->items[i].advice != ADVICE_KEEP_STOCK)
+            return false;
+    return verdicts->count;
+}
+
+static bool plugin_is_untried(const struct summary *summary, const struct options *options) {
+    const struct selection *selection = summary->selection;
+    if (!selection->targets || options_given(options, "plugin") || kinds_of(summary).plugin)
+        return false;
+    for (size_t i = 0; i < selection->shape_count; i++)
+        for (const struct layout *const *layout = layouts; *layout; layout++)
+            if ((*layout)->replaces == layout_find(selection->shapes[i]->file->layout))
+                return true;
+    return false;
+}
+
+static void say_report(const struct options *options) {
+    struct text command = {0};
+    say("To see the figures of each batch size:");
+    suggest_command(&command, options, "report", true);
+    say_command(&command);
+}
+
+static void say_plugin(const struct options *options) {
+    struct text command = {0};
+    say("The plugin chooses an implementation for each batch size, and may still gain. To try it:");
+    suggest_command(&command, options, "tune", true);
+    text_printf(&command, " --plugin");
+    suggest_serve_flags(&command, options, " --");
+    say_command(&command);
+}
+
+void advice_print_next(const struct summary *summary, const struct options *options) {
+    if (!summary->selection->shape_count)
+        return;
+    bool container = options_given(options, "container");
+    if (all_keep_stock(&summary->selection->verdicts) && !container) {
+        if (plugin_is_untried(summary, options))
+            say_plugin(options);
+        else
+            say_report(options);
+    } else if (!options_given(options, "out") && !options_given(options, "install")) {
         say("The results are stored. To write the files:");
         say_export(summary, options, "--out DIR");
-    } else if ((kinds.served || summary->plugin_site) && summary->changes.count) {
-        if (!installed || options_given(options, "container"))
-            print_placement(summary, options);
         print_serving(summary, options);
+    } else if (has_files_for_vllm(summary)) {
+        if (container) {
+            print_container_use(summary->out);
+        } else if (!summary->installed) {
+            say("To install them (for an image, give --out DIR --container IMAGE instead):");
+            say_export(summary, options, "--install");
+        }
+        print_serving(summary, options);
+    } else if (summary->after_campaign) {
+        say_report(options);
     }
 }

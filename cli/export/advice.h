@@ -1,11 +1,11 @@
-/* Where exported files must go, and how to make vLLM use them. */
+/* What the user should do with exported files. All of it goes to stdout. */
 #pragma once
 
 #include "cli/export/summary.h"
 
-void advice_print(const struct summary *summary, const struct options *options);
-/* A line on stdout. Names and notes come from workers and files, so control characters are
- * replaced. */
-void say(const char *format, ...) PRINTF_LIKE(1, 2);
-/* On stdout: for each model, whether the files are worth serving. */
+/* Where vLLM reads the files, or why it does not. */
+void advice_print_places(const struct summary *summary, const struct options *options);
+/* For each model, whether the files are worth serving. */
 void advice_print_verdicts(const struct verdicts *verdicts);
+/* The commands that follow from the verdicts. */
+void advice_print_next(const struct summary *summary, const struct options *options);

@@ -1,6 +1,7 @@
 #include "cli/export/choices.h"
 
 #include "cli/export/advice.h"
+#include "cli/say.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
@@ -25,8 +26,8 @@ static void add_row(struct table *table, const struct release_shape *shape, cons
         if (!entry->in_file || !text_equal(own, label))
             continue;
         text_printf(&sizes, "%s%lld", sizes.length ? "," : "", (long long)entry->batch);
-        least = fmin(least, figure_divide(entry->default_us, entry->time_us));
-        most = fmax(most, figure_divide(entry->default_us, entry->time_us));
+        least = fmin(least, figure_ratios(entry).speedup);
+        most = fmax(most, figure_ratios(entry).speedup);
     }
     table_cell(table, "%s", shape->label);
     table_cell(table, "%s", label);

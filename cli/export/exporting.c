@@ -36,7 +36,6 @@ struct export {
     bool after_campaign;
     struct named_files named;
     struct summary summary;
-    const char *variable_folder; /* has installed files that a server finds only if it is told */
 };
 
 static bool check_folder(const char *folder, struct error *error) {
@@ -156,7 +155,7 @@ static bool install_in(struct export *export, const char *folder, const struct l
         if (!folder_create(folder, 0755, error))
             return false;
         if (!layout->package_folder)
-            export->variable_folder = arena_text(&export->summary.arena, folder);
+            export->summary.variable_folder = arena_text(&export->summary.arena, folder);
     }
     int lock = folder_lock(folder);
     bool ok = write_files(export, folder, layout, false, error);
@@ -195,8 +194,7 @@ static bool write_out(struct export *export, const char *out, struct error *erro
 
 static bool has_file_for_vllm(const struct export *export) {
     for (size_t i = 0; i < export->named.count; i++)
-        if (layout_is_served(export->named.items[i].layout) ||
-            export->named.items[i].layout->in_plugin)
+        if (layout_reaches_server(export->named.items[i].layout))
             return true;
     return false;
 }
@@ -244,36 +242,25 @@ static bool judge(const struct export *export, struct error *error) {
                      missing + stale == 1 ? " is" : "s are", missing ? "missing" : "stale");
 }
 
-static void say_variable(const struct export *export) {
-    for (const struct layout *const *layout = layouts; export->variable_folder && *layout;
-         layout++) {
-        if ((*layout)->package_folder || !layout_is_served(*layout) ||
-            !naming_has_layout(&export->named, *layout))
-            continue;
-        g_autofree char *sentence = vllm_explain_place(*layout, export->variable_folder);
-        say("%s", sentence);
-    }
-}
-
 static bool run(struct export *export, json_t **summary, struct error *error) {
     const struct options *options = export->options;
     const char *out = options_text(options, "out");
     if (!naming_apply(&export->selection, options, &export->named, error))
         return false;
     summary_start(&export->summary, &export->selection, &export->named, options);
+    export->summary.after_campaign = export->after_campaign;
     bool released = export->selection.release->heading.release;
     bool ok = !released || !out || write_out(export, out, error);
     folder_unlock(&export->lock);
     ok = ok && (!released || !options_given(options, "install") || install(export, error));
     if (options_given(options, "json")) {
         *summary = summary_json(&export->summary);
-        if (export->variable_folder)
-            json_object_set_new(
-                *summary, "serve_environment",
-                json_pack("{so}", VLLM_FOLDER_VARIABLE, json_text(export->variable_folder)));
+        if (export->summary.variable_folder)
+            json_object_set_new(*summary, "serve_environment",
+                                json_pack("{so}", VLLM_FOLDER_VARIABLE,
+                                          json_text(export->summary.variable_folder)));
     } else if (ok) {
         summary_print(&export->summary, options);
-        say_variable(export);
         fflush(stdout);
     }
     return ok && judge(export, error);

@@ -42,6 +42,18 @@ static void count_text(struct text_counts *counts, const char *text) {
     counts->items[i].cells++;
 }
 
+struct entry_ratios figure_ratios(const struct release_entry *entry) {
+    return (struct entry_ratios){
+        .speedup = figure_divide(entry->default_us, entry->time_us),
+        .eager_speedup = figure_divide(entry->default_eager_us, entry->eager_us),
+        .shipped_speedup = figure_divide(entry->shipped_us, entry->time_us),
+        .tflops = figure_divide((double)entry->flops / 1e6, entry->time_us),
+        .gb_per_s = figure_divide((double)entry->bytes / 1e3, entry->time_us),
+        .stock_speedup = figure_divide(entry->stock.us, entry->stock.served_us),
+        .over_floor = figure_divide(entry->time_us, entry->stock.floor_us),
+    };
+}
+
 static void add_entry(struct figures *figures, struct means *means,
                       const struct release_entry *entry) {
     figures->cells++;
@@ -51,10 +63,11 @@ static void add_entry(struct figures *figures, struct means *means,
     add_value(&means->tuned, entry->time_us);
     add_value(&means->standard, entry->default_us);
     add_value(&means->vendor, entry->vendor_us);
-    add_value(&means->speedup, figure_divide(entry->default_us, entry->time_us));
-    add_value(&means->over_shipped, figure_divide(entry->shipped_us, entry->time_us));
+    struct entry_ratios ratios = figure_ratios(entry);
+    add_value(&means->speedup, ratios.speedup);
+    add_value(&means->over_shipped, ratios.shipped_speedup);
     add_value(&means->vendor_lead, figure_divide(entry->time_us, entry->vendor_us));
-    add_value(&means->over_stock, figure_divide(entry->stock.us, entry->stock.served_us));
+    add_value(&means->over_stock, ratios.stock_speedup);
     figures->default_references += text_equal(entry->reference, "default");
     figures->slow_shipped += figure_divide(entry->shipped_us, entry->default_us) > CLEARLY_SLOWER;
     figures->old_checks += entry->checks == 0;

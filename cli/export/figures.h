@@ -60,3 +60,9 @@ double figure_divide(double above, double below);
 void batches_add_text(struct text *text, const struct batches *batches);
 /* A new array. */
 json_t *batches_json(const struct batches *batches);
+
+/* What follows from an entry's times; 0 where one is unknown. */
+struct entry_ratios {
+    double speedup, eager_speedup, shipped_speedup, tflops, gb_per_s, stock_speedup, over_floor;
+};
+struct entry_ratios figure_ratios(const struct release_entry *entry);

@@ -8,10 +8,8 @@
 #include "common/base/memory.h"
 #include "engine/config_file.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 /* What is to be done to one file, once the manifest that says so is staged. */
@@ -242,20 +240,6 @@ static bool take_steps(struct writer *writer, struct file_changes *changes, stru
         step->change = (struct file_change){0};
     }
     return manifest_commit(&writer->manifest, error);
-}
-
-int folder_lock(const char *folder) {
-    /* Some network file systems cannot lock a folder; each file is still replaced whole there. */
-    int lock = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (lock >= 0)
-        flock(lock, LOCK_EX);
-    return lock;
-}
-
-void folder_unlock(int *lock) {
-    if (*lock >= 0)
-        close(*lock);
-    *lock = -1;
 }
 
 bool folder_export(const char *folder, const struct release *release, const GPtrArray *files,

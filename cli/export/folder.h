@@ -29,11 +29,6 @@ struct file_changes {
 size_t file_changes_in_place(const struct file_changes *changes);
 void file_changes_free(struct file_changes *changes);
 
-/* Waits for other exports to the folder, which may be NULL. */
-int folder_lock(const char *folder);
-/* Safe to repeat. */
-void folder_unlock(int *lock);
-
 /* Writes the files, which are `struct named_file`, and the manifest into a locked folder.
  * - A file that this database wrote is replaced. It is removed if the release lacks it, unless
  *   `pruner`, the session in which to ask that, is NULL.

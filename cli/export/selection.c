@@ -190,12 +190,11 @@ static void drop_idle_races(const struct selection *selection, json_t *layers) {
     }
 }
 
-static bool add_verdicts(struct selection *selection) {
+static void add_verdicts(struct selection *selection) {
     for (size_t i = 0; i < json_array_size(selection->models); i++)
         drop_idle_races(selection, json_object_get(json_array_get(selection->models, i), "layers"));
     selection->verdicts = verdicts_of(selection->release, selection->models, selection->shapes,
                                       selection->shape_count, &selection->release->arena);
-    return true;
 }
 
 bool selection_of_channel(struct selection *selection, struct session *session, int64_t number,
@@ -211,7 +210,8 @@ bool selection_of_channel(struct selection *selection, struct session *session, 
         return false;
     if (!targets)
         take_kernel(selection, NULL);
-    return add_verdicts(selection);
+    add_verdicts(selection);
+    return true;
 }
 
 static void warn_of_idle_flags(const struct options *options) {
@@ -255,9 +255,12 @@ bool selection_from_flags(struct selection *selection, struct session *session,
     *selection = (struct selection){.without_choices = choices == CHOICES_LEFT_OUT &&
                                                        !options_given(options, "plugin")};
     struct release_place place = {options_int(options, "release")};
-    if (!targets_given(options))
-        return select_untargeted(selection, session, options, place, error) &&
-               add_verdicts(selection);
+    if (!targets_given(options)) {
+        if (!select_untargeted(selection, session, options, place, error))
+            return false;
+        add_verdicts(selection);
+        return true;
+    }
     /* A log names the device. Without one, the release's device says where models are served. */
     const char *backend = NULL;
     if (!options_given(options, "from-log") && !options_given(options, "platform")) {
@@ -273,7 +276,10 @@ bool selection_from_flags(struct selection *selection, struct session *session,
     const json_t *logged = json_object_get(selection->targets, "device_names");
     if (!options_given(options, "device"))
         place.device = json_string_value(json_array_get(logged, 0));
-    return read_targets(selection, session, place, error) && add_verdicts(selection);
+    if (!read_targets(selection, session, place, error))
+        return false;
+    add_verdicts(selection);
+    return true;
 }
 
 void selection_free(struct selection *selection) {
@@ -285,12 +291,4 @@ void selection_free(struct selection *selection) {
     free_gaps(&selection->missing);
     free_gaps(&selection->stale);
     free_gaps(&selection->unmeasured);
-}
-
-bool selection_number(const struct options *options, size_t index, int64_t *release,
-                      struct error *error) {
-    const char *word = options_at(options, NULL, index);
-    return (text_to_int(word, release) && *release > 0 && *release <= INT32_MAX) ||
-           error_set(error, ERROR_INPUT,
-                     "\"%s\" is no release's number; `tunefleet releases` lists them", word);
 }

@@ -53,6 +53,3 @@ void selection_free(struct selection *selection);
 
 /* A new array: [{"kernel", "problem", "shape", "batches", "reason"}] */
 json_t *gaps_json(const struct gaps *gaps);
-/* The command's `index`th argument, as a release's number. */
-MUST_CHECK bool selection_number(const struct options *options, size_t index, int64_t *release,
-                                 struct error *error);

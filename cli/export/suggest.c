@@ -1,8 +1,10 @@
 #include "cli/export/suggest.h"
 
 #include "cli/command.h"
+#include "cli/say.h"
 #include "cli/targets/targets.h"
 #include "common/base/json.h"
+#include "engine/vllm/bench/bench.h"
 
 #include <string.h>
 
@@ -26,14 +28,45 @@ static void add_flag(struct text *command, const struct options *options,
     }
 }
 
+static void add_common_flags(struct text *command, const struct options *options,
+                             const char *names) {
+    for (const struct option_spec *spec = common_options; spec->name; spec++)
+        if (text_is_choice(spec->name, names))
+            add_flag(command, options, spec);
+}
+
 void suggest_command(struct text *command, const struct options *options, const char *name,
                      bool targets) {
     text_printf(command, "tunefleet %s", name);
     for (const struct option_spec *spec = target_options; targets && spec->name; spec++)
         add_flag(command, options, spec);
-    for (const struct option_spec *spec = common_options; spec->name; spec++)
-        if (text_is_choice(spec->name, "state|db|coordinator|key|device|channel"))
-            add_flag(command, options, spec);
+    add_common_flags(command, options, SESSION_FLAGS "|device|channel");
+}
+
+void suggest_export(const struct options *options, int64_t release, const char *channel) {
+    struct text command = {0};
+    text_printf(&command, "tunefleet export");
+    add_common_flags(&command, options, SESSION_FLAGS "|device");
+    if (options_given(options, "channel")) {
+        text_printf(&command, " --channel ");
+        text_add_shell_word(&command, channel ? channel : options_text(options, "channel"));
+    }
+    text_printf(&command, " --release %lld --out DIR", (long long)release);
+    say_command(&command);
+}
+
+void suggest_export_again(const struct options *options, int64_t release, const char *channel) {
+    say("Files change only when they are exported again:");
+    suggest_export(options, release, channel);
+}
+
+void suggest_serve_flags(struct text *command, const struct options *options,
+                         const char *separator) {
+    g_auto(GStrv) words = bench_public_flags(options_passed_on(options));
+    for (char **word = words; *word; word++) {
+        text_printf(command, "%s ", word == words ? separator : "");
+        text_add_shell_word(command, *word);
+    }
 }
 
 void suggest_model(struct text *command, const json_t *model) {

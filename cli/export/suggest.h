@@ -10,6 +10,13 @@
  * with `targets` the target flags too. A password is left out. */
 void suggest_command(struct text *command, const struct options *options, const char *name,
                      bool targets);
+/* Prints the command that exports a release of `channel`, or with NULL of the command's own. */
+void suggest_export(const struct options *options, int64_t release, const char *channel);
+/* The same after a channel has moved, with the reason. */
+void suggest_export_again(const struct options *options, int64_t release, const char *channel);
+/* Adds `separator` and the words that were typed after "--", if any, without keys or addresses. */
+void suggest_serve_flags(struct text *command, const struct options *options,
+                         const char *separator);
 /* The model as `vllm serve` takes it; MODEL where it was only a built-in name or a config file. */
 void suggest_model(struct text *command, const json_t *model);
 /* "vllm serve ..." for one of the targets' "models", with its "serve_flags" if `tuned`. */

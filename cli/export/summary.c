@@ -3,6 +3,7 @@
 #include "cli/export/advice.h"
 #include "cli/export/choices.h"
 #include "cli/export/suggest.h"
+#include "cli/say.h"
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/table.h"
@@ -156,7 +157,9 @@ static void print_figures(const struct summary *summary) {
         add_row(table, selection->shapes[i]->kernel, selection->shapes[i]->label,
                 &summary->figures[i], vendor, stock);
     /* With the plugin, several rows compete for one layer, so their mean says nothing. */
-    bool together = !summary->plugin_site;
+    bool together = true;
+    for (size_t i = 0; i < selection->shape_count; i++)
+        together &= !layout_find(selection->shapes[i]->file->layout)->in_plugin;
     if (together && selection->shape_count > 1)
         add_row(table, "all", "", &summary->overall, vendor, stock);
     table_finish(table, stdout);
@@ -213,12 +216,18 @@ static void add_gaps(struct table *table, const char *state, const struct gaps *
 void summary_print(const struct summary *summary, const struct options *options) {
     const struct selection *selection = summary->selection;
     if (selection->shape_count) {
-        advice_print_verdicts(&selection->verdicts);
+        if (!summary->after_campaign)
+            advice_print_verdicts(&selection->verdicts);
         print_figures(summary);
         choices_print(selection);
     }
     print_changes(summary);
-    advice_print(summary, options);
+    advice_print_places(summary, options);
+    if (summary->after_campaign && selection->shape_count) {
+        putchar('\n');
+        advice_print_verdicts(&selection->verdicts);
+    }
+    advice_print_next(summary, options);
     if (!summary->command)
         return;
     struct table *table = table_new("cells|kernel|shape|why|batch sizes");

@@ -24,7 +24,9 @@ struct summary {
     const char *out;
     const char *installed_in;
     size_t installed;
-    const char *plugin_site; /* where the plugin was last written */
+    const char *plugin_site;     /* where the plugin was last written */
+    const char *variable_folder; /* has installed files that a server finds only if it is told */
+    bool after_campaign;         /* the verdict then comes last, where the user's eyes are */
 
     struct arena arena;
 };

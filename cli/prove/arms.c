@@ -64,8 +64,7 @@ GArray *arm_release_files(const struct selection *selection, const struct option
     for (size_t i = 0; i < selection->shape_count; i++) {
         const struct release_file *file = selection->shapes[i]->file;
         const struct layout *layout = layout_find(file->layout);
-        if (!(layout_is_served(layout) || layout->in_plugin) ||
-            !g_hash_table_add(seen, (char *)file->name))
+        if (!layout_reaches_server(layout) || !g_hash_table_add(seen, (char *)file->name))
             continue;
         if (file->wrong_in ||
             (!layout->in_plugin && g_hash_table_contains(selection->truncated, file)))

@@ -1,6 +1,5 @@
 #include "cli/prove/folders.h"
 
-#include "cli/export/folder.h"
 #include "cli/session.h"
 #include "common/base/files.h"
 #include "common/base/memory.h"

@@ -191,8 +191,9 @@ static bool conclude(struct proving *proving, struct session *session, const cha
     struct proof *proof = proving->proof;
     bool stored = store(session, proof, error);
     *document = proof_to_json(proof);
-    if (json_dump_file(*document, path, JSON_INDENT(1) | JSON_REAL_PRECISION(7)) != 0)
-        log_warning("cannot write %s", path);
+    struct error unsaved;
+    if (!json_write_file(*document, path, &unsaved))
+        log_warning("%s", unsaved.message);
     if (!options_given(proving->options, "json")) {
         char took[32];
         proof_print(proof);

@@ -32,7 +32,7 @@ static void add_times(struct text *page, const struct release_entry *entry) {
     text_printf(page, "| %lld | %s | %s | %s |", (long long)entry->batch,
                 figure_time(entry->default_us, standard), figure_time(entry->time_us, tuned),
                 figure_time(entry->vendor_us, vendor));
-    struct entry_ratios ratios = report_ratios(entry);
+    struct entry_ratios ratios = figure_ratios(entry);
     add_ratio(page, ratios.speedup);
     add_ratio(page, ratios.eager_speedup);
 }
@@ -206,7 +206,7 @@ static void add_shape(struct text *page, const struct release_shape *shape) {
         const struct release_entry *entry = &shape->entries[i];
         if (!entry->in_file)
             continue;
-        struct entry_ratios ratios = report_ratios(entry);
+        struct entry_ratios ratios = figure_ratios(entry);
         add_times(page, entry);
         add_ratio(page, ratios.shipped_speedup);
         text_printf(page, entry->measured ? " ±%.1f%% |" : " - |",

@@ -7,18 +7,6 @@
 
 #include <stdlib.h>
 
-struct entry_ratios report_ratios(const struct release_entry *entry) {
-    return (struct entry_ratios){
-        .speedup = figure_divide(entry->default_us, entry->time_us),
-        .eager_speedup = figure_divide(entry->default_eager_us, entry->eager_us),
-        .shipped_speedup = figure_divide(entry->shipped_us, entry->time_us),
-        .tflops = figure_divide((double)entry->flops / 1e6, entry->time_us),
-        .gb_per_s = figure_divide((double)entry->bytes / 1e3, entry->time_us),
-        .stock_speedup = figure_divide(entry->stock.us, entry->stock.served_us),
-        .over_floor = figure_divide(entry->time_us, entry->stock.floor_us),
-    };
-}
-
 /* Cells share a binary where kernel, config and specialisation are the same. A shape may be NULL.
  */
 static int64_t count_binaries(const struct release_shape *const *shapes, size_t count,
@@ -60,20 +48,29 @@ static struct release_entry sum_layers(const json_t *layers,
     return total;
 }
 
-static bool is_engine_kernel(const char *kernel) {
-    for (const struct layout *const *layout = layouts; *layout; layout++)
-        if ((*layout)->kernel && text_equal((*layout)->kernel, kernel))
+static const struct layout *layout_of_layer(const json_t *layer) {
+    return layout_earned_by(json_get_string(layer, "kernel", ""));
+}
+
+static bool has_served_twin(const json_t *layers, const json_t *layer) {
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const struct layout *layout = layout_of_layer(json_array_get(layers, i));
+        if (layout && !layout->in_plugin && json_agree(layer, json_array_get(layers, i), "layer"))
             return true;
+    }
     return false;
 }
 
-/* A layer may have been tuned with vLLM's kernel and with another, which must not add up. */
+/* A layer may have been tuned with vLLM's kernel, with another and in a race, which must not add
+ * up. */
 static json_t *layers_to_sum(const json_t *model) {
     json_t *all = json_object_get(model, "layers"), *chosen = json_array(), *layer;
     size_t i;
-    json_array_foreach (all, i, layer)
-        if (is_engine_kernel(json_get_string(layer, "kernel", "")))
+    json_array_foreach (all, i, layer) {
+        const struct layout *layout = layout_of_layer(layer);
+        if (layout && !(layout->in_plugin && has_served_twin(all, layer)))
             json_array_append(chosen, layer);
+    }
     if (json_array_size(chosen) == 0)
         json_array_extend(chosen, all);
     return chosen;

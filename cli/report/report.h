@@ -30,15 +30,9 @@ struct report {
     struct arena arena;
 };
 
-/* What follows from an entry's times; 0 where one is unknown. */
-struct entry_ratios {
-    double speedup, eager_speedup, shipped_speedup, tflops, gb_per_s, stock_speedup, over_floor;
-};
-
 /* Borrows the selection. */
 void report_make(struct report *report, const struct selection *selection);
 void report_free(struct report *report);
-struct entry_ratios report_ratios(const struct release_entry *entry);
 
 /* A new object, which docs/database.md describes. */
 json_t *report_json(const struct report *report);

@@ -26,7 +26,7 @@ static const struct row_type MODEL =
 /* Takes over `row`, and gives it back. */
 static json_t *with_ratios(json_t *row, const struct row_type *which,
                            const struct release_entry *entry) {
-    struct entry_ratios ratios = report_ratios(entry);
+    struct entry_ratios ratios = figure_ratios(entry);
     json_object_update_new(row, row_json_with_nulls(which, &ratios, ""));
     return row;
 }

@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "common/kernel/kernel.h"
-#include "engine/vllm/inspection.h"
+#include "engine/vllm/inquiry.h"
 #include "engine/vllm/lora_layers.h"
 #include "engine/vllm/serving_log.h"
 #include "engine/vllm/split.h"

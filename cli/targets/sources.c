@@ -12,9 +12,9 @@ static void apply_quant(struct plan *plan, struct model *model) {
     if (!quant_parse(options_text(plan->options, "quant"), &quant) || !model_assume(model, quant))
         return;
     bool online = quant == QUANT_FP8_BLOCK && stored.quant == QUANT_NONE;
-    plan_warn(plan, "%s is stored as %s, so the files will serve only a%s %s checkpoint of it%s",
+    plan_warn(plan,
+              "%s is stored as %s, so the files will serve only a checkpoint of it that is %s%s",
               model->name, stored.quant == QUANT_NONE ? model->dtype : scheme_name(&stored),
-              quant == QUANT_NONE || *quant_name(quant) == 'f' ? "n" : "",
               quant == QUANT_NONE ? "unquantised" : quant_name(quant),
               !online                ? ""
               : plan->serving.recent ? ", or this one under --quantization fp8_per_block"
@@ -50,11 +50,11 @@ static bool ask_vllm(struct plan *plan, const struct vllm_install *vllm, struct 
             plan->questions[plan->question_count++] = (struct question){
                 &given->source, plan_tp_at(plan, i), options_given(options, "ep")};
     }
-    struct inspection inspection = {vllm, plan->serving.backend, options_passed_on(options),
-                                    options_text(options, "dtype"),
-                                    options_given(options, "trust-remote-code")};
+    struct inquiry inquiry = {vllm, plan->serving.backend, options_passed_on(options),
+                              options_text(options, "dtype"),
+                              options_given(options, "trust-remote-code")};
     return !plan->question_count ||
-           inspection_run(&inspection, plan->questions, plan->question_count, error);
+           inquiry_run(&inquiry, plan->questions, plan->question_count, error);
 }
 
 static bool settle(struct plan *plan, struct plan_model *given, struct error *error) {

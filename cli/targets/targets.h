@@ -36,7 +36,7 @@ json_t *targets_with_choices(const struct options *options, const char *backend,
                              struct error *error);
 
 /* The same for `shapes`, which warns where `tune` would refuse. Adds "warnings", and "layers":
- * every weight shape, tuned or not (docs/bring-up.md). */
+ * every weight shape, tuned or not (docs/models.md). */
 json_t *targets_survey(const struct options *options, struct error *error);
 
 /* A new [{"kernel", "problem"?, "batches"?}] of resolved targets; NULL if they are. */

@@ -82,6 +82,11 @@ bool card_same(const char *left, const char *right) {
     return spelt_alike(card_model(left), card_model(right));
 }
 
+bool card_matches(const char *device_model, const char *wanted) {
+    return card_same(device_model, wanted) || strcasestr(card_model(device_model), wanted) ||
+           strcasestr(device_model, wanted);
+}
+
 const char *card_backend(const char *name) {
     if (text_starts_with(name, "Intel"))
         return "xpu";

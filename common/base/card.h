@@ -23,6 +23,8 @@ const char *card_model(const char *name);
 const char *const *card_aliases(const char *name);
 /* Whether two names mean one device model. */
 bool card_same(const char *left, const char *right);
+/* Whether `wanted` is a name of the device model, or a part of one such as "b70". */
+bool card_matches(const char *device_model, const char *wanted);
 /* "xpu", "cuda" or "rocm" where the name shows the vendor, else NULL. */
 const char *card_backend(const char *name);
 /* The bytes of shared memory that one block of threads may use, or 0 if that is not known. */

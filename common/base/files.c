@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,6 +67,15 @@ static bool write_all(int fd, const char *bytes, size_t length) {
     return true;
 }
 
+void file_sync_parent(const char *path) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
 bool file_write_atomic(const char *path, const void *bytes, size_t length, int mode,
                        struct error *error) {
     /* GLib's own way would show its temporary file to those who list the folder. */
@@ -80,12 +90,8 @@ bool file_write_atomic(const char *path, const void *bytes, size_t length, int m
         close(fd);
     if (!ok && fd >= 0)
         unlink(temporary);
-
-    int folder_fd = ok ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder_fd >= 0) {
-        fsync(folder_fd);
-        close(folder_fd);
-    }
+    if (ok)
+        file_sync_parent(path);
     return ok;
 }
 
@@ -165,4 +171,18 @@ char *folder_create_temporary(const char *stem, struct error *error) {
     error_errno(error, ERROR_FAILED, "cannot create a folder in %s (TMPDIR names another)", parent);
     free(folder);
     return NULL;
+}
+
+int folder_lock(const char *folder) {
+    /* Some network file systems cannot lock a folder; each file is still replaced whole there. */
+    int lock = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (lock >= 0)
+        flock(lock, LOCK_EX);
+    return lock;
+}
+
+void folder_unlock(int *lock) {
+    if (*lock >= 0)
+        close(*lock);
+    *lock = -1;
 }

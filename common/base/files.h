@@ -16,6 +16,8 @@ MUST_CHECK bool file_read_text(const char *path, size_t limit, struct text *cont
 MUST_CHECK bool file_decode_text(struct text *content, struct error *error);
 /* Names the encoding (for iconv) that a file's first bytes show, and the length of its BOM. */
 const char *file_detect_encoding(const void *start, size_t length, size_t *bom_length);
+/* Makes a new or renamed file outlast a power cut. */
+void file_sync_parent(const char *path);
 /* Readers see the old content or the new, also after a crash. */
 MUST_CHECK bool file_write_atomic(const char *path, const void *bytes, size_t length, int mode,
                                   struct error *error);
@@ -35,3 +37,8 @@ bool folder_remove(const char *path);
 
 /* A new empty folder in $TMPDIR or /tmp, whose name starts with `stem`. The caller frees. */
 char *folder_create_temporary(const char *stem, struct error *error);
+
+/* Waits until nobody else holds the folder, which may be NULL. */
+int folder_lock(const char *folder);
+/* Safe to repeat. */
+void folder_unlock(int *lock);

@@ -89,6 +89,11 @@ char *json_canonical(const json_t *value) {
     return dump(value, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
+bool json_write_file(const json_t *value, const char *path, struct error *error) {
+    return json_dump_file(value, path, JSON_INDENT(1) | JSON_REAL_PRECISION(15)) == 0 ||
+           error_errno(error, ERROR_FAILED, "cannot write %s", path);
+}
+
 void json_print(const json_t *value) {
     char *text = dump(value, JSON_INDENT(2));
     puts(text);
@@ -169,14 +174,6 @@ bool json_contains_text(const json_t *array, const char *text) {
         if (text_equal(json_string_value(json_array_get(array, i)), text))
             return true;
     return false;
-}
-
-json_t *json_find_int(const json_t *array, const char *key, int64_t value) {
-    int64_t found;
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_to_int(json_object_get(json_array_get(array, i), key), &found) && found == value)
-            return json_array_get(array, i);
-    return NULL;
 }
 
 char *json_describe(const json_t *object) {

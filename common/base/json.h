@@ -20,6 +20,7 @@ size_t json_room(size_t length);
 json_t *json_parse_within(const char *bytes, size_t length, size_t *room, struct error *error);
 /* Reads a file in any encoding of `file_read_text`. */
 json_t *json_read_file(const char *path, struct error *error);
+MUST_CHECK bool json_write_file(const json_t *value, const char *path, struct error *error);
 /* Compact, keys in their order. The caller frees. */
 char *json_compact(const json_t *value);
 /* Compact with sorted keys: equal values give equal text. The caller frees. */
@@ -47,8 +48,6 @@ bool json_agree(const json_t *left, const json_t *right, const char *key);
 json_t *json_pick(const json_t *object, const char *const *keys);
 
 bool json_contains_text(const json_t *array, const char *text);
-/* The first object of an array that has this integer under `key`, or NULL. */
-json_t *json_find_int(const json_t *array, const char *key, int64_t value);
 
 /* A flat object as "N=576 K=2048 dtype=bfloat16". The caller frees. */
 char *json_describe(const json_t *object);

@@ -30,12 +30,3 @@ bool trial_status_parse(const char *name, enum trial_status *status) {
     }
     return false;
 }
-
-json_t *trial_check_names(unsigned checks) {
-    static const char *const words[] = {"output", "inputs", "stale", "repeats", "speed"};
-    json_t *list = json_array();
-    for (size_t bit = 0; bit < ARRAY_LENGTH(words); bit++)
-        if (checks >> bit & 1)
-            json_array_append_new(list, json_string(words[bit]));
-    return list;
-}

@@ -50,9 +50,6 @@ struct past_trial {
 const char *trial_status_name(enum trial_status status);
 MUST_CHECK bool trial_status_parse(const char *name, enum trial_status *status);
 
-/* A new array with a word for each `enum trial_check` bit that is set. */
-json_t *trial_check_names(unsigned checks);
-
 /* Judges the `check` object of a runner's answer (docs/runners.md). On failure `why` names the
  * bound that was broken. A missing figure fails. */
 MUST_CHECK bool trial_check_passes(const json_t *check, struct error *why);

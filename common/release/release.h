@@ -9,6 +9,11 @@
 #include "common/kernel/row.h"
 #include "common/kernel/stock.h"
 
+#define DEFAULT_CHANNEL "main"
+enum {
+    MAX_CHANNEL_BYTES = 64
+};
+
 struct release_heading {
     int64_t release; /* its number */
     bool current;

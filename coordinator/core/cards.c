@@ -43,9 +43,8 @@ bool card_has_room(const struct core *core, const struct card *card, double comi
 
 bool card_wanted(const struct card *card, const struct campaign *campaign) {
     return text_equal(card->worker->pool, campaign->request.pool) &&
-           (!campaign->request.device || card_same(campaign->request.device, card->model) ||
-            strcasestr(card->model, campaign->request.device) ||
-            strcasestr(card->name, campaign->request.device));
+           (!campaign->request.device || card_matches(card->model, campaign->request.device) ||
+            card_matches(card->name, campaign->request.device));
 }
 
 struct assignment *card_assignment(const struct card *card, const struct job *job) {

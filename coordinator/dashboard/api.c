@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/version.h"
+#include "common/release/release.h"
 #include "coordinator/dashboard/archive.h"
 #include "coordinator/dashboard/csv.h"
 #include "coordinator/dashboard/parameters.h"
@@ -148,7 +149,7 @@ static bool add_gaps(struct db *db, const json_t *arguments, json_t *release, st
 /* Leaves a refusal in `reply`, and the release 0, if there is none or it is unclear which. */
 static bool find_current(struct db *db, const struct request *request, int64_t *release,
                          struct reply *reply, struct error *error) {
-    const char *channel = json_get_string(request->arguments, "channel", "main");
+    const char *channel = json_get_string(request->arguments, "channel", DEFAULT_CHANNEL);
     if (!devices_release(db, json_get_string(request->arguments, "device", NULL), channel, release,
                          error)) {
         *release = 0;

@@ -32,11 +32,6 @@ const struct known_device *devices_spelt(const struct known_devices *devices, co
     return found;
 }
 
-bool devices_match(const char *device_model, const char *wanted) {
-    return card_same(device_model, wanted) || strcasestr(card_model(device_model), wanted) ||
-           strcasestr(device_model, wanted);
-}
-
 const struct known_device *devices_choose(const struct known_devices *devices, const char *wanted,
                                           struct error *error) {
     const struct known_device *chosen = wanted ? devices_spelt(devices, wanted, NULL) : NULL;
@@ -47,7 +42,7 @@ const struct known_device *devices_choose(const struct known_devices *devices, c
     for (size_t i = 0; i < devices->count; i++) {
         const char *model = devices->items[i].model;
         text_printf(&all, "%s\"%s\"", i ? ", " : "", model);
-        if (!wanted || devices_match(model, wanted)) {
+        if (!wanted || card_matches(model, wanted)) {
             text_printf(&matching, "%s\"%s\"", matches++ ? ", " : "", model);
             chosen = &devices->items[i];
         }

@@ -8,8 +8,6 @@
  * the same way, else NULL. */
 const struct known_device *devices_spelt(const struct known_devices *devices, const char *name,
                                          const struct layout *layout);
-/* Whether `wanted` is a name of the device model, or a part of one such as "b70". */
-bool devices_match(const char *device_model, const char *wanted);
 /* The one model that `wanted` names or matches; with NULL, the only one. Else ERROR_INPUT. */
 const struct known_device *devices_choose(const struct known_devices *devices, const char *wanted,
                                           struct error *error);

@@ -55,7 +55,7 @@ struct release_environment *release_environments(struct db *db, int64_t release,
     return all;
 }
 
-static void add_verdicts(struct release_entry *entry) {
+static void mark_remarks(struct release_entry *entry) {
     entry->vendor_wins = entry->vendor_us > 0 && entry->vendor_us < entry->low_us &&
                          entry->vendor_us * CLEAR_LEAD < entry->time_us;
     double saved = entry->default_us - entry->time_us;
@@ -83,7 +83,7 @@ static void complete_shape(struct release *release, struct release_shape *shape)
         manifest = release_kernel(release, entry)->manifest;
         entry->flops = kernel_manifest_cost(manifest, "flops", shape->problem, entry->batch);
         entry->bytes = kernel_manifest_cost(manifest, "bytes", shape->problem, entry->batch);
-        add_verdicts(entry);
+        mark_remarks(entry);
         entry->stale =
             entry->in_file ? release_environment(release, entry)->stale : why_left_out(shape);
     }

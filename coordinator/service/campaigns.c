@@ -1,4 +1,4 @@
-/* The operations on campaigns and workers. docs/cluster.md gives their answers. */
+/* The operations on campaigns and workers. docs/campaigns.md gives their answers. */
 #include "db/campaigns.h"
 #include "common/base/json.h"
 #include "common/base/text.h"

@@ -1,7 +1,9 @@
 /* The operations of the config database. docs/database.md gives their answers. */
 #include "db/releases.h"
+#include "common/base/card.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/release/release.h"
 #include "common/release/release_json.h"
 #include "coordinator/release/devices.h"
 #include "coordinator/release/import.h"
@@ -12,15 +14,11 @@
 
 #include <string.h>
 
-enum {
-    MAX_CHANNEL_BYTES = 64
-};
-
 /* The layouts that a command of 0.1.0 can write. */
 static const char FIRST_LAYOUTS[] = "vllm-dense|vllm-moe|tunefleet";
 
 static const char *channel_of(const json_t *arguments) {
-    return json_get_string(arguments, "channel", "main");
+    return json_get_string(arguments, "channel", DEFAULT_CHANNEL);
 }
 
 static const char *actor_of(const json_t *arguments) {
@@ -94,7 +92,7 @@ static json_t *diff_releases(struct db *db, const json_t *arguments, struct erro
 static bool check_place(const struct release_heading *heading, const json_t *arguments,
                         struct error *error) {
     const char *device = json_get_string(arguments, "device", NULL);
-    if ((!device || devices_match(heading->device_model, device)) &&
+    if ((!device || card_matches(heading->device_model, device)) &&
         (json_get_bool(arguments, "every_channel") ||
          text_equal(heading->channel, channel_of(arguments))))
         return true;

@@ -4,6 +4,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/kernel/kernel.h"
+#include "common/release/release.h"
 #include "coordinator/release/devices.h"
 #include "db/campaigns.h"
 #include "db/rechecks.h"
@@ -27,7 +28,7 @@ static const struct {
     {"mode", "tune", "tune|recheck", 16},
     {"strategy", "model", "model|random|exhaustive", 16},
     {"name", "campaign", NULL, 255},
-    {"channel", "main", NULL, 64},
+    {"channel", DEFAULT_CHANNEL, NULL, MAX_CHANNEL_BYTES},
     {"pool", "", NULL, 255},
     {"device", NULL, NULL, 255},
     {"environment", NULL, NULL, 255},

@@ -119,15 +119,6 @@ static bool write_dump(const char *state_folder, const char *file, struct error 
     return ok;
 }
 
-static void sync_parent(const char *path) {
-    g_autofree char *parent = g_path_get_dirname(path);
-    int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
-}
-
 bool embedded_backup(const char *state_folder, const char *file, struct error *error) {
     if (!require_database(state_folder, error))
         return false;
@@ -148,7 +139,7 @@ bool embedded_backup(const char *state_folder, const char *file, struct error *e
              ((fsync(held) == 0 && rename(partial, file) == 0) ||
               error_errno(error, ERROR_FAILED, "cannot write %s", file));
         if (ok)
-            sync_parent(file);
+            file_sync_parent(file);
         else
             unlink(partial);
     }

@@ -80,7 +80,7 @@ static json_t *read_entry(struct config_file *file, int64_t batch, const json_t 
 }
 
 static void read_file(struct config_file *file, json_t *content) {
-    flat_read(file, content, &(struct flat_reader){read_entry, flat_refuse_key, true});
+    flat_read(file, content, &(struct flat_reader){read_entry, NULL, false});
 }
 
 const struct layout layout_own = {

@@ -220,15 +220,15 @@ static void judge_part(const struct verdict *verdict, struct verdict_part *part,
 /* The plugin's race included the tuned kernel, so where the plugin gains it speaks for the layers.
  * Where it does not, it has nothing to add to what is said of them. */
 static void merge_plugin(struct verdict *verdict) {
-    struct verdict_part *dense = NULL, *plugin = NULL;
-    for (struct verdict_part *part = verdict->parts; part < verdict->parts + verdict->part_count;
-         part++) {
-        verdict->plugin |= part->layout->in_plugin && part->finding == PART_GAINS;
-        if (text_equal(part->layout->kind, "dense"))
-            *(part->layout->in_plugin ? &plugin : &dense) = part;
+    struct verdict_part *parts = verdict->parts, *end = parts + verdict->part_count, *idle = NULL;
+    for (struct verdict_part *race = parts; race < end; race++) {
+        verdict->plugin |= race->layout->in_plugin && race->finding == PART_GAINS;
+        for (struct verdict_part *plain = parts; plain < end; plain++)
+            if (race->layout->replaces == plain->layout && race->finding != PART_UNMEASURED)
+                idle = race->finding == PART_GAINS ? plain : race;
     }
-    if (dense && plugin && plugin->finding != PART_UNMEASURED) {
-        size_t place = (plugin->finding == PART_GAINS ? dense : plugin) - verdict->parts;
+    if (idle) {
+        size_t place = idle - parts;
         ARRAY_REMOVE(verdict->parts, verdict->part_count, place);
     }
 }

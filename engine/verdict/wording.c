@@ -90,9 +90,10 @@ const char *verdict_part_sentence(const struct verdict_part *part, struct arena 
     }
     text_printf(&line, "Stock runs the %s with %s", layers, part->stock);
     if (part->layout->in_plugin)
-        text_printf(&line, part->finding == PART_GAINS
-                               ? ", and the plugin leaves it at the sizes where another is faster."
-                               : ", and no other implementation is much faster.");
+        text_printf(&line,
+                    part->finding == PART_GAINS
+                        ? ", and the plugin replaces it at the sizes where another is faster."
+                        : ", and no other implementation is much faster.");
     else if (part->finding == PART_GAINS)
         text_printf(&line, ", which the files make faster with no flag.");
     else if (part->finding == PART_NO_GAIN)

@@ -46,8 +46,8 @@ static void read_file(struct config_file *file, json_t *content) {
     size_t i;
     json_array_foreach (json_object_get(content, "entries"), i, entry) {
         const json_t *choice = json_object_get(entry, "choice");
-        file->leaves_stock |= json_object_size(choice) > 1 ||
-                              !text_equal(json_get_string(choice, "implementation", ""), "stock");
+        file->replaces_stock |= json_object_size(choice) > 1 ||
+                                !text_equal(json_get_string(choice, "implementation", ""), "stock");
     }
 }
 
@@ -75,10 +75,13 @@ static char *render(const struct file_entry *entries, size_t count, const json_t
     .parse_name = name_parse_last_device, .name_problem = name_problem, .keys = flat_keys,         \
     .read = read_file, .render = render
 
+extern const struct layout layout_dense;
+
 const struct layout layout_fp8_choices = {
     .id = "vllm-fp8-choices",
     .kernel = "vllm-fp8-choice",
     .plugin_kernel = "triton-fp8-gemm",
+    .replaces = &layout_dense,
     .pattern = "choices=fp8,*.json",
     CHOICES,
 };

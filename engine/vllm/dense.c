@@ -25,7 +25,7 @@ static const char *parse_name(struct file_name *name) {
     struct gemm_name parts;
     const char *expected = parse(name, &parts);
     memcpy(name->device, parts.device, sizeof name->device);
-    name->other_engine = parts.spaced_block ? "SGLang" : NULL;
+    name->sglang_spelling = parts.spaced_block;
     return expected;
 }
 

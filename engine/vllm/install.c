@@ -146,9 +146,9 @@ bool vllm_locate(const char *path, const char *python, struct vllm_install *inst
     return install->package;
 }
 
-static const char *variable_folder(void) {
+char *vllm_variable_folder(void) {
     const char *folder = getenv(VLLM_FOLDER_VARIABLE);
-    return folder && *folder ? folder : NULL;
+    return folder && *folder ? g_canonicalize_filename(folder, NULL) : NULL;
 }
 
 char *vllm_layout_folder(const struct vllm_install *install, const struct layout *layout) {
@@ -156,8 +156,8 @@ char *vllm_layout_folder(const struct vllm_install *install, const struct layout
         return xasprintf("%s/%s", install->package, layout->package_folder);
     if (!layout->in_config_folder)
         return NULL;
-    return variable_folder() ? g_canonicalize_filename(variable_folder(), NULL)
-                             : xasprintf("%s/tuned_configs", install->package);
+    char *folder = vllm_variable_folder();
+    return folder ? folder : xasprintf("%s/tuned_configs", install->package);
 }
 
 char *vllm_site_folder(const struct vllm_install *install, struct error *error) {
@@ -179,9 +179,10 @@ char *vllm_site_folder(const struct vllm_install *install, struct error *error) 
 }
 
 char *vllm_preferred_file(const struct layout *layout, const char *name) {
-    if (!variable_folder() || !layout->in_config_folder || !layout->package_folder)
+    g_autofree char *folder = vllm_variable_folder();
+    if (!folder || !layout->in_config_folder || !layout->package_folder)
         return NULL;
-    g_autofree char *path = g_build_filename(variable_folder(), name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
     return file_exists(path) ? g_steal_pointer(&path) : NULL;
 }
 

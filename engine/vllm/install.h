@@ -29,3 +29,5 @@ char *vllm_preferred_file(const struct layout *layout, const char *name);
 char *vllm_explain_place(const struct layout *layout, const char *folder);
 /* Accepts a zeroed one. */
 void vllm_install_free(struct vllm_install *install);
+/* The absolute folder that VLLM_FOLDER_VARIABLE names here, or NULL. The caller frees. */
+char *vllm_variable_folder(void);

@@ -76,9 +76,9 @@ static void confirm_table(struct checked_file *checked, const struct plugin_log 
     g_autofree char *fault = plugin_log_fault(log);
     if (plugin_log_uses(log, file->checksum))
         checked->loaded_from = xstrdup(PLUGIN_PACKAGE);
-    else if (file->leaves_stock && fault)
+    else if (file->replaces_stock && fault)
         config_file_report(file, SEVERITY_ERROR, "no-plugin", -1, "%s", fault);
-    else if (file->leaves_stock)
+    else if (file->replaces_stock)
         config_file_report(file, SEVERITY_WARNING, "not-asked-for", -1,
                            "the plugin does not use this table: the server has other shapes, "
                            "another stock kernel, or another export; its line in the log says");

@@ -15,7 +15,8 @@ bool lora_adapts(const struct rank_layer *layer) {
 }
 
 struct lora_step lora_step_of(const struct rank_layer *layer, const struct lora_serving *lora,
-                              int step) {
+                              enum lora_kind kind) {
+    bool expand = kind == LORA_EXPAND;
     const int64_t *slices = layer->slices;
     json_int_t count = 0, widest = 0;
     struct text widths = {0};
@@ -23,17 +24,17 @@ struct lora_step lora_step_of(const struct rank_layer *layer, const struct lora_
         widest = MAX(widest, slices[count]);
         text_printf(&widths, "%s%" PRId64, count ? "-" : "", slices[count]);
     }
-    json_t *problem = json_pack("{sI sI sI sI}", "hidden", step ? widest : (json_int_t)layer->k,
+    json_t *problem = json_pack("{sI sI sI sI}", "hidden", expand ? widest : (json_int_t)layer->k,
                                 "rank", (json_int_t)lora->rank, "slices", count, "max_loras",
                                 (json_int_t)lora->max_loras);
-    if (step)
+    if (expand)
         json_object_update_new(problem,
                                json_pack("{ss si}", "widths",
                                          widest * count == layer->n ? "equal" : widths.data,
                                          "add_inputs", !lora->own_stream));
     text_free(&widths);
-    return step ? (struct lora_step){"expand", "vllm-lora-expand", problem}
-                : (struct lora_step){"shrink", "vllm-lora-shrink", problem};
+    return expand ? (struct lora_step){"expand", "vllm-lora-expand", problem}
+                  : (struct lora_step){"shrink", "vllm-lora-shrink", problem};
 }
 
 struct reach lora_reach(const struct serving *serving) {

@@ -6,8 +6,13 @@
 /* The values that --max-lora-rank takes. A server pads each adapter to the one it was given. */
 #define LORA_RANKS "1|8|16|32|64|128|256|320|512"
 
+enum lora_kind {
+    LORA_SHRINK,
+    LORA_EXPAND,
+    LORA_STEPS,
+};
+
 enum {
-    LORA_STEPS = 2, /* shrink, then expand */
     LORA_DEFAULT_RANK = 16,
     LORA_MAX_ADAPTERS = 4096,
 };
@@ -29,7 +34,7 @@ bool lora_has_own_stream(void);
 bool lora_adapts(const struct rank_layer *layer);
 /* One of the LORA_STEPS of a layer that is adapted. */
 struct lora_step lora_step_of(const struct rank_layer *layer, const struct lora_serving *lora,
-                              int step);
+                              enum lora_kind kind);
 struct reach lora_reach(const struct serving *serving);
 /* A new object for a model's entry among the targets:
  *   {"rank", "max_loras", "serve_flags": [words], "serve_variables": [NAME=value],

@@ -75,7 +75,7 @@ static const char *parse_name(struct file_name *name) {
     struct moe_name parts;
     const char *expected = parse(name, &parts);
     memcpy(name->device, parts.gemm.device, sizeof name->device);
-    name->other_engine = parts.gemm.spaced_block ? "SGLang" : NULL;
+    name->sglang_spelling = parts.gemm.spaced_block;
     return expected;
 }
 

@@ -7,6 +7,7 @@
 #include "engine/layout.h"
 #include "engine/vllm/foreign.h"
 #include "engine/vllm/log_lines.h"
+#include "engine/vllm/lora_layers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,7 +91,7 @@ static const char *take_name(const char *path, const char *start, const struct p
     file->missed |= !phrase->loaded;
     file->loaded = phrase->loaded;
     file->foreign = !known;
-    file->sglang = scan->sglang || (known && parsed.other_engine);
+    file->sglang = scan->sglang || (known && parsed.sglang_spelling);
     return end;
 }
 
@@ -171,7 +172,7 @@ static bool take_line(const char *text, void *context, struct error *error) {
     if (strstr(text, "non-default args")) {
         log->tp = argument(text, "'tensor_parallel_size': ", 1);
         log->dp = argument(text, "'data_parallel_size': ", 1);
-        log->lora_rank = argument(text, "'max_lora_rank': ", 16);
+        log->lora_rank = argument(text, "'max_lora_rank': ", LORA_DEFAULT_RANK);
         log->max_loras = argument(text, "'max_loras': ", 1);
     }
     return log->files->len <= MAX_CAMPAIGN_CELLS ||

@@ -20,4 +20,4 @@ class Adapter(Fp8Gemm):
         return small_gemm.multiply(*operands, self.dtype, config, lambda _: self.arrivals)
 
     def source_hash(self) -> str:
-        return environment.code_hash("small_gemm*.py")
+        return environment.kernel_hash()

@@ -1,4 +1,4 @@
-/* Whether a card may be used: its lock, its health, and its recovery from faults. */
+/* Whether a card may be used: its lock, its health, and its recovery from coordinator. */
 #pragma once
 
 #include "worker/child/runner.h"

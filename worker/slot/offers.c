@@ -17,7 +17,7 @@ static void drop(struct offers *offers, size_t index) {
     ARRAY_REMOVE(offers->items, offers->count, index);
 }
 
-struct offer *offers_find(const struct offers *offers, uint64_t job) {
+struct served_job *offers_find(const struct offers *offers, uint64_t job) {
     for (size_t i = offers->count; i-- > 0;)
         if (offers->items[i].job == job)
             return &offers->items[i];
@@ -25,11 +25,11 @@ struct offer *offers_find(const struct offers *offers, uint64_t job) {
 }
 
 void offers_add(struct offers *offers, struct survey *survey, char *environment) {
-    const struct offer *earlier = offers_find(offers, survey->wire->job);
+    const struct served_job *earlier = offers_find(offers, survey->wire->job);
     if (earlier || offers->count == MAX_OFFERS)
         drop(offers, earlier ? (size_t)(earlier - offers->items) : 0);
     *ARRAY_APPEND(offers->items, offers->count) =
-        (struct offer){survey->wire->job, survey, environment, .confirmed = true};
+        (struct served_job){survey->wire->job, survey, environment, .confirmed = true};
 }
 
 void offers_doubt(struct offers *offers, enum runner_kind kind) {
@@ -37,14 +37,14 @@ void offers_doubt(struct offers *offers, enum runner_kind kind) {
         offers->items[i].confirmed &= offers->items[i].survey->kind != kind;
 }
 
-void offer_confirm(struct offer *offer, char *environment) {
+void offer_confirm(struct served_job *offer, char *environment) {
     offer->confirmed = true;
     offer->outdated |= !text_equal(environment, offer->environment);
     free(offer->environment);
     offer->environment = environment;
 }
 
-void offer_blame_stock(struct offer *offer, const char *message) {
+void offer_blame_stock(struct served_job *offer, const char *message) {
     if (offer && ++offer->stock_faults == 2)
         offer->stock_failure = xstrdup(message);
 }

@@ -4,7 +4,7 @@
 
 #include "worker/task/survey.h"
 
-struct offer {
+struct served_job {
     uint64_t job;
     struct survey *survey;
     char *environment;
@@ -16,18 +16,18 @@ struct offer {
 
 /* Starts zeroed. */
 struct offers {
-    struct offer *items;
+    struct served_job *items;
     size_t count;
 };
 
 /* Takes over the survey and the environment's text. */
 void offers_add(struct offers *offers, struct survey *survey, char *environment);
 /* NULL if there is none. It lasts until the next `offers_add`. */
-struct offer *offers_find(const struct offers *offers, uint64_t job);
+struct served_job *offers_find(const struct offers *offers, uint64_t job);
 /* After a runner of that kind has ended. */
 void offers_doubt(struct offers *offers, enum runner_kind kind);
 /* Takes over the text of the environment that a new runner has. */
-void offer_confirm(struct offer *offer, char *environment);
+void offer_confirm(struct served_job *offer, char *environment);
 /* Stock has ended a runner. Each restart imports vLLM again, so the second time is the last. */
-void offer_blame_stock(struct offer *offer, const char *message);
+void offer_blame_stock(struct served_job *offer, const char *message);
 void offers_free(struct offers *offers);

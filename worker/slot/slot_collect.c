@@ -109,7 +109,7 @@ static void take_answer(struct slot *slot, const json_t *answer) {
         survey_offer(slot->surveys, answer, environment, seconds, slot->context->uplink);
         offers_add(&slot->offers, slot_unlink_survey(slot), environment);
     } else if (slot->work.task && slot->activity == ACTIVITY_CONFIRM) {
-        struct offer *offer = offers_find(&slot->offers, slot->work.task->wire->job);
+        struct served_job *offer = offers_find(&slot->offers, slot->work.task->wire->job);
         offer_confirm(offer, survey_environment(offer->survey, answer, slot->card.device));
     } else if (slot->work.task) {
         task_plan(slot->work.task, answer, slot->card.device);

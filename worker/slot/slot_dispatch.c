@@ -29,7 +29,7 @@ static void hand_over(struct slot *slot) {
         struct task *task = *link;
         bool finished = !task->unsettled && !slot->card.suspect;
         const char *returned = finished ? NULL : unavailable(slot);
-        const struct offer *offer = offers_find(&slot->offers, task->wire->job);
+        const struct served_job *offer = offers_find(&slot->offers, task->wire->job);
         if (!finished && offer && offer->outdated) {
             returned = "its runner has restarted in another environment";
             task->environment = g_strdup(offer->environment);
@@ -100,7 +100,7 @@ static void begin_measurement(struct slot *slot) {
 
 static struct task *find_doubtful(const struct slot *slot) {
     for (struct task *task = slot->tasks; task; task = task->next) {
-        const struct offer *offer = offers_find(&slot->offers, task->wire->job);
+        const struct served_job *offer = offers_find(&slot->offers, task->wire->job);
         if (offer && !offer->confirmed)
             return task;
     }
@@ -110,7 +110,7 @@ static struct task *find_doubtful(const struct slot *slot) {
 /* Planning goes before measuring, because it is what fills the compile pool. */
 static void begin_next(struct slot *slot) {
     for (struct task *task = slot->tasks; task; task = task->next) {
-        const struct offer *offer = offers_find(&slot->offers, task->wire->job);
+        const struct served_job *offer = offers_find(&slot->offers, task->wire->job);
         if (offer && offer->stock_failure)
             task_fail_stock(task, offer->stock_failure);
     }

@@ -56,6 +56,8 @@ struct bench *bench_open(const struct bench_request *request, const struct bench
                          size_t file_count, struct error *error);
 /* Stops every server. Accepts NULL. */
 void bench_close(struct bench *bench);
+/* The serve flags that hold no address, name or key. The caller frees with `g_strfreev`. */
+char **bench_public_flags(const char *const *given);
 bool bench_has_real_weights(const struct bench *bench);
 /* The user's flags that the servers get, as shell words. The caller frees. */
 char *bench_given_flags(const struct bench *bench);

@@ -33,7 +33,7 @@ bool client_start(struct bench *bench, struct error *error) {
 /* What ends the client may be ending the servers too, and their cause says more. */
 static bool client_fail(struct bench *bench, struct error *error) {
     process_wait(&bench->client, LAST_WORDS_SECONDS, NULL);
-    g_autofree char *text = log_text(bench->client_log, 0), *cause = log_cause(text);
+    g_autofree char *text = server_log_text(bench->client_log, 0), *cause = server_log_cause(text);
     return vllm_servers_watch(bench, error) &&
            error_set(error, ERROR_FAILED, "vLLM's benchmark client ended; %s. Its log is %s", cause,
                      bench->client_log);

@@ -52,16 +52,26 @@ double flags_number(const GPtrArray *words, const char *names) {
     return isfinite(number) && number > 0 ? number : 0;
 }
 
-GPtrArray *flags_for_private_server(const char *const *given) {
+static GPtrArray *without_private(const char *const *given, bool warn) {
     GPtrArray *words = words_new();
     for (bool dropping = false; *given; given++) {
-        if (**given == '-' && (dropping = is_flag(*given, PRIVATE_SERVER_SETS)))
+        if (**given == '-' && (dropping = is_flag(*given, PRIVATE_SERVER_SETS)) && warn)
             log_warning("%.*s is left out: these servers answer only tunefleet, on this host",
                         (int)strcspn(*given, "="), *given);
         if (!dropping)
             words_add(words, "%s", *given);
     }
     return words;
+}
+
+GPtrArray *flags_for_private_server(const char *const *given) {
+    return without_private(given, true);
+}
+
+char **bench_public_flags(const char *const *given) {
+    GPtrArray *words = without_private(given, false);
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, false);
 }
 
 bool bench_count_cards(int64_t tp, const char *const *given_flags, int64_t *cards,

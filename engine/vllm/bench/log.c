@@ -31,7 +31,7 @@ static const char LOADED[] = "Using .* from (/.*\\.json)";
 /* A row of the table "Backends selected for". */
 static const char BACKEND[] = "\\] +(?!attention)\\w+ +\\| +\\d+ \\| (?!unquantized)(\\w+)";
 
-char *log_text(const char *path, size_t start) {
+char *server_log_text(const char *path, size_t start) {
     g_autofree char *bytes = NULL;
     gsize length = 0;
     if (!g_file_get_contents(path, &bytes, &length, NULL) || length < start)
@@ -43,7 +43,7 @@ static bool matches(const char *pattern, const char *text) {
     return g_regex_match_simple(pattern, text, 0, 0);
 }
 
-char *log_cause(const char *text) {
+char *server_log_cause(const char *text) {
     g_autoptr(GRegex) prefix = g_regex_new(PREFIX, G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GRegex) exception = g_regex_new(EXCEPTION, 0, 0, NULL);
     g_autoptr(GRegex) ending = g_regex_new(FATAL, 0, 0, NULL);
@@ -88,7 +88,7 @@ size_t log_late_compilations(const char *text) {
 
 /* The different values of the pattern's first group in the server's log. */
 static GPtrArray *collect(const struct server *server, const char *pattern) {
-    g_autofree char *text = log_text(server->log_path, server->log_start);
+    g_autofree char *text = server_log_text(server->log_path, server->log_start);
     g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     GPtrArray *found = words_new();
@@ -114,7 +114,7 @@ static bool is_of_release(const struct bench *bench, const char *path) {
 
 static bool confirm_plugin(const struct bench *bench, const struct server *server, int64_t *loaded,
                            struct error *error) {
-    g_autofree char *text = log_text(server->log_path, server->log_start);
+    g_autofree char *text = server_log_text(server->log_path, server->log_start);
     struct plugin_log log = {0};
     plugin_log_scan(&log, text);
     g_autofree char *fault = plugin_log_fault(&log);

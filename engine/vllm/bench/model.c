@@ -25,15 +25,6 @@ static void add_number(struct bench *bench, const char *names, int64_t number) {
     add_unless_given(bench, names, value);
 }
 
-/* vLLM takes only these as its largest rank. */
-static int64_t served_rank(int64_t rank) {
-    static const int64_t ranks[] = {1, 8, 16, 32, 64, 128, 256, 320, 512};
-    for (size_t i = 0; i < ARRAY_LENGTH(ranks); i++)
-        if (ranks[i] >= rank)
-            return ranks[i];
-    return rank;
-}
-
 static void choose_flags(struct bench *bench, const json_t *facts) {
     const struct bench_request *request = bench->request;
     if (!json_get_bool(facts, "has_weights"))
@@ -53,7 +44,7 @@ static void choose_flags(struct bench *bench, const json_t *facts) {
     if (request->lora_rank) {
         add_unless_given(bench, "--enable-lora", NULL);
         add_number(bench, "--max-loras", request->max_loras);
-        add_number(bench, "--max-lora-rank", served_rank(request->lora_rank));
+        add_number(bench, "--max-lora-rank", request->lora_rank);
     }
     const json_t *adapters = json_object_get(facts, "adapters");
     if (json_array_size(adapters))
@@ -107,7 +98,7 @@ static bool run_script(struct bench *bench, const char *script, const char *ques
     process_stop(&process, 0, 0);
     if (!ok || !status)
         return ok;
-    g_autofree char *text = log_text(log_path, 0), *cause = log_cause(text);
+    g_autofree char *text = server_log_text(log_path, 0), *cause = server_log_cause(text);
     return error_set(error, ERROR_FAILED, "%s could not make the model ready to serve: %s", argv[0],
                      cause);
 }

@@ -14,8 +14,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FOLDER_VARIABLE "VLLM_TUNED_CONFIG_FOLDER"
-
 extern const struct resource vllm_bench_scripts[];
 
 static bool write_file(const char *path, const char *content, struct error *error) {
@@ -34,12 +32,6 @@ bool script_write(const char *name, const char *path, struct error *error) {
         script++;
     assert(script->name);
     return write_file(path, script->bytes, error);
-}
-
-/* The folder that the user's own servers would be given, or NULL. The caller frees. */
-static char *users_folder(void) {
-    const char *folder = getenv(FOLDER_VARIABLE);
-    return folder && *folder ? g_canonicalize_filename(folder, NULL) : NULL;
 }
 
 /* A new table from name to path of the config files that the folder would hold without us. */
@@ -72,7 +64,7 @@ static bool read_stock(const char *folder, const char *name, char **content, str
 
 bool overlay_take_files(struct bench *bench, const struct bench_file *files, size_t count,
                         struct error *error) {
-    g_autofree char *users = users_folder();
+    g_autofree char *users = vllm_variable_folder();
     for (const struct bench_file *file = files; file < files + count; file++) {
         const struct layout *layout = file->layout;
         g_autofree char *content = NULL;
@@ -147,7 +139,7 @@ static bool needs_variable(const struct layout *layout) {
  * user set it for more than our files, or if it gets a file that is read from nowhere else. */
 static bool fill_variable_folder(const struct bench *bench, const struct server *server,
                                  const char *private, bool *used, struct error *error) {
-    g_autofree char *users = users_folder();
+    g_autofree char *users = vllm_variable_folder();
     *used = false;
     if (users) {
         bool has_ours;
@@ -194,7 +186,7 @@ bool overlay_build(const struct bench *bench, struct server *server, struct erro
     words_add(server->variables, PLUGIN_VARIABLE "%s", server->plugin ? "" : "=off");
     /* A checkout of vLLM in the working folder would otherwise come first. */
     words_add(server->variables, "PYTHONSAFEPATH=1");
-    words_add(server->variables, FOLDER_VARIABLE "%s%s", with_variable ? "=" : "",
+    words_add(server->variables, VLLM_FOLDER_VARIABLE "%s%s", with_variable ? "=" : "",
               with_variable ? tuned : "");
     return true;
 }

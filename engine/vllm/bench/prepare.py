@@ -29,7 +29,10 @@ def complete(config: Config) -> None:
     if not config.get("architectures"):
         from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-        config["architectures"] = [MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[config["model_type"]]]
+        known = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(config.get("model_type"))
+        if not known:
+            raise ValueError("the config has no architectures, and its model_type is not known")
+        config["architectures"] = [known]
 
 
 def load_config(folder: Path, trusted: bool) -> Any:

@@ -145,8 +145,8 @@ void vllm_servers_stop(struct bench *bench) {
 }
 
 bool vllm_server_fail(const struct server *server, const char *what, struct error *error) {
-    g_autofree char *text = log_text(server->log_path, server->log_start);
-    g_autofree char *cause = log_cause(text);
+    g_autofree char *text = server_log_text(server->log_path, server->log_start);
+    g_autofree char *cause = server_log_cause(text);
     return error_set(error, ERROR_FAILED, "the %s server %s; %s. Its log is %s", server->label,
                      what, cause, server->log_path);
 }
@@ -184,7 +184,7 @@ static size_t count_entries(const char *path) {
  * files. DeepGEMM's are in the server's cache unless the user has named a folder for them. */
 size_t vllm_server_compilations(const struct server *server) {
     g_autofree char *cache = xasprintf("%s/cache", server->folder);
-    g_autofree char *text = log_text(server->log_path, server->log_start);
+    g_autofree char *text = server_log_text(server->log_path, server->log_start);
     const char *deep_gemm = getenv("DG_JIT_CACHE_DIR");
     return count_entries(cache) + (deep_gemm && *deep_gemm ? count_entries(deep_gemm) : 0) +
            log_late_compilations(text);

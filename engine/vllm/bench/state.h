@@ -77,9 +77,9 @@ size_t vllm_server_compilations(const struct server *server);
 
 /* log.c. The caller frees each result. */
 /* The log from `start` on; empty if it cannot be read. */
-char *log_text(const char *path, size_t start);
+char *server_log_text(const char *path, size_t start);
 /* The exception that ended a Python process, or else its last lines. */
-char *log_cause(const char *text);
+char *server_log_cause(const char *text);
 bool log_blames_memory(const char *cause);
 size_t log_late_compilations(const char *text);
 

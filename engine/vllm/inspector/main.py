@@ -1,10 +1,9 @@
-"""main.py FOLDER: answers the questions in FOLDER/request.json (engine/vllm/inspection.c).
+"""main.py FOLDER: answers the questions in FOLDER/request.json (engine/vllm/inquiry.c).
 
 The request is {"package", "platform", "questions": [{"config": text, "folder", "flags"}]}. The file
 `able` appears if this Python has what vLLM needs, and `N.json` once question N is answered.
 """
 
-import gc
 import importlib.util
 import json
 import os
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tunefleet_vllm import cache, failure
+from tunefleet_vllm.importing import importing
 
 NEEDS = ("torch", "transformers", "pydantic", "msgspec")
 Answer = dict[str, Any]
@@ -27,17 +27,12 @@ def import_from(package: Path) -> None:
 
 
 def start_vllm(platform: str | None, scratch: Path) -> Callable[[Path, list[str]], Answer]:
-    os.environ.update(HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1", VLLM_CACHE_ROOT=str(scratch))
-    os.environ["TUNEFLEET_PLUGIN"] = "off"
-    # Collections would take a fifth of the time of these imports.
-    gc.disable()
-    from tunefleet_vllm import platforms
+    with importing(scratch):
+        from tunefleet_vllm import platforms
 
-    chosen = platforms.choose(platform)
-    from tunefleet_vllm import layers
+        chosen = platforms.choose(platform)
+        from tunefleet_vllm import layers
 
-    gc.freeze()
-    gc.enable()
     return lambda folder, flags: vars(chosen) | layers.describe(str(folder), flags)
 
 

@@ -70,20 +70,14 @@ static bool read_argument(const struct context *context, const json_t *value,
     return true;
 }
 
-static bool is_launch_only(const struct manifest *manifest, const char *name) {
-    const json_t *names = json_object_get(manifest->kernel->manifest, "launch_only");
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (text_equal(json_string_value(json_array_get(names, i)), name))
-            return true;
-    return false;
-}
-
 static bool define_parameters(const struct context *context, json_t *macros, struct error *error) {
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)context->config, name, value) {
         int64_t number;
-        if (text_equal(name, "grf_mode") || is_launch_only(context->manifest, name))
+        if (text_equal(name, "grf_mode") ||
+            json_contains_text(json_object_get(context->manifest->kernel->manifest, "launch_only"),
+                               name))
             continue;
         if (!manifest_is_identifier(name) ||
             !(json_to_int(value, &number) || manifest_is_identifier(json_string_value(value))))

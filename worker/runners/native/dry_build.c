@@ -20,7 +20,7 @@ enum {
     DRAWS_A_CONFIG = 1000,
 };
 
-struct bench {
+struct dry_run {
     const struct manifest *manifest;
     const json_t *scope;
     struct ze_compiler *compiler;
@@ -29,15 +29,15 @@ struct bench {
     struct table *table;
 };
 
-static bool build_binary(struct bench *bench, const struct backend_build *build,
+static bool build_binary(struct dry_run *run, const struct backend_build *build,
                          struct backend_program *needs, struct inner_loop *loop,
                          struct error *error) {
     struct fault fault = {0};
     struct text module = {0};
     bool native = false;
-    const char *warning = ze_compiler_warning(bench->compiler);
-    bool ok = (ze_compiler_build(bench->compiler, build, bench->folder, &fault) &&
-               ze_module_read(bench->folder, &module, &native, &fault)) ||
+    const char *warning = ze_compiler_warning(run->compiler);
+    bool ok = (ze_compiler_build(run->compiler, build, run->folder, &fault) &&
+               ze_module_read(run->folder, &module, &native, &fault)) ||
               error_set(error, ERROR_FAILED, "%s", fault.message);
     if (ok && !native)
         ok = error_set(error, ERROR_FAILED, "no ocloc in PATH knows this card%s%s",
@@ -61,34 +61,34 @@ static const char *describe_loop(struct inner_loop loop, char text[64]) {
     return text;
 }
 
-static bool build_stage(struct bench *bench, const struct call_stage *stage, const char *config,
+static bool build_stage(struct dry_run *run, const struct call_stage *stage, const char *config,
                         struct error *error) {
     char hash[HASH_TEXT_SIZE];
     hash_json(stage->recipe, hash);
-    if (json_object_get(bench->built, hash))
+    if (json_object_get(run->built, hash))
         return true;
-    json_object_set_new(bench->built, hash, json_true());
+    json_object_set_new(run->built, hash, json_true());
     struct backend_build build;
     struct backend_program needs;
     struct inner_loop loop = {0};
-    if (!call_build(bench->manifest, stage->recipe, &build, error) ||
-        !build_binary(bench, &build, &needs, &loop, error))
+    if (!call_build(run->manifest, stage->recipe, &build, error) ||
+        !build_binary(run, &build, &needs, &loop, error))
         return false;
-    table_cell(bench->table, "%s", build.entry);
-    table_cell(bench->table, "%lld", (long long)needs.registers);
-    table_cell(bench->table, "%lld", (long long)needs.spill_bytes);
-    table_cell(bench->table, "%lld", (long long)needs.local_bytes);
-    table_cell(bench->table, "%s", describe_loop(loop, (char[64]){0}));
-    table_cell(bench->table, "%s", stage->tuned ? config : "any");
+    table_cell(run->table, "%s", build.entry);
+    table_cell(run->table, "%lld", (long long)needs.registers);
+    table_cell(run->table, "%lld", (long long)needs.spill_bytes);
+    table_cell(run->table, "%lld", (long long)needs.local_bytes);
+    table_cell(run->table, "%s", describe_loop(loop, (char[64]){0}));
+    table_cell(run->table, "%s", stage->tuned ? config : "any");
     return true;
 }
 
-static bool build_config(struct bench *bench, const json_t *config, struct error *error) {
+static bool build_config(struct dry_run *run, const json_t *config, struct error *error) {
     char *described = json_describe(config);
-    struct call *call = call_new(bench->manifest, bench->scope, config, error);
+    struct call *call = call_new(run->manifest, run->scope, config, error);
     bool ok = call != NULL;
     for (size_t i = 0; ok && i < call->stage_count; i++)
-        ok = build_stage(bench, &call->stages[i], described, error);
+        ok = build_stage(run, &call->stages[i], described, error);
     if (!ok)
         error_prefix(error, "%s", described);
     call_free(call);
@@ -96,18 +96,18 @@ static bool build_config(struct bench *bench, const json_t *config, struct error
     return ok;
 }
 
-static bool build_sample(struct bench *bench, int64_t count, struct error *error) {
-    struct kernel_rules *rules = kernel_rules_new(bench->manifest->kernel, "xpu", NULL, error);
-    bool ok = rules && build_config(bench, kernel_rules_default(rules), error);
+static bool build_sample(struct dry_run *run, int64_t count, struct error *error) {
+    struct kernel_rules *rules = kernel_rules_new(run->manifest->kernel, "xpu", NULL, error);
+    bool ok = rules && build_config(run, kernel_rules_default(rules), error);
     struct rng rng = {0};
-    int64_t batch = json_get_int(bench->scope, "M", 1);
+    int64_t batch = json_get_int(run->scope, "M", 1);
     for (int64_t draws = count * DRAWS_A_CONFIG; ok && count > 0 && draws > 0; draws--) {
         const struct space *space = kernel_rules_space(rules);
         uint64_t index = rng_below(&rng, space->size);
-        if (!kernel_rules_searchable(rules, bench->scope, batch, index))
+        if (!kernel_rules_searchable(rules, run->scope, batch, index))
             continue;
         json_t *config = space_config_to_json(space, index);
-        ok = build_config(bench, config, error);
+        ok = build_config(run, config, error);
         json_decref(config);
         count--;
     }
@@ -115,22 +115,22 @@ static bool build_sample(struct bench *bench, int64_t count, struct error *error
     return ok;
 }
 
-static bool build_in_scratch(struct bench *bench, const char *pci_id, int64_t count,
+static bool build_in_scratch(struct dry_run *run, const char *pci_id, int64_t count,
                              struct error *error) {
     char *folder = folder_create_temporary("tunefleet-build", error);
     if (!folder)
         return false;
     struct fault fault = {0};
-    bench->folder = folder;
-    bench->compiler = ze_compiler_find(pci_id, folder, &fault);
-    bench->built = json_object();
-    bench->table =
+    run->folder = folder;
+    run->compiler = ze_compiler_find(pci_id, folder, &fault);
+    run->built = json_object();
+    run->table =
         table_new("entry|>registers|>spill bytes|>local bytes|>DPAS in the inner loop|config");
-    bool ok = bench->compiler ? build_sample(bench, count, error)
-                              : error_set(error, ERROR_FAILED, "%s", fault.message);
-    table_finish(bench->table, stdout);
-    json_decref(bench->built);
-    ze_compiler_free(bench->compiler);
+    bool ok = run->compiler ? build_sample(run, count, error)
+                            : error_set(error, ERROR_FAILED, "%s", fault.message);
+    table_finish(run->table, stdout);
+    json_decref(run->built);
+    ze_compiler_free(run->compiler);
     folder_remove(folder);
     free(folder);
     return ok;
@@ -143,13 +143,13 @@ bool dry_build(const char *kernel, const char *pci_id, const char *count, const 
         return error_set(error, ERROR_INPUT, "COUNT must be from 0 to %d", MAX_CONFIGS);
     struct manifest *manifest = manifest_open(kernel, error);
     json_t *scope = manifest ? inspect_scope(manifest, cell, error) : NULL;
-    bool ok = scope && build_in_scratch(&(struct bench){manifest, scope}, pci_id, configs, error);
+    bool ok = scope && build_in_scratch(&(struct dry_run){manifest, scope}, pci_id, configs, error);
     json_decref(scope);
     native_manifest_free(manifest);
     return ok;
 }
 
-bool dry_count(const char *path, struct error *error) {
+bool inner_loop_print(const char *path, struct error *error) {
     struct text code = {0};
     bool ok = file_read(path, MAX_CODE_BYTES, &code, error);
     if (ok)

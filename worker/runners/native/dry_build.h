@@ -9,4 +9,4 @@ MUST_CHECK bool dry_build(const char *kernel, const char *pci_id, const char *co
                           const char *cell, struct error *error);
 
 /* Prints the DPAS and all instructions of the inner loop of code that another compiler made. */
-MUST_CHECK bool dry_count(const char *path, struct error *error);
+MUST_CHECK bool inner_loop_print(const char *path, struct error *error);

@@ -110,7 +110,7 @@ int main(int argc, char **argv) {
     } else if ((argc == 5 || argc == 6) && text_equal(mode, "build")) {
         ok = dry_build(argv[2], argv[3], argv[4], argv[5], &error);
     } else if (argc == 3 && text_equal(mode, "loop")) {
-        ok = dry_count(argv[2], &error);
+        ok = inner_loop_print(argv[2], &error);
     } else if (argc == 5 && text_equal(mode, "sources")) {
         ok = inspect_write_sources(argv[2], argv[3], argv[4], &error);
     } else {

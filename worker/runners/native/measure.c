@@ -170,8 +170,8 @@ static bool check(struct measurement *measurement, struct candidate *candidate,
                               : inspection_run(inspection, FILL_TIMED, fault)) ||
         !conclude_check(measurement, candidate, 1, fault))
         return false;
-    /* A race or a stale output: more launches tell which. */
-    return !candidate->wrong || !inspection->varies || cell_is_damaged(&inspection->damage) ||
+    /* Atomics, a race or a stale output: more launches tell which. */
+    return !inspection->varies || cell_is_damaged(&inspection->damage) ||
            (inspection_run(inspection, (size_t)measurement->policy->extra_launches, fault) &&
             conclude_check(measurement, candidate, 1, fault));
 }
@@ -247,16 +247,13 @@ static bool sample(struct measurement *measurement, struct candidate *candidate,
 /* What a caller sees: the host's clock, launches included. */
 static bool sample_eagerly(struct measurement *measurement, struct candidate *candidate,
                            struct fault *fault) {
-    enum {
-        EAGER_SAMPLES = 3
-    };
     if (!json_get_bool(candidate->request, "eager") || !candidate->call || !candidate->calls ||
         candidate->wrong)
         return true;
     struct backend_queue *queue = measurement->session->queue;
     json_t *samples = json_array();
     json_object_set_new(candidate->result, "eager_us", samples);
-    for (size_t i = 0; i < EAGER_SAMPLES; i++) {
+    for (size_t i = 0; i < (size_t)measurement->policy->eager_samples; i++) {
         double start = clock_now();
         bool ok = true;
         for (size_t j = 0; ok && j < candidate->calls; j++)

@@ -4,21 +4,19 @@
 
 #include <math.h>
 
-/* What the host spends on preparing, launching and copying one checked launch. */
-static const double CHECKED_LAUNCH_US = 30;
-
 #define FIELD(name) #name, &policy->name
 
 bool policy_read(const json_t *request, struct policy *policy, struct fault *fault) {
     json_t *given = json_object_get(request, "policy");
     given = given ? json_incref(given) : trial_policy(json_get_bool(request, "final"));
     json_error_t why;
-    int failed = json_unpack_ex(
-        given, &why, 0, "{sF sF sF sF sF sF sF sF sF sF sF sF sF sb}", FIELD(cache_multiple),
-        FIELD(most_copies), FIELD(long_us), FIELD(most_burst), FIELD(rival_factor),
-        FIELD(shortest_burst_us), FIELD(longest_burst_us), FIELD(extra_launches),
-        FIELD(fewest_repeats), FIELD(most_repeats), FIELD(repeats_us), FIELD(cpu_most_repeats),
-        FIELD(cpu_repeats_us), FIELD(alternate_rounds));
+    int failed =
+        json_unpack_ex(given, &why, 0, "{sF sF sF sF sF sF sF sF sF sF sF sF sF sF sF sb}",
+                       FIELD(cache_multiple), FIELD(most_copies), FIELD(long_us), FIELD(most_burst),
+                       FIELD(rival_factor), FIELD(shortest_burst_us), FIELD(longest_burst_us),
+                       FIELD(extra_launches), FIELD(fewest_repeats), FIELD(most_repeats),
+                       FIELD(repeats_us), FIELD(cpu_most_repeats), FIELD(cpu_repeats_us),
+                       FIELD(eager_samples), FIELD(checked_launch_us), FIELD(alternate_rounds));
     json_decref(given);
     return !failed || fault_set(fault, TRIAL_UNSUPPORTED, "the policy: %s", why.text);
 }
@@ -49,5 +47,5 @@ size_t policy_repeats(const struct policy *policy, double launch_us, bool on_cpu
     double budget_us = on_cpu ? policy->cpu_repeats_us : policy->repeats_us;
     double most = on_cpu ? policy->cpu_most_repeats : policy->most_repeats;
     return (size_t)fmax(policy->fewest_repeats,
-                        fmin(budget_us / (launch_us + CHECKED_LAUNCH_US), most));
+                        fmin(budget_us / (launch_us + policy->checked_launch_us), most));
 }

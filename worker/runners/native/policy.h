@@ -7,7 +7,8 @@ struct policy {
     double cache_multiple, most_copies;
     double long_us, most_burst, rival_factor, shortest_burst_us, longest_burst_us;
     double extra_launches, fewest_repeats, most_repeats, repeats_us;
-    double cpu_most_repeats, cpu_repeats_us;
+    double cpu_most_repeats, cpu_repeats_us, eager_samples;
+    double checked_launch_us; /* the host's time to prepare, launch and copy one */
     int alternate_rounds;
 };
 

@@ -1,6 +1,6 @@
 """The format that a built layer computes in, and the kernel class that vLLM chose for it.
 
-A format is {"quant": name, ...}, with the names of docs/bring-up.md. What is not recognised gets a
+A format is {"quant": name, ...}, with the names of docs/models.md. What is not recognised gets a
 name of its own, so that it is never tuned as something else.
 """
 

@@ -21,6 +21,10 @@ def code_hash(pattern: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def kernel_hash() -> str:
+    return code_hash("small_gemm*.py")
+
+
 def describe() -> dict[str, str]:
     import torch
     import triton
@@ -33,7 +37,7 @@ def describe() -> dict[str, str]:
         "vllm": vllm.__version__,
         "torch": str(torch.__version__),
         "triton": triton.__version__,
-        "triton-fp8-gemm": code_hash("small_gemm*.py")[:12],
+        "triton-fp8-gemm": kernel_hash()[:12],
     }
 
 

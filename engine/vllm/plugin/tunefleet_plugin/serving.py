@@ -115,4 +115,8 @@ def take_over(model: Any, vllm_config: Any) -> None:
         with set_current_vllm_config(vllm_config), torch.no_grad():
             _take_layers(model, _usable_tables())
     except Unusable as reason:
-        stand_aside(str(reason))
+        # A draft model is loaded after its target, which the plugin goes on serving.
+        if ROUTES:
+            log.info("tunefleet plugin leaves a further model to stock: %s", reason)
+        else:
+            stand_aside(str(reason))

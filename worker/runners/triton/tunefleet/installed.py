@@ -31,8 +31,10 @@ def open_as_shipped(file: Any, *arguments: Any, **keywords: Any) -> IO[Any]:
     while record and "replaced" in record:
         record = record["replaced"]
     if record:
-        file = Path(file).with_name(record.get("backup", "none"))
-        if not file.is_file():
+        # As `manifest_backup` does, since the manifest may have been edited.
+        suffix = Path(record.get("backup") or "").suffix
+        file = Path(f"{file}{suffix}")
+        if not suffix.startswith(".backup-") or not file.is_file():
             return io.StringIO("{}")
     stream: IO[Any] = open(file, *arguments, **keywords)  # noqa: SIM115
     return stream

@@ -20,7 +20,6 @@ from .validation import Inspection
 # A lone launch reads this much longer than one in a burst, at most: events, a cold start.
 SINGLE_LAUNCH_US = 5.0
 SINGLE_LAUNCH_FACTOR = 1.1
-EAGER_SAMPLES = 3
 
 PHASES = ("load", "inputs", "reference", "check", "capture", "timing")
 
@@ -275,6 +274,6 @@ class Measurement:
             return
         with self._attending(candidate.index, candidate.answer), self._seconds.spent_on("timing"):
             subject, launch_us = candidate.run.eager(), min(candidate.samples)
-            count = 1 if launch_us >= self._policy.long_us else EAGER_SAMPLES
+            count = 1 if launch_us >= self._policy.long_us else self._policy.eager_samples
             times = [self._stopwatch.eager(subject, launch_us) for _ in range(count)]
             candidate.answer["eager_us"] = [round(sample, 3) for sample in times]

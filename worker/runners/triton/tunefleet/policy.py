@@ -8,9 +8,6 @@ from pathlib import Path
 
 from .failure import Json
 
-# What the host spends on preparing, launching and copying one checked launch.
-CHECKED_LAUNCH_US = 30.0
-
 
 @dataclass(frozen=True)
 class Policy:
@@ -28,6 +25,8 @@ class Policy:
     repeats_us: float
     cpu_most_repeats: int
     cpu_repeats_us: float
+    eager_samples: int
+    checked_launch_us: float
 
     def copies(self, size: int, cache_bytes: int) -> int:
         """How many different `size` bytes it takes to outsize the cache."""
@@ -50,7 +49,7 @@ class Policy:
     def repeats(self, launch_us: float, on_cpu: bool) -> int:
         """How many checked launches follow the timed ones."""
         budget_us = self.cpu_repeats_us if on_cpu else self.repeats_us
-        fitting = int(budget_us / (launch_us + CHECKED_LAUNCH_US))
+        fitting = int(budget_us / (launch_us + self.checked_launch_us))
         most = self.cpu_most_repeats if on_cpu else self.most_repeats
         return max(self.fewest_repeats, min(fitting, most))
 

@@ -1,6 +1,5 @@
 """The user's vLLM, really imported, for timing what it runs without tunefleet."""
 
-import gc
 import importlib
 import importlib.util
 import os
@@ -66,26 +65,15 @@ class StockVllm:
         return self._layers[key]
 
     def _import(self) -> Any:
-        os.environ.update(
-            HF_HUB_OFFLINE="1",
-            VLLM_NO_USAGE_STATS="1",
-            TUNEFLEET_PLUGIN="off",
-            VLLM_CACHE_ROOT=str(self._cache / "vllm"),
-            DG_JIT_CACHE_DIR=str(self._cache / f"deep-gemm-{self._libraries[:16]}"),
-        )
+        os.environ["DG_JIT_CACHE_DIR"] = str(self._cache / f"deep-gemm-{self._libraries[:16]}")
         if self._device.backend == "cuda":
             self._hand_nvcc_to_pool()
         sys.path.append(str(self._engine))
-        # Collections would take a fifth of the import's time, and later pause the timings.
-        gc.disable()
-        try:
+        with importlib.import_module("tunefleet_vllm.importing").importing(self._cache / "vllm"):
             builder = importlib.import_module("tunefleet_vllm.stock")
             for loader in builder.LOADERS:
                 vars(importlib.import_module(loader))["open"] = open_as_shipped
             return builder
-        finally:
-            gc.freeze()
-            gc.enable()
 
     def _hand_nvcc_to_pool(self) -> None:
         from torch.utils.cpp_extension import CUDA_HOME

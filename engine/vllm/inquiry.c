@@ -1,4 +1,4 @@
-#include "engine/vllm/inspection.h"
+#include "engine/vllm/inquiry.h"
 
 #include "common/base/clock.h"
 #include "common/base/files.h"
@@ -18,27 +18,27 @@
 /* For the first answer, and for each further one. */
 static const double PATIENCE_SECONDS = 600;
 
-static json_t *flags_of(const struct inspection *inspection, const struct question *question) {
+static json_t *flags_of(const struct inquiry *inquiry, const struct question *question) {
     json_t *flags =
         json_pack("[s o s* s*]", "--tensor-parallel-size", json_sprintf("%" PRId64, question->tp),
                   question->ep ? "--enable-expert-parallel" : NULL,
-                  inspection->trust_remote_code ? "--trust-remote-code" : NULL);
-    if (inspection->dtype)
-        json_array_append_new(flags, json_sprintf("--dtype=%s", inspection->dtype));
-    for (const char *const *word = inspection->serve_flags; *word; word++)
+                  inquiry->trust_remote_code ? "--trust-remote-code" : NULL);
+    if (inquiry->dtype)
+        json_array_append_new(flags, json_sprintf("--dtype=%s", inquiry->dtype));
+    for (const char *const *word = inquiry->serve_flags; *word; word++)
         json_array_append_new(flags, json_text(*word));
     return flags;
 }
 
-static bool write_request(const struct inspection *inspection, const struct question *questions,
+static bool write_request(const struct inquiry *inquiry, const struct question *questions,
                           size_t count, const char *folder) {
     json_t *list = json_array();
     for (const struct question *each = questions; each < questions + count; each++)
         json_array_append_new(list, json_pack("{so so so}", "config", json_text(each->source->text),
                                               "folder", json_text(each->source->folder), "flags",
-                                              flags_of(inspection, each)));
-    json_t *request = json_pack("{so ss? so}", "package", json_text(inspection->vllm->package),
-                                "platform", inspection->platform, "questions", list);
+                                              flags_of(inquiry, each)));
+    json_t *request = json_pack("{so ss? so}", "package", json_text(inquiry->vllm->package),
+                                "platform", inquiry->platform, "questions", list);
     g_autofree char *path = g_build_filename(folder, "request.json", NULL);
     bool ok = json_dump_file(request, path, JSON_COMPACT) == 0;
     json_decref(request);
@@ -85,17 +85,17 @@ static void read_answer(struct question *question, const char *folder, size_t nu
     json_decref(answer);
 }
 
-bool inspection_run(const struct inspection *inspection, struct question *questions, size_t count,
-                    struct error *error) {
-    g_autofree char *folder = g_dir_make_tmp("tunefleet-XXXXXX", NULL);
+bool inquiry_run(const struct inquiry *inquiry, struct question *questions, size_t count,
+                 struct error *error) {
+    g_autofree char *folder = folder_create_temporary("tunefleet", error);
     if (!folder)
-        return error_errno(error, ERROR_FAILED, "cannot make a folder in %s", g_get_tmp_dir());
+        return false;
     g_autofree char *home = paths_data("inspector"), *log = xasprintf("%s/log", folder);
     g_autofree char *script = g_build_filename(home, "main.py", NULL);
-    const char *argv[] = {inspection->vllm->python, script, folder, NULL};
+    const char *argv[] = {inquiry->vllm->python, script, folder, NULL};
     struct process child = {0};
     struct error ignored;
-    if (inspection->vllm->python && write_request(inspection, questions, count, folder) &&
+    if (inquiry->vllm->python && write_request(inquiry, questions, count, folder) &&
         process_start(&child, &(struct process_options){.argv = argv, .log_path = log}, &ignored))
         wait_for_answers(&child, folder);
     for (size_t i = 0; has_file(folder, "able") && i < count; i++)

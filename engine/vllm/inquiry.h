@@ -18,7 +18,7 @@ struct question {
     int64_t token_budget;
 };
 
-struct inspection {
+struct inquiry {
     const struct vllm_install *vllm;
     const char *platform;           /* NULL: that of the card that is here */
     const char *const *serve_flags; /* ends with NULL */
@@ -27,7 +27,7 @@ struct inspection {
 };
 
 /* Answers all the questions with one child. */
-MUST_CHECK bool inspection_run(const struct inspection *inspection, struct question *questions,
-                               size_t count, struct error *error);
+MUST_CHECK bool inquiry_run(const struct inquiry *inquiry, struct question *questions, size_t count,
+                            struct error *error);
 /* Frees its answer. */
 void question_free(struct question *question);
