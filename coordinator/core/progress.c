@@ -6,6 +6,7 @@
 #include "coordinator/core/cards.h"
 #include "coordinator/core/final.h"
 #include "coordinator/core/race.h"
+#include "coordinator/core/stock.h"
 #include "coordinator/core/usage.h"
 
 #include <math.h>
@@ -17,6 +18,8 @@ enum {
     /* About how many of the best config's launches each lasts, where launches are long. */
     TRIAL_LAUNCHES = 4,
     FINAL_LAUNCHES = 80,
+    /* About what a runner takes to import vLLM and build its layers, before its first final. */
+    STOCK_START_SECONDS = 25,
 };
 
 struct tally {
@@ -165,11 +168,26 @@ static bool awaits_a_driver(const struct core *core, const struct campaign *camp
     return false;
 }
 
+static double stock_start_seconds(const struct core *core, const struct campaign *campaign) {
+    bool times_stock = false;
+    double since = core->now;
+    for (size_t i = 0; i < campaign->job_count; i++) {
+        const struct job *job = campaign->jobs[i];
+        if (job->final_readings)
+            return 0;
+        if (job->phase <= JOB_LOADING || job->phase == JOB_DONE || !stock_settings(job->cells))
+            continue;
+        times_stock = true;
+        since = job->phase == JOB_EXPLORE ? since : fmin(since, job->phase_began);
+    }
+    return times_stock ? fmax(STOCK_START_SECONDS - (core->now - since), 0) : 0;
+}
+
 static void add_times(json_t *progress, const struct core *core, const struct campaign *campaign,
                       const struct tally *tally, bool finished) {
     double elapsed = core->now - campaign->began;
-    double left =
-        fmax(fmin(tally->seconds_left + PUBLISH_SECONDS, campaign->deadline - core->now), 0);
+    double work = tally->seconds_left + stock_start_seconds(core, campaign) + PUBLISH_SECONDS;
+    double left = fmax(fmin(work, campaign->deadline - core->now), 0);
     bool building = !finished && awaits_a_driver(core, campaign);
     bool known = !tally->unbound && !tally->blocked && !building;
     json_object_set_new(progress, "driver_compiling", json_boolean(building));

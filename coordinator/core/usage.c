@@ -58,6 +58,8 @@ static double count_seconds(const struct lease *lease, const Wire__Result *resul
         if (lease->kind == LEASE_EXPLORE && text_is_choice(part, "timing|capture|overhead"))
             job->steady_seconds += seconds;
         job->phase_seconds += text_equal(part, "compile wait") ? seconds : 0;
+        /* Planning the first finals imports vLLM, which says nothing about the rest. */
+        job->phase_seconds -= lease->kind == LEASE_FINAL && text_equal(part, "plan") ? seconds : 0;
     }
     job->phase_seconds += working;
     job->steady_trials += lease->kind == LEASE_EXPLORE ? (double)result->n_trials : 0;
