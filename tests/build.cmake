@@ -1,7 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# Each tests/unit/test_NAME.c is a cmocka program, which test_unit.py runs.
-file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+# Each tests/*/test_NAME.c is a cmocka program, which test_units.py runs.
+file(GLOB unit_tests CONFIGURE_DEPENDS tests/*/test_*.c)
 foreach(source IN LISTS unit_tests)
     get_filename_component(name "${source}" NAME_WE)
     add_executable(${name} "${source}")

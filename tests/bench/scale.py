@@ -1,4 +1,4 @@
-"""Cluster benchmarks, on simulated workers that replay recorded landscapes (docs/scale.md)."""
+"""Cluster benchmarks, on simulated workers that replay recorded landscapes (docs/figures.md)."""
 
 import argparse
 import functools

@@ -1,7 +1,7 @@
 /* query_checks URI [PATTERN]: the connection and its queries, against an empty database. */
 #include "common/base/json.h"
 #include "db/query.h"
-#include "tests/unit/unit.h"
+#include "tests/unit.h"
 
 #include <math.h>
 #include <stdlib.h>

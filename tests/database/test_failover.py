@@ -4,8 +4,8 @@ import signal
 
 import pytest
 from cluster import Cluster
+from coordinator.audit import INVARIANTS, audit, campaign, runners, running_campaigns, trial_count
 from database.store import config, dense_name, vllm_bytes
-from faults.audit import INVARIANTS, audit, campaign, runners, running_campaigns, trial_count
 from harness import free_endpoint, run, run_json, wait_until
 from postgres import Postgres, query
 

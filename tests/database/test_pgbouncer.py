@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from cluster import Cluster
+from coordinator.audit import audit, campaign, runners
 from dashboard.server import serve
-from faults.audit import audit, campaign, runners
 from harness import BUILD, DEPS, MOCK, free_endpoint, free_port, run, run_json
 from postgres import query
 

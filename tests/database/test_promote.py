@@ -97,3 +97,9 @@ def test_a_promotion_brings_its_environment_and_a_rollback_takes_it_back(store):
     assert stale() == [128]
     run("rollback", 1)
     assert stale() == []
+
+
+def test_the_suggested_export_names_the_target_channel_alone(store):
+    store.release(cell(), channel="staging")
+    said = run("promote", 1, "--channel", "staging", "--to", "live").stdout
+    assert "    tunefleet export --channel live --release 2 --out DIR\n" in said

@@ -133,3 +133,14 @@ def test_an_entry_that_only_an_old_worker_checked_is_marked_until_it_is_checked_
     store.release(cell(checks=None))
     assert "only the checks of 0.1.0" in run("export", "--out", out).stdout
     assert store.release(cell()) == 2 and "0.1.0" not in run("export", "--out", out).stdout
+
+
+def test_an_int8_race_does_not_speak_for_block_fp8_layers(store):
+    times = {"stock_us": 100.0, "served_us": 50.0, "stock_runs_kernel": True}
+    store.release(*(cell(batch=size, **times) for size in SIZES), device=H100)
+    int8, choice = {"N": 256, "K": 256, "dtype": "bfloat16"}, {"implementation": "torch._int_mm"}
+    notes = {"environment": {"torch": "2"}, "stock_kernel": "Cutlass"}
+    raced = (cell(int8, size, choice, notes=notes, **times) for size in SIZES)
+    store.release(*raced, kernel="vllm-int8-choice", device=H100)
+    (verdict,) = run_json("report")["verdict"]
+    assert {part["kernel"] for part in verdict["parts"]} == {"vllm-fp8-gemm", "vllm-int8-choice"}

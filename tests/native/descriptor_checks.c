@@ -2,7 +2,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "tests/native/rig.h"
-#include "tests/unit/unit.h"
+#include "tests/unit.h"
 #include "worker/runners/native/workspace.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* e4m3_checks FOLDER BACKEND UUID: every E4M3 code, on the host and on the device. */
 #include "tests/native/rig.h"
-#include "tests/unit/unit.h"
+#include "tests/unit.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from driver.fake_cards import driver_environment, onednn_environment
+from cards.fake_cards import driver_environment, onednn_environment
 from harness import run, run_json
 from native.protocol import PLANTED, RMSNORM
 

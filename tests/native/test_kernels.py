@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import pytest
-from driver.fake_cards import run_program
+from cards.fake_cards import run_program
 from harness import DEPS
 from native.protocol import RMSNORM, built_in, copy_kernel, default_config, passes
 

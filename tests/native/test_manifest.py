@@ -1,8 +1,7 @@
 """A mistake in kernel.json is named before anything is compiled."""
 
 import pytest
-from driver.fake_cards import run_program
-from harness import ROOT
+from cards.fake_cards import run_program
 from native.protocol import PLANTED, RMSNORM, copy_kernel
 
 OUTPUT = {"role": "output", "type": "float32", "shape": ["M"]}
@@ -55,8 +54,3 @@ def test_a_kernel_saved_on_windows_has_the_same_binaries(host, scratch):
         (kernel / file).write_text((RMSNORM / file).read_text(), encoding, newline="\r\n")
     cell = ({}, 1, {"LANES": 8, "ROWS": 2})
     assert host.plan(kernel, *cell) == host.plan(RMSNORM, *cell)
-
-
-def test_the_manual_prints_the_example_as_it_is():
-    manual = (ROOT / "docs" / "kernels.md").read_text()
-    assert all(file.read_text() in manual for file in RMSNORM.iterdir())

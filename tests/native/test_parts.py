@@ -1,7 +1,7 @@
 """The C programs beside this file, on PoCL and through the Level Zero test driver."""
 
 import pytest
-from driver.fake_cards import card_uuid, driver_environment, run_program
+from cards.fake_cards import card_uuid, driver_environment, run_program
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import subprocess
 from array import array
 
 import pytest
-from driver.fake_cards import onednn_environment, run_program
+from cards.fake_cards import onednn_environment, run_program
 from harness import DEPS, ROOT, TORCH_PYTHON
 from native.protocol import Host, built_in, passes
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from driver.fake_cards import pocl_environment
+from cards.fake_cards import pocl_environment
 from harness import run_json
 from native.protocol import Host, built_in, copy_kernel, default_config, passes
 

@@ -138,6 +138,9 @@ def serve(request):
         config = server.configure(folder, request.get("flags", []), enforce_eager=True)
         libraries.CALLS.clear()
         model = load(config)
+        if request.get("draft"):
+            Path(folder, "config.json").write_text(json.dumps(MODEL))
+            load(server.configure(folder, [], enforce_eager=True))
         answer = {"warm_up": list(libraries.CALLS), "log": lines.said}
         answer["compile_factor"] = envs.compile_factors().get("TUNEFLEET_PLUGIN_STATE")
     if not request["sizes"]:

@@ -62,6 +62,15 @@ def test_each_size_gets_the_fastest_implementation_and_its_tuned_config(tune, sc
     assert "MarlinKernel: it repacks" in done.stdout and "PYTHONPATH=" in done.stdout
 
 
+def test_a_report_counts_a_raced_layer_once(tune, database):
+    model = ["--model", "qwen3-8b-fp8", "--batch-sizes", 1]
+    assert "\nall " not in tune({OWN: {"time": 0.7}}, targets=model).stdout
+    report = run_json("report", *model, "--db", database)
+    times = [f["entries"][0]["time_us"] for f in report["files"] if f["kernel"] == TRITON]
+    (step,) = report["models"][0]["forward_pass"]
+    assert step["time_us"] == pytest.approx(36 * sum(times))
+
+
 def test_the_plugin_reads_what_export_wrote_with_nothing_but_python(tune, scratch):
     tune({OWN: {"time": 0.7}})
     script = """

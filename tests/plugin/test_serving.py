@@ -46,6 +46,13 @@ def test_one_trace_switches_by_batch_size_on_an_h100(h100):
     assert {name for name, _ in served["warm_up"]} == {name for name, _ in ran(served).values()}
 
 
+def test_an_unquantised_draft_model_does_not_make_the_plugin_look_absent(h100):
+    h100.write_table(512, 256, {1: OWN})
+    served = h100.serve(QKV, [1], draft=True)
+    assert ran(served) == {1: (OWN_KERNEL, 1)}
+    assert "took over" in served["log"][0] and "leaves a further model" in served["log"][1]
+
+
 def test_one_trace_switches_between_a_16_bit_and_a_quantised_input_on_a_b70(b70):
     b70.write_table(512, 256, {1: W8A16, 4: OWN, 8: TRITON})
     served = b70.serve(QKV, [1, 4, 8, 9])

@@ -1,4 +1,4 @@
-/* Many simulated workers in one process, each with a thread and a connection (docs/scale.md). */
+/* Many simulated workers in one process, each with a thread and a connection (docs/figures.md). */
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/process.h"
