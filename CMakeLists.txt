@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tunefleet VERSION 0.1.0 LANGUAGES C)
+project(tunefleet VERSION 0.2.0 LANGUAGES C)
 
 option(TUNEFLEET_WERROR "Treat warnings as errors" OFF)
 option(TUNEFLEET_SANITIZE "Build with ASan and UBSan" OFF)
@@ -14,6 +14,8 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+# Debian 12 has the oldest GLib that we build with, so what later ones deprecate is no warning.
+add_compile_definitions(GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-format-truncation)
 if(TUNEFLEET_WERROR)

@@ -13,10 +13,12 @@ import threading
 from pathlib import Path
 
 import zmq
+from compat.exports import exported
 from google.protobuf.json_format import MessageToDict
 from harness import MOCK, ROOT, TUNEFLEET, Background, mock_script, run, run_json
 from mock.coordinator import envelope_class
 from postgres import PROGRAMS, Postgres
+from prove.serving import StandIn
 
 EXAMPLES = ROOT / "examples" / "kernels"
 SMALL = ["--batch-sizes", "1,64", "--budget", "4"]
@@ -25,6 +27,7 @@ TILES = {"BLOCK_SIZE_M": 64, "BLOCK_SIZE_N": 64, "BLOCK_SIZE_K": 128, "GROUP_SIZ
 UNFINISHED = ["tune", "--shape", "2048x512", "--batch-sizes", "1,64", "--compile-slots", "1"]
 QUERIES = [
     ["releases"],
+    ["releases", "--log"],
     ["status"],
     ["diff", "1", "2"],
     ["history", "--shape", "512x512", "--batch-sizes", "1", "--device", "Simulated card"],
@@ -95,13 +98,23 @@ def fill(database, folder):
     unfinished.wait()
 
 
+def fill_with_a_real_cards_files(database, folder):
+    """LoRA and Mamba files, the plugin's tables, a promotion and a proof."""
+    db, race = ["--db", database], {"triton-fp8-gemm": {"time": 0.7}}
+    card = mock_script(simulated=False, stock={"factor": 0.5}, race=race)
+    del card["TUNEFLEET_SIMULATED_CARDS"]
+    staged = [*SMALL, *db, "--channel", "staging"]
+    run("tune", "--model", "qwen3-8b-fp8", "--lora-rank", 16, "--plugin", *staged, env=card)
+    mamba = ["--kernel", "vllm-mamba-decode", "--shape", "64x64x128"]
+    run("promote", run_json("tune", *mamba, *staged, env=card)["release"], "--to", "main", *db)
+    vllm = StandIn(folder, database)
+    arms = ["--arms", "stock,triton-tuned", "--release", vllm.release]
+    run(*vllm.command(*arms), env=vllm.variables())
+
+
 def exports(database, folder):
-    found = {}
-    for number in (release["release"] for release in run_json("releases", "--db", database)):
-        out = folder / f"release{number}"
-        run("export", "--release", number, "--out", out, "--db", database)
-        found[number] = {path.name: path.read_text() for path in out.glob("*=*.json")}
-    return found
+    numbers = [release["release"] for release in run_json("releases", "--db", database)]
+    return {number: exported(number, folder, ["--db", database]) for number in numbers}
 
 
 def main():
@@ -113,8 +126,11 @@ def main():
         os.environ["TUNEFLEET_STATE"] = str(folder / "state")
         try:
             fill(database, folder)
+            messages = record_cluster(database, folder)
+            fill_with_a_real_cards_files(database, folder)
             recorded = {
-                "messages": record_cluster(database, folder),
+                "messages": messages,
+                "proofs": run_json("report", "--device", "H100", "--db", database)["proofs"],
                 "exports": exports(database, folder),
                 "answers": [[query, run_json(*query, "--db", database)] for query in QUERIES],
                 "unfinished": UNFINISHED,

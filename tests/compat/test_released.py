@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 import zmq
+from compat.exports import exported
 from google.protobuf.json_format import MessageToDict
-from harness import MOCK, TORCH_PYTHON, run, run_json
+from harness import MOCK, TORCH_PYTHON, run_json
 from mock.coordinator import Coordinator, envelope_class
 from postgres import PROGRAMS
 
@@ -62,8 +63,16 @@ def stored_kernel(name, sql, scratch):
 def test_every_release_exports_the_same_bytes(recorded, restored, scratch):
     assert len(recorded["exports"]) >= 5
     for number, files in recorded["exports"].items():
-        run("export", "--release", number, "--out", scratch / number, *restored)
-        assert {path.name: path.read_text() for path in scratch.glob(f"{number}/*=*")} == files
+        assert exported(number, scratch, restored) == files
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:], ids=lambda folder: folder.name)
+def test_what_came_after_the_first_release_is_recorded_too(recorded, restored):
+    names = " ".join(name for files in recorded["exports"].values() for name in files)
+    for kind in ("_SHRINK.json", "_EXPAND_", "headdim=", "tunefleet_plugin/choices=fp8"):
+        assert kind in names
+    assert recorded["proofs"]
+    assert_holds(run_json("report", "--device", "H100", *restored)["proofs"], recorded["proofs"])
 
 
 def test_commands_give_the_same_json(recorded, restored):
