@@ -39,7 +39,7 @@ test-full: test
 	@scripts/install-test-deps full
 	$(PYTEST) -m full
 
-# The benchmarks' programs, optimised. tests/bench/README.md lists the commands.
+# The benchmarks' programs, optimised. docs/figures.md names the commands.
 bench: test-deps
 	@cmake -S . -B build -G Ninja -DTUNEFLEET_TESTS=ON >/dev/null
 	@cmake --build build -j $(JOBS)

@@ -1,4 +1,4 @@
-"""A row-wise softmax: the worked example of docs/triton-kernels.md."""
+"""A row-wise softmax: the worked example of docs/own-kernel.md."""
 
 import torch
 import triton
