@@ -223,6 +223,11 @@ bool ledger_is_fresh(const struct ledger *ledger, uint64_t config, size_t group)
     return ledger_find(ledger, config, group) == LEDGER_NONE && !is_wrong(ledger, config);
 }
 
+bool ledger_is_taken(const struct ledger *ledger, uint64_t config) {
+    size_t probe = 0;
+    return next_point_of(ledger, config, &probe) != LEDGER_NONE;
+}
+
 bool ledger_has_settled(const struct ledger *ledger, uint64_t config) {
     size_t probe = 0, point;
     while ((point = next_point_of(ledger, config, &probe)) != LEDGER_NONE)

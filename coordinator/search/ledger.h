@@ -83,6 +83,8 @@ void ledger_record(struct ledger *ledger, size_t index, const struct search_tria
 size_t ledger_find(const struct ledger *ledger, uint64_t config, size_t group);
 /* Not yet tried in the group, and not known to be wrong. */
 bool ledger_is_fresh(const struct ledger *ledger, uint64_t config, size_t group);
+/* Whether any group has the config, if only in flight. */
+bool ledger_is_taken(const struct ledger *ledger, uint64_t config);
 /* Whether any group has the results of the config. */
 bool ledger_has_settled(const struct ledger *ledger, uint64_t config);
 /* Whether the cell is as fast as its card's memory allows, so that no config can gain much. */

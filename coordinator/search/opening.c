@@ -57,13 +57,6 @@ void opening_hint(struct opening *opening, size_t cell, uint64_t config) {
     opening->hints[i].weight += 1 / (rank * rank);
 }
 
-static bool is_taken(const struct ledger *ledger, uint64_t config) {
-    for (size_t group = 0; group < ledger->group_count; group++)
-        if (ledger_find(ledger, config, group) != LEDGER_NONE)
-            return true;
-    return false;
-}
-
 /* The weightiest untried hint that suits the cell. With LEDGER_NONE, the weightiest of any cell
  * that no group has taken: the model decides where else a config is worth a binary. */
 static const struct hint *best_hint(const struct opening *opening, size_t cell) {
@@ -74,7 +67,7 @@ static const struct hint *best_hint(const struct opening *opening, size_t cell) 
         size_t group = hint->proposal.group;
         if ((!best || hint->weight > best->weight) && ledger_affords(ledger, group) &&
             ledger_is_fresh(ledger, hint->proposal.config, group) &&
-            (cell == LEDGER_NONE ? !is_taken(ledger, hint->proposal.config)
+            (cell == LEDGER_NONE ? !ledger_is_taken(ledger, hint->proposal.config)
                                  : (group == ledger->cells[cell].group &&
                                     ledger_allows(ledger, cell, hint->proposal.config))))
             best = hint;

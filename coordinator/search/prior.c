@@ -42,11 +42,7 @@ json_t *prior_built_in(const char *kernel) {
 }
 
 bool prior_is_trusted(const json_t *prior, const char *device_model) {
-    const json_t *models = json_object_get(prior, "trusted_on");
-    for (size_t i = 0; i < json_array_size(models); i++)
-        if (text_equal(json_string_value(json_array_get(models, i)), device_model))
-            return true;
-    return false;
+    return json_contains_text(json_object_get(prior, "trusted_on"), device_model);
 }
 
 /* In doublings; infinite unless both are numbers or they are equal. */

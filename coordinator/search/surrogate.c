@@ -22,7 +22,6 @@ enum {
 static const float WEIGHT_POWER = 0.76F;
 
 struct surrogate {
-    const struct ledger *ledger;
     struct rng rng;
     struct roles roles;
     struct prospects prospects;
@@ -34,7 +33,7 @@ struct surrogate {
 
 struct surrogate *surrogate_new(const struct ledger *ledger, uint64_t seed) {
     struct surrogate *surrogate = xcalloc(1, sizeof *surrogate);
-    surrogate->ledger = surrogate->prospects.ledger = ledger;
+    surrogate->prospects.ledger = ledger;
     surrogate->rng = (struct rng){seed};
     roles_init(&surrogate->roles, ledger->space);
     surrogate->cache = (struct evidence_cache){ledger, surrogate->roles.similarity,
@@ -55,23 +54,24 @@ void surrogate_free(struct surrogate *surrogate) {
 }
 
 static bool has_grown(const struct surrogate *surrogate, size_t since, size_t parts) {
-    return surrogate->ledger->settled_count - since > since / parts;
+    return surrogate->prospects.ledger->settled_count - since > since / parts;
 }
 
 static void learn(struct surrogate *surrogate, const struct scores *scores,
                   const struct delegate *delegates) {
-    size_t count = surrogate->ledger->group_count;
+    size_t count = surrogate->prospects.ledger->group_count;
     struct score_patterns *by_group = xcalloc(count, sizeof *by_group);
     for (size_t i = 0; i < count; i++)
         score_patterns_init(&by_group[i], scores, i, delegates,
                             surrogate->prospects.expected_count);
     roles_learn(&surrogate->roles, by_group, count, &surrogate->rng);
     free(by_group);
-    surrogate->learnt_at = surrogate->ledger->settled_count;
+    surrogate->learnt_at = surrogate->prospects.ledger->settled_count;
 }
 
 static void draw_candidates(struct surrogate *surrogate, const struct delegate *delegates,
                             size_t count) {
+    const struct ledger *ledger = surrogate->prospects.ledger;
     struct candidates *candidates = &surrogate->prospects.candidates;
     uint64_t promising[CANDIDATES_MAX];
     bool kept[CANDIDATES_MAX];
@@ -81,16 +81,15 @@ static void draw_candidates(struct surrogate *surrogate, const struct delegate *
         if (kept[i])
             promising[promising_count++] = candidates->configs[i];
     /* Candidates in flight stay, because the expected gains need their forecasts. */
-    for (size_t i = 0; i < surrogate->ledger->point_count && promising_count < 2 * MAX_PROMISING;
-         i++)
-        if (!surrogate->ledger->points[i].settled)
-            promising[promising_count++] = surrogate->ledger->points[i].config;
-    candidates_draw(candidates, surrogate->ledger, delegates, count, promising, promising_count,
+    for (size_t i = 0; i < ledger->point_count && promising_count < 2 * MAX_PROMISING; i++)
+        if (!ledger->points[i].settled)
+            promising[promising_count++] = ledger->points[i].config;
+    candidates_draw(candidates, ledger, delegates, count, promising, promising_count,
                     &surrogate->rng);
 }
 
 static void fit(struct surrogate *surrogate) {
-    const struct ledger *ledger = surrogate->ledger;
+    const struct ledger *ledger = surrogate->prospects.ledger;
     struct scores scores;
     scores_init(&scores, ledger);
     size_t count; /* the same each time */
@@ -129,7 +128,7 @@ static enum surrogate_verdict choose(struct surrogate *surrogate, double least_g
 
 enum surrogate_verdict surrogate_propose(struct surrogate *surrogate, double least_gain,
                                          struct search_proposal *proposal) {
-    const struct ledger *ledger = surrogate->ledger;
+    const struct ledger *ledger = surrogate->prospects.ledger;
     if (surrogate->prospects.expected && !has_grown(surrogate, surrogate->fitted_at, FIT_PARTS)) {
         for (; surrogate->known_points < ledger->point_count; surrogate->known_points++)
             for (size_t i = 0; i < surrogate->prospects.expected_count; i++)
