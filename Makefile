@@ -31,8 +31,9 @@ test-build: test-deps
 lint: test-build
 	@scripts/lint
 
+# One process more than cores, since many tests wait for a server.
 test: lint
-	$(PYTEST) -n $(JOBS) -m "not full"
+	$(PYTEST) -n $$(($(JOBS) + 1)) --dist worksteal -m "not full"
 
 test-full: test
 	@scripts/install-packages full

@@ -25,7 +25,8 @@ class Cluster:
         return self
 
     def __exit__(self, failure, *_):
-        for process in reversed(self.processes):
+        # A worker whose coordinator has gone waits for it, to deliver its last results.
+        for process in sorted(reversed(self.processes), key=lambda p: "coordinator" in p.args):
             process.send_signal(signal.SIGINT)
             process.send_signal(signal.SIGCONT)
             try:

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from harness import TUNEFLEET, Background, assert_no_sanitizer_report
 from postgres import Postgres, query
 
 KEPT_VARIABLES = {"TUNEFLEET_BUILD", "TUNEFLEET_DEPS"}
+
+# Without bytecode, each process that imports torch or vLLM compiles thousands of files.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The stand-ins start with `env python3`, which may otherwise be a version manager's slow shim.
+os.environ["PATH"] = f"{Path(sys.executable).resolve().parent}:{os.environ['PATH']}"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -57,7 +63,8 @@ def postgres():
 
 @pytest.fixture
 def database(postgres):
-    return postgres.new_database()
+    yield postgres.new_database()
+    postgres.drop_databases()
 
 
 @pytest.fixture

@@ -70,6 +70,12 @@ class Postgres:
         query(self.uri("postgres"), f"CREATE DATABASE {name}")
         return self.uri(name)
 
+    def drop_databases(self):
+        """Or a run would hold gigabytes of them."""
+        made = "SELECT datname FROM pg_database WHERE datname LIKE 'test%'"
+        for (name,) in query(self.uri("postgres"), made):
+            query(self.uri("postgres"), f"DROP DATABASE {name} WITH (FORCE)")
+
 
 def query(uri, statement, *parameters):
     """Runs one statement, with %s placeholders, and gives its rows as tuples."""

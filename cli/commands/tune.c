@@ -36,8 +36,10 @@ static bool find_backend(const struct options *options, char backend[8], struct 
     struct device *devices = NULL;
     size_t count = 0;
     g_autofree char *selection = NULL;
-    bool ok = scope_local_cards(options, &selection, error) &&
-              devices_discover(selection, &devices, &count, error) &&
+    /* If no card is of the --device model, the coordinator refuses, and names the cards. */
+    if (!scope_local_cards(options, &selection, &(struct error){0}))
+        selection = g_strdup(options_text(options, "devices"));
+    bool ok = devices_discover(selection, &devices, &count, error) &&
               drivers_accept_cards(selection, devices, count, error);
     if (ok && count)
         snprintf(backend, 8, "%s", devices[0].backend);

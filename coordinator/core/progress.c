@@ -66,17 +66,10 @@ double progress_finals_seconds(const struct core *core, const struct job *job) {
     return left * each / cards_for(core, job);
 }
 
-static size_t job_budget(const struct job *job) {
-    double whole = 0;
-    for (size_t i = 0; i < job->group_count; i++)
-        whole += (double)kernel_rules_space(job->rules)->size * job->groups[i].binaries;
-    double budget = search_budget(job->search);
-    return fmin(budget > 0 ? fmin(budget, whole) : whole, 1e15);
-}
-
 /* The cards and the compilers work side by side, so the slower of them decides. */
 static double explore_seconds(const struct core *core, const struct job *job) {
-    double binaries = fmax((double)job_budget(job) - search_binaries_spent(job->search), 0);
+    double binaries =
+        fmax((double)search_most_binaries(job->search) - search_binaries_spent(job->search), 0);
     double trials = search_trials_left(job->search);
     for (size_t i = 0; i < job->probe_count; i++) {
         const struct probe *probe = job->probes[i];
@@ -113,7 +106,7 @@ static void tally_job(struct tally *tally, const struct core *core, const struct
         tally->failures[i] += job->failures[i];
     if (job->search) {
         tally->binaries += search_binaries_spent(job->search);
-        tally->budget += job_budget(job);
+        tally->budget += search_most_binaries(job->search);
     }
     tally_cells(tally, job);
     bool refused = false;

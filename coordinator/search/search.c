@@ -275,29 +275,28 @@ size_t search_binaries_spent(const struct search *search) {
     return search->ledger.spent;
 }
 
-size_t search_budget(const struct search *search) {
+size_t search_most_binaries(const struct search *search) {
     const struct ledger *ledger = &search->ledger;
-    if (ledger->budget != SIZE_MAX)
-        return ledger->budget;
-    double everything = 0;
-    for (size_t i = 0; i < ledger->group_count; i++)
-        everything += (double)ledger->space->size * ledger->groups[i].binaries;
-    return (size_t)fmin(everything, 0x1p53);
+    double whole = (double)ledger->space->size * (double)binaries_a_config(ledger);
+    return (size_t)fmin(fmin(whole, (double)ledger->budget), 0x1p53);
+}
+
+size_t search_budget(const struct search *search) {
+    return search->ledger.budget == SIZE_MAX ? search_most_binaries(search) : search->ledger.budget;
 }
 
 double search_trials_left(const struct search *search) {
     const struct ledger *ledger = &search->ledger;
     /* Scouts go to the group with the most cells. Transplants favour the larger groups. */
-    double most = 0, weighted = 0, weights = 0, whole = 0;
+    double most = 0, weighted = 0, weights = 0;
     for (const struct ledger_group *at = ledger->groups; at < ledger->groups + ledger->group_count;
          at++) {
         double each = (double)at->cell_count / at->binaries;
         most = fmax(most, each);
         weighted += each * sqrt((double)at->cell_count);
         weights += sqrt((double)at->cell_count);
-        whole += (double)ledger->space->size * at->binaries;
     }
-    double left = fmax(fmin((double)ledger->budget, whole) - (double)ledger->spent, 0);
+    double left = fmax((double)search_most_binaries(search) - (double)ledger->spent, 0);
     double scouts = fmin(fmax((double)ledger->scouting - (double)ledger->spent, 0), left);
     return scouts * most + (left - scouts) * weighted / fmax(weights, 1);
 }

@@ -90,6 +90,8 @@ double search_time_us(const struct search *search, size_t cell, uint64_t config)
 double search_best_us(const struct search *search, size_t cell);
 size_t search_binaries_spent(const struct search *search);
 size_t search_budget(const struct search *search);
+/* The budget, or the whole space if that is smaller. */
+size_t search_most_binaries(const struct search *search);
 /* About how many trials the rest of the budget will take. */
 double search_trials_left(const struct search *search);
 /* How long a compile is worth waiting for, from those seen so far. 0: no opinion yet. */

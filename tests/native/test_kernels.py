@@ -73,5 +73,7 @@ def test_sources_need_no_extension(scratch, kernel):
     clang = DEPS / "clang-tools" / "bin" / "clang"
     compiler = [clang, "-target", "nvptx64-nvidia-nvcl", "-cl-std=CL1.2", "-fsyntax-only"]
     strict = ["-Xclang", "-cl-ext=-all", "-pedantic", "-Werror", "-nocudalib"]
+    # Unlike its header, clang 14's table of built-ins takes vload_half for half arithmetic.
+    strict += ["-cl-no-stdinc", "-Xclang", "-finclude-default-header"]
     for dtype in ("-UTF_FLOAT16", "-DTF_FLOAT16"):
         subprocess.run([*compiler, *strict, dtype, *sources], check=True)

@@ -10,8 +10,9 @@ const char *__lsan_default_options(void) {
     return "print_suppressions=0";
 }
 
+/* ASan can misjudge the size of a driver's thread-local data, and then scans gigabytes at exit. */
 const char *__asan_default_options(void) {
-    return "protect_shadow_gap=0:allocator_may_return_null=1";
+    return "protect_shadow_gap=0:allocator_may_return_null=1:intercept_tls_get_addr=0";
 }
 
 #endif
