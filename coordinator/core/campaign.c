@@ -16,7 +16,7 @@
 
 static const double REPORT_EVERY_SECONDS = 0.24;
 /* The time kept for finals is generous, since a cell that misses its final gets no entry. */
-static const double FINALS_RESERVE_FACTOR = 1.5;
+static const double FINALS_RESERVE_FACTOR = 1.25;
 static const double FINALS_RESERVE_COMPILES = 3;
 
 static void take_limits(const struct core *core, struct campaign *campaign,

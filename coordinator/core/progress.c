@@ -4,7 +4,6 @@
 #include "coordinator/core/actions.h"
 #include "coordinator/core/blocked.h"
 #include "coordinator/core/cards.h"
-#include "coordinator/core/final.h"
 #include "coordinator/core/race.h"
 #include "coordinator/core/stock.h"
 #include "coordinator/core/usage.h"
@@ -21,6 +20,11 @@ enum {
     /* About what a runner takes to import vLLM and build its layers, before its first final. */
     STOCK_START_SECONDS = 25,
 };
+
+/* Both are fitted to campaigns on an H100. A search leaves its worst configs behind and cuts ever
+ * more losers short, so the trials to come cost less than those so far. */
+static const double LATER_TRIALS_COST = 0.7;
+static const double FINAL_OVERHEAD_IN_TRIALS = 58;
 
 struct tally {
     size_t cells, done, reused, failed, binaries, budget, trials;
@@ -53,7 +57,7 @@ static double expected_final_seconds(const struct job *job) {
         launches_us += search_best_us(job->search, i);
     double launch = launches_us / 1e6 / fmax((double)job->searched_count, 1);
     double trial = usual_trial_seconds(job);
-    return FINAL_COST_IN_TRIALS * fmax(trial - TRIAL_LAUNCHES * launch, trial / 4) +
+    return FINAL_OVERHEAD_IN_TRIALS * fmax(trial - TRIAL_LAUNCHES * launch, trial / 4) +
            FINAL_LAUNCHES * launch;
 }
 
@@ -77,8 +81,8 @@ static double explore_seconds(const struct core *core, const struct job *job) {
         binaries += group->binaries / 2.0;
         trials += probe->waiting_cells ? probe->waiting_cells : group->cell_count;
     }
-    return fmax(trials * usual_trial_seconds(job) / cards_for(core, job),
-                binaries * job->compile_seconds / fmax(job->usable_slots, 1));
+    return LATER_TRIALS_COST * fmax(trials * usual_trial_seconds(job) / cards_for(core, job),
+                                    binaries * job->compile_seconds / fmax(job->usable_slots, 1));
 }
 
 static void tally_cells(struct tally *tally, const struct job *job) {
