@@ -1,11 +1,17 @@
 """The environment in which the real Level Zero loader finds the test driver (see driver.h)."""
 
+import ctypes
 import json
 import subprocess
 
 from harness import BUILD, DEPS, ROOT, assert_no_sanitizer_report, environment
 
 LOADERS = ("system", "newer")
+
+
+def reaches_sysman(loader):
+    """Debian 12's loader has no way into Sysman."""
+    return loader == "newer" or hasattr(ctypes.CDLL("libze_loader.so.1"), "zesInit")
 
 
 def card_uuid(index):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cards.fake_cards import card_uuid, driver_environment
+from cards.fake_cards import LOADERS, card_uuid, driver_environment, reaches_sysman
 from cluster import Cluster
 from harness import wait_until
 from native.protocol import PLANTED
@@ -12,19 +12,13 @@ FAULTS = {"north": "0:hang,0:throttle,0:wrap,1:broken", "south": "0:lost,0:denie
 WIDTHS = (16, 32, 48)
 BATCHES = (1, 2, 3, 4, 6, 8)
 UNKNOWN = (None, None, None, False)
-# Host, card: clock, temperature, throttling, disturbed. Debian's loader has no way into Sysman.
+# Host, card: clock, temperature, throttling, disturbed.
 READINGS = {
-    "newer": {
-        ("north", card_uuid(0), 2000, 50, "none", False),
-        ("south", card_uuid(0), *UNKNOWN),
-        ("south", card_uuid(1), 2001, 51, "thermal", True),
-    },
-    "system": {
-        ("north", card_uuid(0), *UNKNOWN),
-        ("south", card_uuid(0), *UNKNOWN),
-        ("south", card_uuid(1), *UNKNOWN),
-    },
+    ("north", card_uuid(0), 2000, 50, "none", False),
+    ("south", card_uuid(0), *UNKNOWN),
+    ("south", card_uuid(1), 2001, 51, "thermal", True),
 }
+WITHOUT_SYSMAN = {(host, card, *UNKNOWN) for host, card, *_ in READINGS}
 
 
 def cards_in(cluster, state):
@@ -57,7 +51,7 @@ def tune_and_check(cluster, out):
         assert json.loads((out / name).read_text()) == {str(m): {"FLAW": "slow"} for m in BATCHES}
 
 
-@pytest.mark.parametrize("loader", READINGS)
+@pytest.mark.parametrize("loader", LOADERS)
 def test_every_cell_is_validated_through_faults(scratch, database, loader):
     with Cluster(scratch, database) as cluster:
         cluster.start_coordinator().wait_for("listening on")
@@ -73,7 +67,7 @@ def test_every_cell_is_validated_through_faults(scratch, database, loader):
             if len(readings(cluster)) >= 3 and (scratch / "north/faults/1.broken").exists():
                 break
         assert wait_until(lambda: cards_in(cluster, "quarantined")) == [("north", card_uuid(1))]
-        assert readings(cluster) == READINGS[loader]
+        assert readings(cluster) == (READINGS if reaches_sysman(loader) else WITHOUT_SYSMAN)
         # No fault of a card was blamed on a config, and no time is that of a wrapped timer.
         statuses = cluster.sql("SELECT DISTINCT status FROM trials WHERE config_id IS NOT NULL")
         assert set(statuses) == {("ok",), ("wrong",)}
@@ -82,4 +76,4 @@ def test_every_cell_is_validated_through_faults(scratch, database, loader):
 
     struck = {f"{path.parts[-3]} {path.name}" for path in scratch.glob("*/faults/*")}
     assert {"north 0.hang", "north 0.wrap", "south 0.lost"} <= struck
-    assert ({"north 0.throttle", "south 0.denied"} <= struck) == (loader == "newer")
+    assert ({"north 0.throttle", "south 0.denied"} <= struck) == reaches_sysman(loader)

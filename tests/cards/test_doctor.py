@@ -5,7 +5,7 @@ import json
 import signal
 
 import pytest
-from cards.fake_cards import card_uuid, driver_environment
+from cards.fake_cards import card_uuid, driver_environment, reaches_sysman
 from cluster import Cluster
 from harness import VLLM, free_port, mock_script, run, run_json, wait_until
 
@@ -68,7 +68,8 @@ def test_each_card_gets_its_own_verdict_and_fix(scratch, database):
 def test_a_card_that_no_runner_can_use_fails(scratch, database):
     env = {**driver_environment(scratch, loader="system"), "PATH": scratch}
     report = run_json("doctor", "--db", database, env=env, status=1)
-    assert "zesInit" in by_name(report)["level-zero-loader"]["message"]
+    warned = "zesInit" in by_name(report)["level-zero-loader"]["message"]
+    assert warned != reaches_sysman("system")
     card = by_name(report["cards"][0])
     assert "no compiler" in card["native"]["message"]
     assert card["runners"]["status"] == "failed"

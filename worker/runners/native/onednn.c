@@ -17,8 +17,12 @@ static void *open_under(const char *prefix, const char *name) {
 
 static void *open_library(const char *prefix) {
     if (!*prefix) {
-        void *library = dlopen("libdnnl.so.3", RTLD_LAZY);
-        return library ? library : dlopen("libdnnl.so.2", RTLD_LAZY);
+        /* Debian 13 has its own name for it. */
+        static const char *const names[] = {"libdnnl.so.3", "libdnnl.so.3.6", "libdnnl.so.2"};
+        void *library = NULL;
+        for (size_t i = 0; !library && i < ARRAY_LENGTH(names); i++)
+            library = dlopen(names[i], RTLD_LAZY);
+        return library;
     }
     /* PyPI's build has no search path, so it finds these only if they are open already. */
     static const char *const needs[] = {"libintlc.so.5", "libimf.so", "libsvml.so", "libtbb.so.12",
@@ -35,7 +39,7 @@ bool onednn_open(struct fault *fault) {
     if (!library)
         return fault_set(fault, TRIAL_UNSUPPORTED, "cannot open oneDNN (%s): %s",
                          *prefix ? "TUNEFLEET_ONEDNN must hold lib/libdnnl.so.3"
-                                 : "install libdnnl2 or libdnnl3",
+                                 : "install libdnnl-dev",
                          dlerror());
 #define ONEDNN_FIND(result, name, ...) *(void **)&dnnl.name = dlsym(library, "dnnl_" #name);
     ONEDNN_FUNCTIONS(ONEDNN_FIND)

@@ -192,6 +192,10 @@ def stand_in(name: str) -> None:
     kind.device_count = classmethod(lambda _: 1024)
     kind.get_device_name = classmethod(lambda *_, **__: card.name)
     platforms.current_platform = platforms._current_platform = kind()
+    if name == "cuda":
+        # vLLM drops DeepGEMM without an nvcc, which the card's host has and this one may lack.
+        deep_gemm: Any = importlib.import_module("vllm.utils.deep_gemm")
+        deep_gemm._deep_gemm_nvcc_path = lambda: "true"
 
 
 def choose(wanted: str | None) -> Platform:
