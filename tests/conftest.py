@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import TUNEFLEET, Background, assert_no_sanitizer_report
+from harness import TUNEFLEET, Background, assert_no_sanitizer_report, run
 from postgres import Postgres, query
 
 KEPT_VARIABLES = {"TUNEFLEET_BUILD", "TUNEFLEET_DEPS"}
@@ -61,9 +61,18 @@ def postgres():
     server.remove()
 
 
+@pytest.fixture(scope="session")
+def migrated(postgres):
+    """The name of a template that has the schema, since copying is faster than migrating."""
+    query(postgres.uri("postgres"), "CREATE DATABASE migrated")
+    run("releases", "--db", postgres.uri("migrated"))
+    return "migrated"
+
+
 @pytest.fixture
-def database(postgres):
-    yield postgres.new_database()
+def database(request, postgres, migrated):
+    bare = request.node.get_closest_marker("unmigrated")
+    yield postgres.new_database() if bare else postgres.new_database(migrated)
     postgres.drop_databases()
 
 

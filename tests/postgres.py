@@ -64,10 +64,10 @@ class Postgres:
     def uri(self, name):
         return f"postgresql:///{name}?host={self.folder}&user=tunefleet"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         self.databases += 1
         name = f"test{self.databases}"
-        query(self.uri("postgres"), f"CREATE DATABASE {name}")
+        query(self.uri("postgres"), f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.uri(name)
 
     def drop_databases(self):

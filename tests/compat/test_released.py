@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from google.protobuf.json_format import MessageToDict
 from harness import MOCK, TORCH_PYTHON, run_json
 from mock.coordinator import Coordinator, envelope_class
 from postgres import PROGRAMS
+
+pytestmark = pytest.mark.unmigrated
 
 VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sql.gz"))
 
@@ -29,6 +32,8 @@ def recorded(version):
 @pytest.fixture
 def restored(version, database):
     dump = gzip.decompress((version / "database.sql.gz").read_bytes())
+    # A psql from before 2025 does not know these guards.
+    dump = re.sub(rb"(?m)^\\(un)?restrict .*$", b"", dump)
     subprocess.run([PROGRAMS / "psql", "-qXv", "ON_ERROR_STOP=1", database], input=dump, check=True)
     return ["--db", database]
 

@@ -171,6 +171,7 @@ def test_every_page_fits_a_phone_in_the_dark(visitor, dashboard, history):
     expect(visitor.page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
+@pytest.mark.unmigrated
 def test_empty_pages_say_what_to_run_and_follow_a_campaign(visitor, database, spawn, state):
     run("releases", "--db", database)
     with serve("--db", database) as dashboard:

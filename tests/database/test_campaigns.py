@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from database.store import MANIFEST, config, contents, dense_name, vllm_bytes
 from harness import MOCK, mock_script, run, run_json
 from postgres import PROGRAMS
@@ -11,6 +12,7 @@ FIRST = ("--shape", "576x2048", "--batch-sizes", "1,16")
 QUICK = ("--budget", 8)
 
 
+@pytest.mark.unmigrated
 def test_a_rollback_and_a_restored_dump_export_the_first_bytes(scratch, state, out, database):
     place = ("--state", state)
     run("tune", *FIRST, *QUICK, *place, "--out", out, env=MOCK)

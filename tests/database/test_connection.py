@@ -1,6 +1,7 @@
 import signal
 import subprocess
 
+import pytest
 from harness import BUILD, ROOT, free_endpoint, run, wait_until
 
 
@@ -8,6 +9,7 @@ def test_queries_and_transactions(database):
     subprocess.run([BUILD / "query_checks", database], check=True)
 
 
+@pytest.mark.unmigrated
 def test_commands_that_start_together_migrate_once(database, sql, spawn):
     commands = [spawn("releases", "--db", database) for _ in range(4)]
     assert [command.wait() for command in commands] == [0] * 4
@@ -15,6 +17,7 @@ def test_commands_that_start_together_migrate_once(database, sql, spawn):
     assert applied == sorted(path.name for path in (ROOT / "db" / "migrations").iterdir())
 
 
+@pytest.mark.unmigrated
 def test_a_failed_migration_leaves_nothing(database, sql):
     sql("CREATE TABLE channels (mine text)")
     assert "001_schema.sql" in run("releases", "--db", database, status=1).stderr

@@ -166,6 +166,7 @@ def test_a_backup_and_a_restore(stride, servers_too, scratch, state, spawn):
     assert_tidy(new)
 
 
+@pytest.mark.unmigrated
 def test_a_migration_that_is_killed_after_each_of_its_files(database, sql, spawn):
     """An uncommitted row with a migration's number holds the command just after that file."""
     versions = sorted(int(path.name[:3]) for path in (ROOT / "db" / "migrations").iterdir())

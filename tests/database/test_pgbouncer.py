@@ -62,6 +62,7 @@ def test_a_local_tune_says_why_it_cannot_use_transaction_pooling(pooler, state):
     assert "transaction pooling" in run("tune", *campaign(0), *place, env=MOCK, status=2).stderr
 
 
+@pytest.mark.unmigrated
 def test_no_setting_reaches_the_pool_s_other_clients(pooler, sql):
     ((name,),) = sql("SELECT current_database()")
     sql(f"ALTER DATABASE {name} SET timezone = 'Asia/Tokyo'")
