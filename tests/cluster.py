@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import signal
-import subprocess
 
 from harness import TUNEFLEET, Background, assert_no_sanitizer_report, free_endpoint, run
 from postgres import query
@@ -27,13 +25,8 @@ class Cluster:
     def __exit__(self, failure, *_):
         # A worker whose coordinator has gone waits for it, to deliver its last results.
         for process in sorted(reversed(self.processes), key=lambda p: "coordinator" in p.args):
-            process.send_signal(signal.SIGINT)
-            process.send_signal(signal.SIGCONT)
-            try:
-                process.wait(30)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+            process.interrupt()
+            process.wait_or_kill()
         for process in self.processes[-12:] if failure else ():
             print(f"--- {process.log_path.name}\n{process.log[-2000:]}")
         for process in self.processes:

@@ -1,8 +1,6 @@
 import functools
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -91,14 +89,9 @@ def spawn(scratch):
 
     yield start
     for process in started:
-        process.send_signal(signal.SIGINT)
-        process.send_signal(signal.SIGCONT)
+        process.interrupt()
     for process in started:
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        process.wait_or_kill()
         print(f"--- {' '.join(process.args[1:])}\n{process.log[-4000:]}")
     for process in started:
         assert_no_sanitizer_report(process.log)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -102,3 +103,15 @@ class Background(subprocess.Popen):
     def wait_for(self, text, timeout=120):
         wait_until(lambda: self.poll() is not None or text in self.log, timeout, repr(text))
         assert text in self.log, self.log
+
+    def interrupt(self):
+        # In this order: a SIGCONT during LeakSanitizer's check at exit makes it wait for ever.
+        self.send_signal(signal.SIGCONT)
+        self.send_signal(signal.SIGINT)
+
+    def wait_or_kill(self):
+        try:
+            self.wait(30)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            self.wait()

@@ -5,6 +5,7 @@ import pytest
 from harness import BUILD, ROOT, free_endpoint, run, wait_until
 
 
+@pytest.mark.unmigrated
 def test_queries_and_transactions(database):
     subprocess.run([BUILD / "query_checks", database], check=True)
 
