@@ -86,13 +86,6 @@ static void print_places(const struct summary *summary) {
     }
 }
 
-static void add_words(struct text *command, const json_t *words) {
-    for (size_t i = 0; json_is_string(json_array_get(words, i)); i++) {
-        text_printf(command, "%s", command->length ? " " : "");
-        text_add_shell_word(command, json_string_value(json_array_get(words, i)));
-    }
-}
-
 static void print_serving(const struct summary *summary, const struct options *options) {
     const struct verdicts *verdicts = &summary->selection->verdicts;
     for (const struct verdict *each = verdicts->items; each < verdicts->items + verdicts->count;
@@ -101,11 +94,11 @@ static void print_serving(const struct summary *summary, const struct options *o
             continue;
         struct text command = {0};
         const json_t *lora = json_object_get(each->model, "lora");
-        add_words(&command, *each->flags ? json_object_get(each->model, "serve_variables") : NULL);
-        add_words(&command, json_object_get(lora, "serve_variables"));
+        suggest_words(&command,
+                      *each->flags ? json_object_get(each->model, "serve_variables") : NULL);
+        suggest_words(&command, json_object_get(lora, "serve_variables"));
         text_printf(&command, "%s", command.length ? " " : "");
         suggest_serve(&command, each->model, false);
-        add_words(&command, json_object_get(lora, "serve_flags"));
         for (size_t i = 0; each->flags[i]; i++) {
             text_printf(&command, " ");
             text_add_shell_word(&command, each->flags[i]);

@@ -31,7 +31,10 @@ static void add_row(struct table *table, const struct release_shape *shape, cons
     }
     table_cell(table, "%s", shape->label);
     table_cell(table, "%s", label);
-    table_cell(table, "%.2f-%.2fx", least, most);
+    if (round(100 * least) == round(100 * most))
+        table_cell(table, "%.2fx", most);
+    else
+        table_cell(table, "%.2f-%.2fx", least, most);
     table_cell(table, "%s", sizes.data);
     text_free(&sizes);
 }

@@ -69,6 +69,13 @@ void suggest_serve_flags(struct text *command, const struct options *options,
     }
 }
 
+void suggest_words(struct text *command, const json_t *words) {
+    for (size_t i = 0; json_is_string(json_array_get(words, i)); i++) {
+        text_printf(command, "%s", command->length ? " " : "");
+        text_add_shell_word(command, json_string_value(json_array_get(words, i)));
+    }
+}
+
 void suggest_model(struct text *command, const json_t *model) {
     const char *argument = json_get_string(model, "argument", "");
     bool servable = strchr(argument, '/') && !text_ends_with(argument, ".json");
@@ -83,10 +90,7 @@ void suggest_serve(struct text *command, const json_t *model, bool tuned) {
                     (long long)json_get_int(model, "tp", 1));
     if (json_get_bool(model, "ep"))
         text_printf(command, " --enable-expert-parallel");
-    size_t i;
-    json_t *flag;
-    json_array_foreach (tuned ? json_object_get(model, "serve_flags") : NULL, i, flag) {
-        text_printf(command, " ");
-        text_add_shell_word(command, json_is_string(flag) ? json_string_value(flag) : "");
-    }
+    suggest_words(command, json_object_get(json_object_get(model, "lora"), "serve_flags"));
+    if (tuned)
+        suggest_words(command, json_object_get(model, "serve_flags"));
 }

@@ -17,7 +17,10 @@ void suggest_export_again(const struct options *options, int64_t release, const 
 /* Adds `separator` and the words that were typed after "--", if any, without keys or addresses. */
 void suggest_serve_flags(struct text *command, const struct options *options,
                          const char *separator);
+/* Appends an array of strings as words for a shell. */
+void suggest_words(struct text *command, const json_t *words);
 /* The model as `vllm serve` takes it; MODEL where it was only a built-in name or a config file. */
 void suggest_model(struct text *command, const json_t *model);
-/* "vllm serve ..." for one of the targets' "models", with its "serve_flags" if `tuned`. */
+/* "vllm serve ..." for one of the targets' "models" and its adapters, with its "serve_flags" if
+ * `tuned`. */
 void suggest_serve(struct text *command, const json_t *model, bool tuned);

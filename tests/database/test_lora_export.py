@@ -38,6 +38,12 @@ def test_a_server_finds_the_entries_through_its_variable(store, out):
     run("lint", out)
 
 
+def test_a_report_s_server_has_the_adapters(store):
+    release(store, "--model", "qwen3-8b")
+    (model,) = run_json("report")["models"]
+    assert model["serve_stock"] == "vllm serve MODEL --enable-lora --max-lora-rank 16 --max-loras 4"
+
+
 @pytest.mark.parametrize("batch", [1, 40, 300, 4096])
 def test_the_adapters_of_experts_keep_the_config_that_stock_gives_them(store, out, batch):
     release(store, "--model", "mixtral-8x7b", "--tp", 4)
