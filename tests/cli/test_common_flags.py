@@ -102,6 +102,8 @@ class Bench:
             flags = {**flags, "key": self.cluster.keys / "worker.key"}
         line = [TUNEFLEET, command, "--json", *(f"--{k}={v}" for k, v in flags.items())]
         env = {**MOCK, "TUNEFLEET_LOCK_DIR": self.folder / "locks", **(variables or {})}
+        # Or each `doctor` would compile a kernel for the CPU, which no flag affects.
+        env["OCL_ICD_VENDORS"] = self.folder / "no drivers"
         line += words_for(command, self.folder)
         if command == "prove":
             line += [*self.vllm.flags(), "--arms", "triton-tuned", "--release", self.vllm.release]

@@ -98,7 +98,8 @@ def run_layer(apply, module, sizes):
     def forward(tokens):
         return apply(tokens, module.bias)
 
-    torch._dynamo.reset()
+    # A full reset would make each load compile vLLM's own helpers again.
+    torch._dynamo.reset_code(forward.__code__)
     options = {"guard_filter_fn": torch.compiler.skip_all_guards_unsafe}
     compiled = torch.compile(
         forward, backend=lambda *given, **_: backend(*given), fullgraph=True, options=options
