@@ -131,7 +131,7 @@ def test_other_cards_imports_do_not_make_the_tuned_one_ambiguous(store, write, o
 
 def check_round_trip(folder):
     """Each exported entry is the shipped one, as vLLM's launcher would run it."""
-    shipped = {path.name: path for path in (VLLM / "vllm").rglob("[NE]=*.json")}
+    shipped = {path.name: path for path in (VLLM / "vllm").rglob("*=*.json")}
     exported = {name: content for name, content in contents(folder).items() if name in shipped}
     for name, content in exported.items():
         original = json.loads(shipped[name].read_text())

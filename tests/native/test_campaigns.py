@@ -72,6 +72,8 @@ def test_the_example_tunes_on_its_default_problem(tune):
 def test_built_in_kernel_tunes_and_validates(tune, sql, scratch, kernel, backend):
     env = driver_environment(scratch) if backend == "xpu" else None
     limits = ("--budget=5", "--batch-sizes=4,64", "--devices", backend)
+    # The test driver has no matrix engines; test_xmx.py emulates them.
+    limits += ("--space=XMX=0",) if backend == "xpu" else ()
     ((name, entries),) = tune("--kernel", kernel, *SHAPES[kernel], *limits, env=env).items()
     assert name.startswith(f"kernel={kernel},") and list(entries) == ["4", "64"]
     statuses = sql("SELECT DISTINCT status FROM trials WHERE config_id IS NOT NULL")
