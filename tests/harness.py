@@ -34,6 +34,11 @@ def mock_script(**script):
     return {**MOCK, "MOCK_RUNNER": json.dumps(script)}
 
 
+def without_opencl(scratch):
+    (scratch / "no-vendors").mkdir(exist_ok=True)
+    return {"OCL_ICD_VENDORS": scratch / "no-vendors"}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -7,7 +7,7 @@ import signal
 import pytest
 from cards.fake_cards import card_uuid, driver_environment, reaches_sysman
 from cluster import Cluster
-from harness import VLLM, free_port, mock_script, run, run_json, wait_until
+from harness import VLLM, free_port, mock_script, run, run_json, wait_until, without_opencl
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": "", "ZE_AFFINITY_MASK": "127"}
 
@@ -18,11 +18,6 @@ def by_name(part):
 
 def statuses(part):
     return {name: finding["status"] for name, finding in by_name(part).items()}
-
-
-def without_opencl(scratch):
-    (scratch / "no-vendors").mkdir(exist_ok=True)
-    return {"OCL_ICD_VENDORS": scratch / "no-vendors"}
 
 
 def test_a_host_with_no_gpu_and_no_python_is_not_broken(scratch, state):

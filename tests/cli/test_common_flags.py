@@ -9,7 +9,7 @@ import signal
 import pytest
 from cluster import Cluster
 from database.store import B70, Store, cell, config, dense_name, vllm_bytes
-from harness import MOCK, ROOT, TUNEFLEET, free_endpoint, free_port, run, wait_until
+from harness import MOCK, ROOT, TUNEFLEET, free_endpoint, free_port, run, wait_until, without_opencl
 from postgres import query
 from prove.serving import StandIn
 
@@ -103,7 +103,7 @@ class Bench:
         line = [TUNEFLEET, command, "--json", *(f"--{k}={v}" for k, v in flags.items())]
         env = {**MOCK, "TUNEFLEET_LOCK_DIR": self.folder / "locks", **(variables or {})}
         # Or each `doctor` would compile a kernel for the CPU, which no flag affects.
-        env["OCL_ICD_VENDORS"] = self.folder / "no drivers"
+        env |= without_opencl(self.folder)
         line += words_for(command, self.folder)
         if command == "prove":
             line += [*self.vllm.flags(), "--arms", "triton-tuned", "--release", self.vllm.release]

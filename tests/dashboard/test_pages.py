@@ -7,7 +7,7 @@ import pytest
 from dashboard.browser import NARROW, WIDE, chromium, settle
 from dashboard.history import CAMPAIGN, DEVICE, MESSAGE, MODEL, SEARCH, find_cell
 from dashboard.server import serve
-from harness import mock_script, run
+from harness import mock_script
 from playwright.sync_api import expect
 from postgres import query
 
@@ -171,9 +171,7 @@ def test_every_page_fits_a_phone_in_the_dark(visitor, dashboard, history):
     expect(visitor.page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
-@pytest.mark.unmigrated
 def test_empty_pages_say_what_to_run_and_follow_a_campaign(visitor, database, spawn, state):
-    run("releases", "--db", database)
     with serve("--db", database) as dashboard:
         assert "tunefleet worker" in visitor.open(dashboard, "fleet")
         for address in ("releases", "models", "campaigns"):

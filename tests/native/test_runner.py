@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD
+from harness import BUILD, without_opencl
 from native.protocol import (
     CPU,
     PLANTED,
@@ -109,7 +109,7 @@ def nvidia(scratch):
         "LD_LIBRARY_PATH": scratch,
         "LD_PRELOAD": BUILD / "libnvidia_disguise.so",
         "ASAN_OPTIONS": "verify_asan_link_order=0",
-        "OCL_ICD_VENDORS": scratch / "none",
+        **without_opencl(scratch),
     }
 
 
