@@ -244,6 +244,13 @@ def test_a_log_confirms_which_files_were_loaded():
     assert confirm(loaded(f"/c/{MOE}") + missed(DENSE), 1) == [(True,), (False, "error not-found")]
 
 
+def test_a_log_need_not_name_a_file_that_no_server_reads():
+    own = save(table(), f"kernel=native-fp8-gemm,N=64,K=128,device_name={B70}.json")
+    log = save(loaded(f"/c/{MOE}"), "server.log")
+    answer = run_json("lint", own, save(table(), MOE), "--log", log)
+    assert [verdicts(report) for report in answer["files"]] == [[], []]
+
+
 def test_a_file_that_some_rank_missed_is_not_simply_confirmed():
     assert confirm(missed(MOE) + loaded(f"/c/{MOE}"), 0)[0] == (True, "warning missed-earlier")
 
