@@ -5,7 +5,7 @@ import json
 import subprocess
 
 import psycopg
-from harness import BUILD, ROOT, run
+from harness import BUILD, ROOT
 from psycopg.types.json import Jsonb
 
 B70 = "Intel(R) Arc(TM) Pro B70 Graphics"
@@ -69,7 +69,6 @@ def cell(problem=None, batch=1, winner=None, uses=(), **decision):
 
 class Store:
     def __init__(self, uri):
-        run("releases", "--db", uri)
         self.uri = uri
         self.connection = psycopg.connect(uri, autocommit=True)
         self.tasks = 0
